@@ -1,0 +1,1 @@
+"""Which linear model should I use, and how good is it really?"""

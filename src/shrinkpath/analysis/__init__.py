@@ -1,0 +1,1 @@
+"""Work across many fits of any estimator."""

@@ -1,0 +1,1 @@
+"""The centred, scaled, weighted problem that every method solves."""

@@ -1,0 +1,23 @@
+"""How encoded columns belong together, without their names."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shrinkpath.linalg.arrays import IndexMatrix, Indices
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The terms, factors and gaps among the columns of X.
+
+    One encoding serves all folds. Each training set derives its own fill values, reference
+    levels and unseen-level effects from it, so nothing leaks from held-out rows.
+    """
+
+    terms: Indices
+    """The term of each column, ascending. A term's columns enter or leave a subset together."""
+    factors: tuple[Indices, ...] = ()
+    """For each factor, its 0/1 columns: one per level, with exactly one 1 in every row."""
+    gaps: IndexMatrix = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
+    """Pairs (column, indicator). Where the indicator is 1, the column holds one fixed value."""

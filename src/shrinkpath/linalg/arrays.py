@@ -1,0 +1,27 @@
+"""Array types. In a kernel's annotations they also give its one compiled signature."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Layout(NamedTuple):
+    """A C-ordered array as a kernel receives it."""
+
+    dtype: str
+    ndim: int
+    readonly: bool = False
+
+
+Vector = Annotated[NDArray[np.float64], Layout("float64", 1)]
+Matrix = Annotated[NDArray[np.float64], Layout("float64", 2)]
+Stack = Annotated[NDArray[np.float64], Layout("float64", 3)]
+Indices = Annotated[NDArray[np.int64], Layout("int64", 1)]
+IndexMatrix = Annotated[NDArray[np.int64], Layout("int64", 2)]
+Mask = Annotated[NDArray[np.bool_], Layout("boolean", 1)]
+SingleMatrix = Annotated[NDArray[np.float32], Layout("float32", 2)]
+# The user's own array, which may be read-only.
+InputMatrix = Annotated[NDArray[np.float64], Layout("float64", 2, readonly=True)]
+
+EPSILON = float(np.finfo(np.float64).eps)

@@ -1,0 +1,91 @@
+"""BLAS and LAPACK for kernels.
+
+SciPy's Python wrappers hold the GIL and `np.linalg` takes seconds to compile, so kernels call the
+routines by address. Fortran sees our C-ordered matrices transposed: our upper triangle is its
+lower one. Each routine works on the leading rows and columns of the arrays it is given.
+"""
+
+from typing import Any
+
+import llvmlite.binding
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address, intrinsic
+
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.kernel import subroutine
+
+_LOWER, _PLAIN, _TRANSPOSED, _RIGHT = map(ord, "LNTR")
+
+
+def _bind(library: str, name: str, n_arguments: int) -> Any:
+    symbol = f"shrinkpath_{name}"
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    llvmlite.binding.add_symbol(symbol, address)
+    return types.ExternalFunction(symbol, types.void(*[types.voidptr] * n_arguments))
+
+
+def _by_reference(fortran_type: Any) -> Any:
+    def pointer(typing_context: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            cast = context.cast(builder, arguments[0], signature.args[0], fortran_type)
+            return builder.bitcast(cgutils.alloca_once_value(builder, cast), cgutils.voidptr_t)
+
+        return types.voidptr(value), generate
+
+    return intrinsic(pointer)
+
+
+_char = _by_reference(types.uint8)
+_int = _by_reference(types.int32)
+_real = _by_reference(types.float64)
+
+_dsyrk = _bind("blas", "dsyrk", 10)
+_dtrsm = _bind("blas", "dtrsm", 11)
+_dpotrf = _bind("lapack", "dpotrf", 5)
+_dpocon = _bind("lapack", "dpocon", 9)
+_dgeqrt = _bind("lapack", "dgeqrt", 9)
+
+# fmt: off
+
+
+@subroutine
+def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
+    """Add `factor * rows[:n_rows].T @ rows[:n_rows]` to the upper triangle of `gram`."""
+    width = rows.shape[1]
+    _dsyrk(_char(_LOWER), _char(_PLAIN), _int(width), _int(n_rows), _real(factor), rows.ctypes,
+           _int(width), _real(1.0), gram.ctypes, _int(gram.shape[1]))
+
+
+@subroutine
+def cholesky(matrix: Matrix, size: int, status: Indices) -> bool:
+    """Overwrite the upper triangle with R, where R'R is the matrix. False if there is no R."""
+    status[0] = 0
+    _dpotrf(_char(_LOWER), _int(size), matrix.ctypes, _int(matrix.shape[1]), status.ctypes)
+    return status[0] == 0
+
+
+@subroutine
+def solve_transposed(triangle: Matrix, size: int, first: int, stop: int) -> None:
+    """Overwrite columns `first:stop` of `triangle` with inverse(R') times them."""
+    width = triangle.shape[1]
+    _dtrsm(_char(_RIGHT), _char(_LOWER), _char(_TRANSPOSED), _char(_PLAIN), _int(stop - first),
+           _int(size), _real(1.0), triangle.ctypes, _int(width), triangle[0, first:].ctypes,
+           _int(width))
+
+
+@subroutine
+def reciprocal_condition(triangle: Matrix, size: int, norm: float, work: Vector,
+                         integers: Indices) -> float:
+    """Estimate 1 / cond(R'R), given its 1-norm. Needs 3 size + 1 reals and size integers."""
+    _dpocon(_char(_LOWER), _int(size), triangle.ctypes, _int(triangle.shape[1]), _real(norm),
+            work.ctypes, work[1:].ctypes, integers.ctypes, _int(0))
+    return work[0]
+
+
+@subroutine
+def householder_qr(columns: Matrix, panel: int, reflectors: Vector, work: Vector) -> None:
+    """Overwrite `columns` (one column per row) with R' and the reflectors of their QR."""
+    n_columns, length = columns.shape
+    _dgeqrt(_int(length), _int(n_columns), _int(panel), columns.ctypes, _int(length),
+            reflectors.ctypes, _int(panel), work.ctypes, _int(0))

@@ -1,0 +1,79 @@
+"""What every method returns, and what tuning may ask of a method."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
+
+
+class NotApplicable(ValueError):
+    """The method cannot run on data of this shape. `compare` skips it and gives the reason."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """A sequence of m fits in the coordinates of a design, simplest first."""
+
+    values: Vector
+    """(m,) the penalty, or the count of steps, terms or components."""
+    columns: Indices
+    """(k,) the design's columns that any fit uses."""
+    coef: Stack
+    """(m, responses, k)"""
+    error: Vector
+    """(m,) the weighted mean squared residual, summed over responses."""
+    df: Vector
+    """(m,) degrees of freedom, without the intercept and kept columns."""
+    per_fit: dict[str, Any] = field(default_factory=dict)
+    """Further arrays with a row per fit, such as the knots of LAR."""
+    settings: dict[str, float] = field(default_factory=dict)
+    """Secondary parameters that this path holds fixed, such as `l1_ratio`."""
+    cut_short: bool = False
+    """Whether further fits exist, but a work budget ran out before them."""
+
+    def take(self, rows: Indices) -> "Path":
+        return replace(
+            self,
+            values=self.values[rows],
+            coef=self.coef[rows],
+            error=self.error[rows],
+            df=self.df[rows],
+            per_fit={name: array[rows] for name, array in self.per_fit.items()},
+        )
+
+    def at_counts(self, counts: Vector | None) -> "Path":
+        """The fits at these counts. A path that has ended repeats its last fit.
+
+        A path that was cut short returns only the counts that it reached.
+        """
+        if counts is None:
+            return self
+        if self.cut_short:
+            counts = counts[counts <= self.values[-1]]
+        return self.take(np.searchsorted(self.values, counts, side="right") - 1)
+
+
+class Method(ABC):
+    """A way to get from a design to a path."""
+
+    penalised: ClassVar[bool] = False
+    """Whether values are penalties, which fall along the path, or counts, which rise."""
+
+    @abstractmethod
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        """One fit for each of `values` (simplest first), or the method's own sequence."""
+
+    def paths(self, design: Design, values: Vector | None = None) -> list[Path]:
+        """The rival paths that one computation yields. They differ in their `settings`."""
+        return [self.path(design, values)]
+
+    def leave_one_out(self, design: Design, values: Vector) -> Matrix | None:
+        """Each row's squared error when left out, (m, n), if that needs no refitting.
+
+        NaN marks a row that has to be refitted all the same.
+        """
+        return None

@@ -1,0 +1,1 @@
+"""Files and frames to numbers, with a record of each change."""

@@ -1,0 +1,1 @@
+"""Folds, cross-validation, criteria and the rule that picks one fit from a path."""
