@@ -1,0 +1,141 @@
+"""The problem that every method solves, whatever the data's shape or storage."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from shrinkpath.design.basis import Basis, Setup
+from shrinkpath.design.sample import Sample
+from shrinkpath.design.spectrum import Spectrum, decompose
+from shrinkpath.linalg.arrays import Indices, Matrix, SingleMatrix, Vector
+from shrinkpath.linalg.factor import independent_factor
+from shrinkpath.linalg.lazy import lazy
+
+
+class Design(ABC):
+    """Columns Z and responses Y such that |y - Z b|^2 is the weighted mean squared residual.
+
+    The columns are centred and scaled, constant ones are gone, and kept ones are projected out.
+    For tall data, the rows of Z are a compressed stand-in for the sample's.
+    """
+
+    well_conditioned = False
+    """Whether `gram` is at hand and, bar a factor's known dependence, keeps nine digits."""
+    sample_rows: Indices | None = None
+    """The sample's row behind each row of Z, unless they are compressed."""
+
+    def __init__(
+        self, sample: Sample, setup: Setup, basis: Basis, Y: Matrix, n: int, weight: float
+    ) -> None:
+        self.sample = sample
+        self.setup = setup
+        self.basis = basis
+        self.Y = Y
+        """(responses, m)"""
+        self.n = n
+        """The number of training rows of positive weight."""
+        self.weight = weight
+        """Their total weight."""
+        self.kept_directions = np.empty((0, Y.shape[1]))
+        """(kept, m): an orthonormal basis of the kept columns."""
+
+    @abstractmethod
+    def take(self, columns: Indices) -> Matrix:
+        """A new (m, k) array of these columns of Z."""
+
+    @abstractmethod
+    def correlate(self, vectors: Matrix) -> Matrix:
+        """`vectors @ Z`"""
+
+    @abstractmethod
+    def outer(self) -> Matrix:
+        """`Z @ Z.T`"""
+
+    @abstractmethod
+    def _narrow(self, columns: Indices, loadings: Matrix) -> None:
+        """Keep only `columns`, less `kept_directions.T @ loadings`."""
+
+    @property
+    def p(self) -> int:
+        return len(self.basis.columns)
+
+    @property
+    def n_fixed(self) -> int:
+        """The degrees of freedom that the intercept and the kept columns take."""
+        return self.setup.fit_intercept + len(self.basis.kept)
+
+    @property
+    def rank_bound(self) -> int:
+        return max(0, min(self.p, self.n - self.n_fixed))
+
+    @property
+    def floor(self) -> Vector:
+        """A column whose unexplained part is no longer than this depends on the others."""
+        return self.basis.floor
+
+    @property
+    def terms(self) -> Indices:
+        """The term of each column, ascending."""
+        return self.sample.structure.terms[self.basis.columns]
+
+    @lazy
+    def Z(self) -> Matrix:
+        """(m, p). For wide data this is a copy of X: prefer `take` and `correlate`."""
+        return self.take(np.arange(self.p))
+
+    @lazy
+    def gram(self) -> Matrix:
+        """(p, p). Not for wide data."""
+        return self.Z.T @ self.Z
+
+    @lazy
+    def correlation(self) -> Matrix:
+        """(responses, p): `Y @ Z`."""
+        return self.correlate(self.Y)
+
+    @lazy
+    def variance(self) -> Vector:
+        """(responses,): the error of the model with no free column."""
+        return np.einsum("ij,ij->i", self.Y, self.Y)
+
+    @lazy
+    def spectrum(self) -> Spectrum:
+        return decompose(self)
+
+    def unit_columns(self) -> SingleMatrix:
+        """Z over `basis.norms` in single precision, for screening columns at half the cost."""
+        return (self.Z / self.basis.norms).astype(np.float32)
+
+    def project_out_kept(self) -> None:
+        """Turn the kept columns into a fixed part of every model (Frisch and Waugh)."""
+        basis = self.basis
+        is_kept = np.isin(basis.columns, self.setup.keep)
+        kept = np.flatnonzero(is_kept)
+        kept = kept[independent_factor(self.take(kept), self.floor[kept])[0]]
+        Q, R = np.linalg.qr(self.take(kept))
+        self.kept_directions = directions = np.ascontiguousarray(Q.T)
+        loadings, response_loadings = self.correlate(directions), directions @ self.Y.T
+
+        # A difference of squares cannot tell small from zero, so look again at the small ones.
+        free = ~is_kept
+        close = np.flatnonzero(free & ((loadings**2).sum(axis=0) > 0.999 * basis.norms**2))
+        left = self.take(close) - Q @ loadings[:, close]
+        free[close] = np.linalg.norm(left, axis=0) > self.floor[close]
+        columns = np.flatnonzero(free)
+
+        self.Y = self.Y - response_loadings.T @ directions
+        self.Y[np.linalg.norm(self.Y, axis=1) <= basis.response_floor] = 0.0
+        self._narrow(columns, loadings[:, columns])
+        scores = solve_triangular(R, np.eye(len(kept))).T / basis.scale[kept]
+        self.basis = replace(
+            basis,
+            columns=basis.columns[columns],
+            scale=basis.scale[columns],
+            norms=basis.norms[columns],
+            floor=basis.floor[columns],
+            kept=basis.columns[kept],
+            kept_fit=np.hstack((loadings[:, columns], response_loadings)).T @ scores,
+            kept_scores=scores,
+        )

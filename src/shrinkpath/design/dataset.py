@@ -1,0 +1,140 @@
+"""A sample cut into cells of rows, from which training designs and held-out errors come."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.basis import Models, Setup
+from shrinkpath.design.dense import from_cross_products, from_factor
+from shrinkpath.design.sample import Sample
+from shrinkpath.design.summary import Summary, merge, summarise
+from shrinkpath.design.wide import WideDesign
+from shrinkpath.linalg.arrays import Indices, Vector
+
+# Wide data with no more cells than this is simply copied.
+LARGEST_COPIED_WIDE = 2**17
+_REMEMBERED_BYTES = 2**28
+_SCORING_BLOCK_CELLS = 2**20
+_NO_ROWS = np.empty(0, dtype=np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some rows of a dataset: whole cells, whose summaries are shared, and loose rows."""
+
+    cells: tuple[int, ...] = ()
+    loose: Indices = field(default_factory=lambda: _NO_ROWS)
+
+    @property
+    def key(self) -> object:
+        """Equal for parts that are known to hold the same rows."""
+        return self if len(self.loose) else self.cells
+
+
+class Dataset:
+    """Chooses the route to each design: cross-products, QR where they lose digits, or rows."""
+
+    def __init__(
+        self, sample: Sample, cells: Sequence[Indices] | None = None, remember: bool = False
+    ) -> None:
+        """`cells` partition `sample.rows`. With `remember`, designs are kept for other methods."""
+        self.sample = sample
+        self.cells = [sample.rows] if cells is None else cells
+        self.whole = Part(tuple(range(len(self.cells))))
+        self._summaries: dict[bool, list[Summary]] = {}
+        self._lock = threading.Lock()
+        self._ill_conditioned: set[Setup] = set()
+        self._designs: dict[tuple[object, Setup], Design] = {}
+        self._room = _REMEMBERED_BYTES if remember else 0
+
+    def rows(self, part: Part) -> Indices:
+        if len(part.cells) == len(self.cells):
+            return self.sample.rows
+        return np.sort(np.concatenate([part.loose] + [self.cells[cell] for cell in part.cells]))
+
+    def count(self, part: Part) -> int:
+        return len(part.loose) + sum(len(self.cells[cell]) for cell in part.cells)
+
+    def weight(self, part: Part) -> float:
+        weights = self.sample.weights
+        return self.count(part) if weights is None else float(weights[self.rows(part)].sum())
+
+    def intersect(self, part: Part, other: Part) -> Part:
+        cells = tuple(cell for cell in part.cells if cell in other.cells)
+        if not len(part.loose) and not len(other.loose):
+            return Part(cells)
+        rest = self.rows(Part(tuple(set(part.cells) - set(cells)), part.loose))
+        return Part(cells, rest[np.isin(rest, self.rows(other))])
+
+    def design(self, part: Part, setup: Setup) -> Design:
+        design = self._designs.get((part.key, setup))
+        if design is None:
+            design = self._build(part, setup)
+            if setup.keep:
+                design.project_out_kept()
+            # With its Gram matrix and spectrum, a design is about four times its rows.
+            size = 32 * design.p * design.Y.shape[1]
+            if size < self._room:
+                self._room -= size
+                self._designs[part.key, setup] = design
+        return design
+
+    def squared_errors(self, design: Design, models: Models, part: Part) -> Vector:
+        """The weighted sum of squared errors on `part` of each model that `design` gave."""
+        summaries = self._summaries.get(not design.well_conditioned)
+        if summaries and not len(part.loose) and self.count(part) > self.sample.X.shape[1]:
+            return sum((_score_summary(summaries[c], models) for c in part.cells), np.zeros(1))
+        return _score_rows(self.sample, self.rows(part), models)
+
+    def _build(self, part: Part, setup: Setup) -> Design:
+        sample, count, p = self.sample, self.count(part), self.sample.X.shape[1]
+        if count <= p:
+            rows = self.rows(part)
+            if count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
+                return WideDesign(sample, rows, setup)
+            copied = from_factor(summarise(sample, [rows], factored=True)[0], sample, setup)
+            copied.sample_rows = rows if setup.fit_intercept else None
+            return copied
+        if setup not in self._ill_conditioned:
+            design = from_cross_products(self._summary(part, factored=False), sample, setup)
+            if design:
+                return design
+            if part is self.whole:
+                self._ill_conditioned.add(setup)
+        return from_factor(self._summary(part, factored=True), sample, setup)
+
+    def _summary(self, part: Part, factored: bool) -> Summary:
+        pieces = summarise(self.sample, [part.loose], factored) if len(part.loose) else []
+        if part.cells:
+            with self._lock:
+                if factored not in self._summaries:
+                    self._summaries[factored] = summarise(self.sample, self.cells, factored)
+            pieces += [self._summaries[factored][cell] for cell in part.cells]
+        return merge(pieces)
+
+
+def _score_summary(summary: Summary, models: Models) -> Vector:
+    m, responses, _ = models.coef.shape
+    residuals = np.zeros((m, responses, len(summary.origin)))
+    residuals[:, :, models.columns] = -models.coef
+    residuals[:, :, -responses:] = np.eye(responses)
+    bias = residuals @ summary.mean - models.intercept
+    spread = summary.spread(residuals.reshape(m * responses, -1)).reshape(m, responses)
+    return (spread + summary.weight * bias**2).sum(axis=1)
+
+
+def _score_rows(sample: Sample, rows: Indices, models: Models) -> Vector:
+    m, responses, k = models.coef.shape
+    coef = models.coef.reshape(m * responses, k)
+    total = np.zeros(m)
+    height = max(1, _SCORING_BLOCK_CELLS // max(k, m * responses))
+    for start in range(0, len(rows), height):
+        some = rows[start : start + height]
+        residuals = (coef @ sample.X[some[:, None], models.columns].T).reshape(m, responses, -1)
+        residuals += models.intercept[:, :, None] - sample.Y[some].T
+        residuals *= residuals
+        total += (residuals @ sample.weights_of(some)).sum(axis=1)
+    return total

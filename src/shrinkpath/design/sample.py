@@ -1,0 +1,63 @@
+"""The user's rows, as numbers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.design.structure import Structure
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.lazy import lazy
+
+
+class OutOfRange(ValueError):
+    """A column's sum of squares is not finite, or too small to represent."""
+
+    def __init__(self, column: int) -> None:
+        super().__init__(column)
+        self.column = column
+        """Its position among the columns of X followed by the responses."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    X: NDArray[Any]
+    """(n, p), of any numeric type and layout. It is never written to."""
+    Y: Matrix
+    """(n, responses)"""
+    weights: Vector | None
+    structure: Structure
+
+    @lazy
+    def rows(self) -> Indices:
+        """The rows that count: those of positive weight."""
+        return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
+
+    @lazy
+    def kernel_weights(self) -> Vector:
+        """The weights as kernels take them: empty if there are none."""
+        return np.empty(0) if self.weights is None else np.array(self.weights, dtype=np.float64)
+
+    @lazy
+    def gap_values(self) -> Vector:
+        """What each column of `structure.gaps` holds in its gaps."""
+        return np.array(
+            [self.X[self.X[:, flag].argmax(), column] for column, flag in self.structure.gaps]
+        )
+
+    @property
+    def kernel_ready(self) -> bool:
+        return self.X.dtype == np.float64 and self.X.flags.c_contiguous and self.X.flags.aligned
+
+    @lazy
+    def kernel_X(self) -> Matrix:
+        """X as kernels take it, copied only if it is not so already."""
+        return self.X if self.kernel_ready else np.array(self.X, dtype=np.float64, order="C")
+
+    def slab(self, start: int, stop: int) -> "Sample":
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Sample(self.X[start:stop], self.Y[start:stop], weights, self.structure)
+
+    def weights_of(self, rows: Indices) -> Vector:
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]

@@ -1,0 +1,191 @@
+"""Mergeable summaries of rows: all that any method needs to know of tall data."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath.design.sample import Sample
+from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
+from shrinkpath.linalg.blas import add_gram
+from shrinkpath.linalg.factor import fill
+from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.qr import triangle
+from shrinkpath.linalg.threads import checkpoint, parallel_map
+
+_BLOCK_CELLS = 2**15  # a block of rows stays in the second-level cache
+_FEWEST_BLOCK_ROWS = 256  # fewer, and updating the Gram matrix costs more than the products
+_WORK_PER_CALL = 2e9  # Ctrl-C is noticed between calls
+_WORK_PER_STRIPE = 2e7
+_MOST_STRIPES = 16
+_SLAB_CELLS = 2**22  # rows in another type or layout are converted this many cells at a time
+_NO_GRAM = np.empty((0, 0))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The weighted means and centred cross-products of the columns of [X Y]."""
+
+    count: int
+    weight: float
+    origin: Vector
+    """One of the rows. Means are stored relative to it, so large offsets cost no digits."""
+    offset: Vector
+    matrix: Matrix
+    """The cross-products or, if `factored`, rows whose Gram matrix they are."""
+    factored: bool
+
+    @property
+    def mean(self) -> Vector:
+        return self.origin + self.offset
+
+    @property
+    def variance(self) -> Vector:
+        if self.factored:
+            return np.einsum("ij,ij->j", self.matrix, self.matrix) / self.weight
+        return self.matrix.diagonal() / self.weight
+
+    def spread(self, directions: Matrix) -> Vector:
+        """The centred sum of squares of each combination of columns (a row of `directions`)."""
+        if self.factored:
+            scores = directions @ self.matrix.T
+            return np.einsum("ij,ij->i", scores, scores)
+        return np.maximum(np.einsum("ij,ij->i", directions @ self.matrix, directions), 0.0)
+
+
+def merge(summaries: Sequence[Summary]) -> Summary:
+    """The summary of all their rows. It only adds, so a held-out outlier cancels nothing."""
+    first = summaries[0]
+    if len(summaries) == 1:
+        return first
+    weights = np.array([summary.weight for summary in summaries])
+    total = float(weights.sum())
+    means = np.array([summary.origin for summary in summaries]) - first.origin
+    means += np.array([summary.offset for summary in summaries])
+    offset = weights @ means / total
+    between = (means - offset) * np.sqrt(weights)[:, None]
+    if first.factored:
+        matrix = _compress(np.vstack([summary.matrix for summary in summaries] + [between]))
+    else:
+        matrix = between.T @ between
+        for summary in summaries:
+            matrix += summary.matrix
+    count = sum(summary.count for summary in summaries)
+    return Summary(count, total, first.origin, offset, matrix, first.factored)
+
+
+def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[Summary]:
+    """A summary of each set of rows (ascending, not empty), from one pass over X."""
+    n, p = sample.X.shape
+    slab_rows = max(_SLAB_CELLS // p, 2 * p * len(cells))
+    if sample.kernel_ready or n <= slab_rows:
+        return _summarise_in_stripes(sample, cells, factored)
+    merged: dict[int, Summary] = {}
+    for start in range(0, n, slab_rows):
+        stop = start + slab_rows
+        inside = [rows[slice(*rows.searchsorted([start, stop]))] - start for rows in cells]
+        present = [cell for cell, rows in enumerate(inside) if len(rows)]
+        found = summarise(sample.slab(start, stop), [inside[cell] for cell in present], factored)
+        for cell, summary in zip(present, found, strict=True):
+            merged[cell] = merge([merged[cell], summary]) if cell in merged else summary
+    return [merged[cell] for cell in range(len(cells))]
+
+
+def _summarise_in_stripes(
+    sample: Sample, cells: Sequence[Indices], factored: bool
+) -> list[Summary]:
+    """Cut few large cells into stripes, so that there is a task for every core."""
+    X = sample.kernel_X
+    width = X.shape[1] + sample.Y.shape[1]
+    row_work = width * (width / 2 + 16)
+    work = row_work * sum(map(len, cells))
+    shortest = min(map(len, cells), default=0)
+    most = min(
+        _MOST_STRIPES / max(len(cells), 1),
+        shortest * row_work / _WORK_PER_STRIPE,
+        shortest / (4 * width),
+    )
+    count = 2 ** int(math.log2(max(most, 1)))
+    stripes = [s for rows in cells for s in np.array_split(rows, count)] if count > 1 else cells
+    found = parallel_map(lambda rows: _summarise_rows(sample, rows, factored), stripes, work)
+    return [merge(found[start : start + count]) for start in range(0, len(found), count)]
+
+
+def _summarise_rows(sample: Sample, rows: Indices, factored: bool) -> Summary:
+    X, Y = sample.kernel_X, sample.Y
+    origin = np.concatenate((X[rows[0]], Y[rows[0]]))
+    width = len(origin)
+    block_rows = max(_BLOCK_CELLS // width, 4 * width if factored else _FEWEST_BLOCK_ROWS)
+    block = np.empty((min(block_rows, len(rows)) + 1, width))
+    call_rows = block_rows * (1 if factored else int(_WORK_PER_CALL / width**2 / block_rows) + 1)
+    matrix = np.zeros((0 if factored else width, width))
+    offset, scratch, weight = np.zeros(width), np.empty(width), 0.0
+    for start in range(0, len(rows), call_rows):
+        checkpoint()
+        some = rows[start : start + call_rows]
+        gram = _NO_GRAM if factored else matrix
+        weight = _absorb(
+            X, Y, sample.kernel_weights, some, origin, weight, offset, block, scratch, gram
+        )
+        if factored:
+            stacked = np.vstack((matrix, block[: len(some) + 1])) if start else block[: len(some)]
+            matrix = _compress(stacked)
+    return Summary(len(rows), weight, origin, offset, matrix, factored)
+
+
+def _compress(rows: Matrix) -> Matrix:
+    return triangle(rows) if len(rows) > rows.shape[1] else rows
+
+
+@kernel
+def _absorb(
+    X: InputMatrix,
+    Y: InputMatrix,
+    weights: Vector,
+    rows: Indices,
+    origin: Vector,
+    weight: float,
+    offset: Vector,
+    block: Matrix,
+    mean: Vector,
+    gram: Matrix,
+) -> float:
+    """Add rows to a summary of this `weight`, a block at a time, and return the new weight.
+
+    Updates `offset`, and `gram` unless that is empty. Leaves the last block centred and weighted
+    in `block`, followed by a row that accounts for the move of the mean.
+    """
+    p, width = X.shape[1], len(origin)
+    for start in range(0, len(rows), len(block) - 1):
+        size = min(len(block) - 1, len(rows) - start)
+        added = 0.0
+        fill(mean, 0.0)
+        for i in range(size):
+            row = rows[start + i]
+            w = weights[row] if len(weights) else 1.0
+            added += w
+            source, target = X[row], block[i]
+            for j in range(p):
+                target[j] = source[j] - origin[j]
+                mean[j] += w * target[j]
+            for j in range(p, width):
+                target[j] = Y[row, j - p] - origin[j]
+                mean[j] += w * target[j]
+        share = added / (weight + added)
+        for j in range(width):
+            mean[j] /= added
+            block[size, j] = math.sqrt(weight * share) * (mean[j] - offset[j])
+            offset[j] += share * (mean[j] - offset[j])
+        weight += added
+        for i in range(size):
+            root = math.sqrt(weights[rows[start + i]]) if len(weights) else 1.0
+            target = block[i]
+            for j in range(width):
+                target[j] = root * (target[j] - mean[j])
+        if len(gram):
+            add_gram(block, size + 1, 1.0, gram)
+    for i in range(len(gram)):
+        for j in range(i):
+            gram[i, j] = gram[j, i]
+    return weight
