@@ -104,6 +104,20 @@ class Design(ABC):
     def spectrum(self) -> Spectrum:
         return decompose(self)
 
+    @lazy
+    def ordered_factor(self) -> tuple[Indices, Indices, Matrix]:
+        """`independent_factor` of Z with the responses as its last columns."""
+        return independent_factor(np.hstack((self.Z, self.Y.T)), self.floor)
+
+    @lazy
+    def interpolates(self) -> bool:
+        """Whether many models fit the rows exactly: wide data, even with its rows repeated."""
+        if self.rank_bound < self.p or self.well_conditioned:
+            return self.rank_bound < self.p
+        independent, dependent, rotated = self.ordered_factor
+        residuals = np.linalg.norm(rotated[len(independent) :, self.p :], axis=0)
+        return len(dependent) > 0 and bool((residuals <= self.basis.response_floor).all())
+
     def unit_columns(self) -> SingleMatrix:
         """Z over `basis.norms` in single precision, for screening columns at half the cost."""
         return (self.Z / self.basis.norms).astype(np.float32)

@@ -30,6 +30,8 @@ class Setup:
     exclude: tuple[int, ...] = ()
     every_level: bool = True
     """Whether a factor keeps all its columns, or its commonest level is the reference."""
+    stretch: tuple[float, ...] = ()
+    """If given, each column's scale is multiplied by its entry."""
 
 
 class Models(NamedTuple):
@@ -132,6 +134,8 @@ def choose_basis(
             scales = scales.copy()
             scales[flags] = np.maximum(scales[flags], _SMALLEST_LEVEL_SCALE)
         scale = scales[columns]
+    if setup.stretch:
+        scale = scale * np.array(setup.stretch)[columns]
 
     centre = mean if setup.fit_intercept else np.zeros(len(mean))
     if len(refill) and setup.fit_intercept:

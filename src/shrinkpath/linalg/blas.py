@@ -44,6 +44,7 @@ _dsyrk = _bind("blas", "dsyrk", 10)
 _dtrsm = _bind("blas", "dtrsm", 11)
 _dpotrf = _bind("lapack", "dpotrf", 5)
 _dpocon = _bind("lapack", "dpocon", 9)
+_dtrtri = _bind("lapack", "dtrtri", 6)
 _dgeqrt = _bind("lapack", "dgeqrt", 9)
 
 # fmt: off
@@ -72,6 +73,12 @@ def solve_transposed(triangle: Matrix, size: int, first: int, stop: int) -> None
     _dtrsm(_char(_RIGHT), _char(_LOWER), _char(_TRANSPOSED), _char(_PLAIN), _int(stop - first),
            _int(size), _real(1.0), triangle.ctypes, _int(width), triangle[0, first:].ctypes,
            _int(width))
+
+
+@subroutine
+def invert_triangle(triangle: Matrix, size: int) -> None:
+    _dtrtri(_char(_LOWER), _char(_PLAIN), _int(size), triangle.ctypes, _int(triangle.shape[1]),
+            _int(0))
 
 
 @subroutine

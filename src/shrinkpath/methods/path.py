@@ -71,9 +71,21 @@ class Method(ABC):
         """The rival paths that one computation yields. They differ in their `settings`."""
         return [self.path(design, values)]
 
+    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+        """`paths` that only predict held-out rows, so their `df` may be left uncomputed."""
+        return self.paths(design, values)
+
     def leave_one_out(self, design: Design, values: Vector) -> Matrix | None:
         """Each row's squared error when left out, (m, n), if that needs no refitting.
 
         NaN marks a row that has to be refitted all the same.
         """
         return None
+
+
+_GRID_FRACTIONS = np.linspace(0.0, 1.0, 100)
+
+
+def penalty_grid(largest: float, decades: float) -> Vector:
+    """100 penalties, evenly spaced in logarithm. Just 0 if no penalty changes the fit."""
+    return largest * 10.0 ** (-decades * _GRID_FRACTIONS) if largest > 0 else np.zeros(1)

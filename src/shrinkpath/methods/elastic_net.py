@@ -1,0 +1,149 @@
+"""The lasso (ESL 3.4.2) and the elastic net, exact at any penalty."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.kernel import kernel
+from shrinkpath.methods.l1.homotopy import trace
+from shrinkpath.methods.l1.newton import descend
+from shrinkpath.methods.l1.problem import NOISE, Fit, Penalty, WorkingSet
+from shrinkpath.methods.l1.screening import Batch, Solution, concatenate, solve_path
+from shrinkpath.methods.lar import knots, path_start
+from shrinkpath.methods.path import Method, Path, penalty_grid
+from shrinkpath.methods.ridge import Ridge
+
+# Newton steps are cheap only from a nearby solution, so wide gaps in a grid get stepping stones.
+_LARGEST_FALL = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class ElasticNet(Method):
+    l1_ratio: float = 1.0
+    factors: Vector | None = None
+    """The penalty factor of each of the user's columns."""
+    positive: bool = False
+    penalised = True
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        return self._path(design, values, count_df=True)
+
+    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+        return [self._path(design, values, count_df=False)]
+
+    def alpha_for_bound(self, design: Design, bound: float, relative: bool) -> float:
+        """The lasso penalty at which sum factor_j |b_j| is `bound`, or that share of its last."""
+        penalty = self._penalty(design)
+        columns, fits, _, _ = knots(design, penalty, drops=True)
+        norms = np.maximum.accumulate(np.abs(fits.coef) @ penalty.factors[columns])
+        return float(np.interp(bound * norms[-1] if relative else bound, norms, fits.alphas))
+
+    def _penalty(self, design: Design) -> Penalty:
+        factors = np.ones(design.p) if self.factors is None else self.factors[design.basis.columns]
+        return Penalty(factors, self.l1_ratio, self.positive)
+
+    def _path(self, design: Design, values: Vector | None, count_df: bool) -> Path:
+        penalty = self._penalty(design)
+        start = path_start(design, penalty)
+        if values is None and self.l1_ratio == 0:
+            values = Ridge(per_weight=True).grid(design)
+        elif values is None:
+            values = penalty_grid(start.alpha / self.l1_ratio, 2 if design.interpolates else 4)
+        if self.l1_ratio == 1:
+            columns, fits, error, df = _lasso(design, penalty, start, values)
+            path = Path(values, columns, fits.coef[:, None], error, df)
+        else:
+            path = _mixed_path(design, penalty, start, values, count_df)
+        return replace(path, settings={"l1_ratio": self.l1_ratio})
+
+
+def _lasso(design: Design, penalty: Penalty, start: Fit, alphas: Vector) -> Solution:
+    def solver(chosen: WorkingSet, start: Fit, done: int, entries: int, most: int) -> Batch:
+        targets = alphas[done : done + most]
+        fits = trace(chosen, penalty, start, targets, most_entries=entries, most_fits=most)
+        coef, factors = np.ascontiguousarray(fits.coef), penalty.factors[chosen.columns]
+        gradients, error = chosen.gradients_and_errors(coef)
+        faults, df = np.empty(len(error)), np.empty(len(error))
+        _check(coef, gradients, targets, factors, chosen.norms, chosen.y_norm, penalty.positive,
+               faults, df)  # fmt: skip
+        for row in faults.nonzero()[0]:
+            drifted = Fit(targets[row], np.nan_to_num(coef[row]), fits.signs[row])
+            repaired = descend(chosen, penalty, drifted, targets[row : row + 1], most_entries=1)[0]
+            fits.coef[row], fits.signs[row] = repaired.coef[0], repaired.signs[0]
+            error[row], df[row] = chosen.errors(repaired.coef)[0], np.count_nonzero(repaired.coef)
+        return Batch(fits, error, df)
+
+    return solve_path(design, penalty, start, solver, len(alphas), ends_at_zero=False)
+
+
+def _mixed_path(
+    design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
+) -> Path:
+    top = start.alpha / max(penalty.l1_ratio, 1e-3)
+    steps = _with_stepping_stones(top, alphas[alphas > 0])
+    solver = partial(_newton_batch, penalty, steps, count_df)
+    parts = [solve_path(design, penalty, start, solver, len(steps), False)] if len(steps) else []
+    if alphas[-1] == 0:
+        # With no penalty there is no ridge term either, so this is the end of the lasso path.
+        parts.append(_lasso(design, replace(penalty, l1_ratio=1.0), start, alphas[-1:]))
+    columns, fits, error, df = parts[0] if len(parts) == 1 else concatenate(parts)
+    rows = np.searchsorted(-fits.alphas, -alphas)
+    return Path(alphas, columns, fits.coef[rows, None], error[rows], df[rows])
+
+
+def _newton_batch(
+    penalty: Penalty,
+    alphas: Vector,
+    count_df: bool,
+    chosen: WorkingSet,
+    start: Fit,
+    done: int,
+    entries: int,
+    most: int,
+) -> Batch:
+    targets = alphas[done : done + most]
+    fits, df = descend(chosen, penalty, start, targets, most_entries=entries, count_df=count_df)
+    return Batch(fits, chosen.errors(fits.coef), df)
+
+
+def _with_stepping_stones(top: float, alphas: Vector) -> Vector:
+    previous = np.minimum(np.concatenate(([top], alphas[:-1])), top)
+    stones = [
+        np.geomspace(high, low, 1 + math.ceil(math.log(low / high, _LARGEST_FALL)))[1:-1]
+        for gap in np.flatnonzero(alphas < _LARGEST_FALL * previous)
+        for high, low in [(previous[gap], max(alphas[gap], 1e-12 * previous[gap]))]
+    ]
+    return np.unique(np.concatenate([alphas, *stones]))[::-1].copy() if stones else alphas
+
+
+@kernel
+def _check(
+    coef: Matrix,
+    gradients: Matrix,
+    alphas: Vector,
+    factors: Vector,
+    norms: Vector,
+    y_norm: float,
+    positive: bool,
+    faults: Vector,
+    sizes: Vector,
+) -> None:
+    """Count each fit's columns that break the lasso's optimality conditions, and its non-zeros."""
+    for i in range(len(coef)):
+        b, gradient = coef[i], gradients[i]
+        noise = y_norm
+        for j in range(len(b)):
+            noise += abs(b[j]) * norms[j]
+        noise *= 100 * NOISE
+        broken = size = 0
+        for j in range(len(b)):
+            bound = alphas[i] * factors[j]
+            outside = (gradient[j] if positive else abs(gradient[j])) - bound
+            miss = outside if b[j] == 0 else abs(gradient[j] - math.copysign(bound, b[j]))
+            broken += not miss <= noise * norms[j]
+            size += b[j] != 0
+        faults[i], sizes[i] = broken, size

@@ -1,0 +1,1 @@
+"""The solvers behind LAR, the lasso and the elastic net."""

@@ -1,0 +1,116 @@
+"""The penalised problem, the columns that it is being solved on, and its solutions."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.lazy import lazy
+
+# An inner product smaller than this, relative to its two norms, is rounding noise.
+NOISE = 2e-14
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """alpha * sum factors_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2), for a design's columns.
+
+    A factor may be 0 only with `positive`: otherwise such a column is a kept one.
+    """
+
+    factors: Vector
+    l1_ratio: float = 1.0
+    positive: bool = False
+
+
+class Fit(NamedTuple):
+    """The solution at one penalty."""
+
+    alpha: float
+    coef: Vector
+    signs: Vector
+    """Of the gradient for active columns, and 0 for the rest."""
+
+
+class Fits(NamedTuple):
+    """Solutions at falling penalties, a row each."""
+
+    alphas: Vector
+    coef: Matrix
+    signs: Matrix
+    slopes: Matrix
+    """How fast the coefficients grow as the penalty falls. Zero unless the path is linear."""
+
+
+class WorkingSet:
+    """Some columns of a design, or all of them."""
+
+    def __init__(
+        self, design: Design, columns: Indices | None = None, previous: "WorkingSet | None" = None
+    ) -> None:
+        """Columns that `previous` holds are taken over from it, with their inner products."""
+        self.design = design
+        self.complete = columns is None
+        self.columns = np.arange(design.p) if columns is None else columns
+        self.norms = design.basis.norms[self.columns]
+        self.y = design.Y[0]
+        self.y_norm = float(np.sqrt(design.variance[0]))
+        self.by_gram = self.complete and design.well_conditioned
+        """Whether gradients come from the Gram matrix, or from residuals."""
+        self._known_gram = np.empty((0, 0))
+        if columns is not None and previous is not None:
+            still = np.flatnonzero(np.isin(previous.columns, columns, kind="table"))
+            new = columns[~np.isin(columns, previous.columns, kind="table")]
+            self.columns = np.concatenate((previous.columns[still], new))
+            self.norms = design.basis.norms[self.columns]
+            self.vectors = np.empty((len(columns), len(self.y)))
+            previous.vectors.take(still, axis=0, out=self.vectors[: len(still)], mode="clip")
+            self.vectors[len(still) :] = design.take(new).T
+            if "gram" in previous.__dict__:
+                self._known_gram = previous.gram.take(still, axis=0).take(still, axis=1)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @lazy
+    def vectors(self) -> Matrix:
+        """The columns, one per row."""
+        columns = self.design.Z if self.complete else self.design.take(self.columns)
+        return np.ascontiguousarray(columns.T)
+
+    @lazy
+    def gram(self) -> Matrix:
+        if self.complete:
+            return self.design.gram
+        known = len(self._known_gram)
+        old, new = self.vectors[:known], self.vectors[known:]
+        gram = np.empty((len(self), len(self)))
+        gram[:known, :known] = self._known_gram
+        gram[known:, :known] = across = new @ old.T
+        gram[:known, known:] = across.T
+        gram[known:, known:] = new @ new.T
+        return gram
+
+    @lazy
+    def correlation(self) -> Vector:
+        return self.design.correlation[0] if self.complete else self.vectors @ self.y
+
+    def residuals(self, coef: Matrix) -> Matrix:
+        return self.y - coef @ (self.design.Z.T if self.complete else self.vectors)
+
+    def errors(self, coef: Matrix) -> Vector:
+        """The mean squared residual of each row of `coef`."""
+        residuals = self.residuals(coef)
+        return np.einsum("ij,ij->i", residuals, residuals)
+
+    def gradients_and_errors(self, coef: Matrix) -> tuple[Matrix, Vector]:
+        """For each row of `coef`, every column's product with the residual, and the residual's."""
+        if self.by_gram:
+            gradients = self.correlation - coef @ self.gram
+            explained = np.einsum("ij,ij->i", coef, gradients) + coef @ self.correlation
+            return gradients, self.y_norm**2 - explained
+        residuals = self.residuals(coef)
+        gradients = residuals @ (self.design.Z if self.complete else self.vectors.T)
+        return gradients, np.einsum("ij,ij->i", residuals, residuals)

@@ -1,0 +1,107 @@
+"""Ridge regression (ESL 3.4.1): one decomposition serves every penalty."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.leverage import RowScores, map_row_scores
+from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.methods.path import Method, Path, penalty_grid
+
+# The grid runs from a fit with this many df to one where no direction shrinks by more.
+_GRID_MARGIN = 1e-3
+# Closer than this to leverage 1, a row's left-out residual would be a ratio of rounding errors.
+_SMALLEST_COMPLEMENT = 1e-6
+
+
+@dataclass(frozen=True)
+class Ridge(Method):
+    per_weight: bool = False
+    """Whether the penalty is set against the mean squared residual, as in the elastic net."""
+    penalised = True
+
+    def grid(self, design: Design) -> Vector:
+        squares = design.spectrum.singular**2 * self._unit(design)
+        if not len(squares):
+            return np.zeros(1)
+        largest = squares.sum() / _GRID_MARGIN
+        return penalty_grid(largest, math.log10(largest / (squares[-1] * _GRID_MARGIN)))
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        values = self.grid(design) if values is None else values
+        spectrum = design.spectrum
+        retained, removed = self._shrinkage(design, values)
+        coordinates = retained[:, None] * (spectrum.projection / spectrum.singular)
+        m, responses, rank = coordinates.shape
+        coef = spectrum.expand(design, coordinates.reshape(m * responses, rank))
+        error = spectrum.leftover.sum() + removed**2 @ (spectrum.projection**2).sum(axis=0)
+        settings = {"l1_ratio": 0.0} if self.per_weight else {}
+        coef = coef.reshape(m, responses, design.p)
+        return Path(values, np.arange(design.p), coef, error, retained.sum(axis=1), {}, settings)
+
+    def leave_one_out(self, design: Design, values: Vector) -> Matrix:
+        spectrum = design.spectrum
+        removed = self._shrinkage(design, values)[1]
+        saturated = len(spectrum.singular) == design.n - design.n_fixed
+
+        def block(rows: RowScores) -> Matrix:
+            # Residual and 1 - leverage, each as least squares has it plus what ridge gives back.
+            squares = rows.scores**2
+            complement = removed @ squares.T
+            if saturated:
+                unsure = (complement == 0) | (rows.fixed_leverage > 1 - _SMALLEST_COMPLEMENT)
+            else:
+                complement += 1 - rows.fixed_leverage - squares.sum(axis=1)
+                unsure = complement < _SMALLEST_COMPLEMENT
+            complement[unsure] = np.nan
+            errors = np.zeros_like(complement)
+            for response, projection in zip(rows.responses.T, spectrum.projection, strict=True):
+                residuals = (removed * projection) @ rows.scores.T
+                if not saturated:
+                    residuals += response - rows.scores @ projection
+                residuals /= complement
+                residuals *= residuals
+                errors += residuals
+            errors /= rows.shares
+            return errors
+
+        return np.hstack(map_row_scores(design, block))
+
+    def alpha_for_df(self, design: Design, df: float) -> float:
+        rank = len(design.spectrum.singular)
+        kept = len(design.basis.kept)
+        if not kept <= df <= rank + kept:
+            raise ValueError(f"df must be from {kept} to {rank + kept} on this data, not {df:g}")
+        return self._solve(design, lambda retained: retained.sum(), df - kept)
+
+    def alpha_for_bound(self, design: Design, bound: float) -> float:
+        """The penalty at which the squared coefficients sum to `bound`."""
+        spectrum = design.spectrum
+        squares = ((spectrum.projection / spectrum.singular) ** 2).sum(axis=0)
+        return self._solve(design, lambda retained: retained**2 @ squares, bound)
+
+    def _solve(self, design: Design, measure: Callable[[Vector], float], target: float) -> float:
+        """The penalty at which `measure` of the shrinkage factors falls to `target`."""
+
+        def excess(logarithm: float) -> float:
+            return measure(self._shrinkage(design, np.exp([logarithm]))[0][0]) - target
+
+        if excess(-np.inf) <= 0:
+            return 0.0
+        if excess(600.0) >= 0:
+            return math.inf
+        return math.exp(brentq(excess, -700.0, 600.0, xtol=1e-14, maxiter=500))
+
+    def _unit(self, design: Design) -> float:
+        return 1.0 if self.per_weight else design.weight
+
+    def _shrinkage(self, design: Design, alphas: Vector) -> tuple[Matrix, Matrix]:
+        """d^2 / (d^2 + alpha) for each penalty and direction, and one minus that."""
+        squares = design.spectrum.singular**2 * self._unit(design)
+        retained = squares / (squares + alphas[:, None])
+        with np.errstate(divide="ignore", over="ignore"):
+            return retained, 1 / (1 + squares / alphas[:, None])
