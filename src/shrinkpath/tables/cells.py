@@ -5,13 +5,16 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from shrinkpath.tables.factor import GAP_SPELLINGS, Coded, level_key
-from shrinkpath.tables.messages import RowError
+from shrinkpath.tables.factor import FEW_LEVELS, GAP_SPELLINGS, Coded, level_key
+from shrinkpath.tables.messages import DECLARE_CATEGORICAL, RowError
 
 DecimalMark = Literal[".", ","]
+MARKS: tuple[DecimalMark, DecimalMark] = (".", ",")
 
 _CURRENCY = r"^([+-]?)\p{Sc}\s*|\s*\p{Sc}$"
 _GROUPING = "\\s'\N{RIGHT SINGLE QUOTATION MARK}"
+_WITH_UNIT = r"^[+-]?\d[\d.,]*\s*([\p{L}°][\p{L}°/.²³]{0,11}[23]?)$"
+_FEW_UNITS = 3
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/](\d\d){1,2}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
@@ -28,6 +31,11 @@ def without_gaps(text: pl.Series, spellings: frozenset[str] = GAP_SPELLINGS) -> 
     return text.set(text.str.to_lowercase().is_in(list(spellings)).fill_null(False), None)
 
 
+def number_cells(text: pl.Series) -> pl.Series:
+    """`text` ready for parsing. Among numbers, "None" too is a gap."""
+    return without_gaps(text, GAP_SPELLINGS | {"none"})
+
+
 def parse_numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     """The number in each trimmed cell, or null."""
     mark, other = (r"\.", ",") if decimal == "." else (",", r"\.")
@@ -38,7 +46,7 @@ def parse_numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
     cell = pl.first()
     bare = (
         cell.str.replace_all("\N{MINUS SIGN}", "-", literal=True)
-        .str.replace(r"^\((.+)\)$", "-$1")  # how accountants write a negative number
+        .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # how accountants write a negative number
         .str.replace(_CURRENCY, "$1")
         .str.replace(r"\s*%$", "e-2")
     )
@@ -48,30 +56,44 @@ def parse_numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
 
 
 def read_numbers(
-    text: pl.Series, decimal: DecimalMark = ".", *, required: bool = False, advice: str = ""
+    text: pl.Series, decimal: DecimalMark = ".", *, required: bool = False
 ) -> pl.Series | None:
     """The column as numbers, or None if it is mostly text and numbers are not `required`.
 
     A stray text cell among numbers is refused, lest it turn the column into categories.
     """
-    cells = without_gaps(text, GAP_SPELLINGS | {"none"})
-    lower = cells.str.to_lowercase()
-    if lower.is_in(["true", "false"]).all():
-        if not required and cells.null_count() > without_gaps(text).null_count():
-            return None  # "None" is a level here
-        return (lower == "true").cast(pl.Float64)
+    # Most text columns have few distinct cells, and no digit in them.
+    distinct = without_gaps(text.unique()).drop_nulls().str.to_lowercase()
+    truth_values = distinct.is_in(["true", "false"]).all()
+    if not (required or truth_values or distinct.str.contains(r"\d").any()):
+        return None
+    cells = number_cells(text)
+    if truth_values:
+        return (cells.str.to_lowercase() == "true").cast(pl.Float64)
+
     numbers = parse_numbers(cells, decimal)
     stray = numbers.is_null() & cells.is_not_null()
-    if not stray.any():
-        return numbers
-    if not required:
-        # Numbers with the other decimal mark are no categories either.
-        misread = parse_numbers(cells.filter(stray), "," if decimal == "." else ".")
-        if 2 * (numbers.count() + misread.count()) <= cells.count():
+    if stray.any():
+        if not required and 2 * (numbers.count() + _n_nearly(cells.filter(stray))) <= cells.count():
             return None
-    row = stray.arg_true()[0]
-    fault = f"Column {text.name!r} should hold numbers, but has {cells[row]!r}"
-    raise RowError(fault, row, "" if required else advice)
+        row = stray.arg_true()[0]
+        advice = f"Correct the cell or, if the column holds categories, {DECLARE_CATEGORICAL}."
+        fault = f"Column {text.name!r} should hold numbers, but has {cells[row]!r}"
+        raise RowError(fault, row, "" if required else advice)
+    percent = cells.str.ends_with("%")
+    if percent.any() and (bare := ~percent & (numbers != 0)).any():
+        row = bare.arg_true()[0]
+        fault = f"Column {text.name!r} holds percentages, but has {cells[row]!r} without a %"
+        raise RowError(fault, row, "Write all its cells the same way.")
+    return numbers
+
+
+def _n_nearly(cells: pl.Series) -> int:
+    """How many of these cells are quantities all the same: "1,5" among points, or "12 kg"."""
+    units = cells.str.extract(_WITH_UNIT).drop_nulls()
+    # A few such values make good levels, as "36 months" does; many suffixes make a code.
+    measured = units.n_unique() <= _FEW_UNITS and cells.n_unique() > FEW_LEVELS
+    return sum(parse_numbers(cells, mark).count() for mark in MARKS) + measured * len(units)
 
 
 def looks_like_dates(text: pl.Series) -> bool:

@@ -16,6 +16,11 @@ GAP_SPELLINGS = frozenset(
 )
 """How people and programs write "no value", in lower case. "None" is often a real level."""
 
+FEW_LEVELS = 10
+"""Text with no more distinct values than this is plausible as categories."""
+MOST_LEVELS = 1000
+"""Each level is a dense column, so memory and time grow with the square of their number."""
+
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -83,10 +84,11 @@ class Frame:
         """The column as text, with null for its gaps."""
         column = self._native_column(position)
         if self.library == "pandas":
-            codes, distinct = (
-                column.astype(object, errors="ignore").map(str, na_action="ignore").factorize()
-            )
-            column = pl.Series([*distinct, None], dtype=pl.String).gather(codes)
+            if column.dtype == object:  # its cells need not be hashable, nor of one type
+                column = column.map(str, na_action="ignore")
+            codes, distinct = column.factorize()
+            # A gap has the code -1.
+            column = pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
         elif column.dtype == pl.Object:
             column = pl.Series([None if cell is None else str(cell) for cell in column])
         elif column.dtype.is_float():
@@ -120,14 +122,24 @@ class Frame:
     def _stored_numbers(self, positions: Sequence[int]) -> Matrix:
         if not positions:
             return np.empty((self.n_rows, 0))
+        if self.n_rows < len(self.names) and self._matrix is not None:
+            return self._matrix.take(positions, axis=1)
         if self.library == "pandas":
-            chosen = self.native.iloc[:, list(positions)]
-            return chosen.to_numpy(dtype=np.float64, na_value=np.nan)
-        columns = self.native.get_columns()
-        chosen = pl.DataFrame([columns[position] for position in positions])
-        if set(chosen.dtypes) != {pl.Float64}:
-            chosen = chosen.cast(pl.Float64)
-        return chosen.to_numpy()
+            return self._to_matrix(self.native.take(positions, axis=1))
+        return self._to_matrix(self.native[:, list(positions)])
+
+    @cached_property
+    def _matrix(self) -> Matrix | None:
+        """All of a numeric frame. Among thousands of columns, choosing costs more than copying."""
+        numeric = all(kind is Kind.NUMBER for kind in self.kinds)
+        return self._to_matrix(self.native) if numeric else None
+
+    def _to_matrix(self, native: Any) -> Matrix:
+        if self.library == "pandas":
+            return native.to_numpy(dtype=np.float64, na_value=np.nan)
+        if set(native.dtypes) != {pl.Float64}:
+            native = native.cast(pl.Float64)
+        return native.to_numpy()
 
     def labels(self, position: int) -> NDArray[Any]:
         """The column as it is, to tell rows apart by."""

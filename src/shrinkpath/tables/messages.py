@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+DECLARE_CATEGORICAL = "declare it categorical (by its type in a frame, or with --categorical)"
+
 
 class RowError(ValueError):
     """A fault in one row. A caller that read the rows from a file can name its line instead."""

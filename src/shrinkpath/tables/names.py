@@ -8,9 +8,14 @@ from collections.abc import Sequence
 from shrinkpath.tables.messages import listed
 
 
+def tidy(text: str) -> str:
+    """`text` with single spaces between its words, and each accent joined to its letter."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def loosely(text: str) -> str:
     """`text` without the differences that people do not mean: letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return tidy(text).casefold()
 
 
 def match(wanted: Sequence[str], available: Sequence[str]) -> list[int | None]:

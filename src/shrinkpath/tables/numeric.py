@@ -34,7 +34,7 @@ def as_numbers(values: Any, argument: str) -> Numbers:
     if sparse and sparse.issparse(values):
         raise TypeError(f"{argument} is sparse, which is not supported: pass {argument}.toarray().")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -213,12 +213,15 @@ class _Source:
         if frame is None:
             return _Inputs(self.array, Encoding(self.array.shape[1]))
 
-        from shrinkpath.tables.roles import assign_roles, refuse_left_out
+        from shrinkpath.tables.roles import assign_roles
 
         free = [position for position in range(len(frame.names)) if position not in self.claimed]
         roles = assign_roles(frame, free, declared)
         if not lenient:
-            refuse_left_out(roles)
+            roles.refuse_left_out()
+        numbers = frame.numbers(roles.numeric)
+        if lenient:
+            numbers = roles.leave_out_empty(numbers, frame.names)
         notes = [f"Left out {name!r}: it {reason}." for name, reason in roles.left_out.items()]
         named = frame.named or bool(roles.factors or roles.left_out or self.claimed)
         encoding = Encoding(
@@ -227,14 +230,14 @@ class _Source:
             frame.library,
             left_out=roles.left_out,
         )
-        numbers = frame.numbers([p for j, p in enumerate(roles.inputs) if j not in roles.factors])
-        return _Inputs(numbers, encoding, roles.factors, notes + roles.notes)
+        factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
+        return _Inputs(numbers, encoding, factors, notes + roles.notes)
 
 
 def _response_names(y: Any, count: int) -> list[str]:
     names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     if len(names) == count and all(isinstance(name, str) and name for name in names):
-        return names
+        return [str(name) for name in names]
     return ["y"] if count == 1 else [f"y{column}" for column in range(count)]
 
 
