@@ -65,6 +65,8 @@ class Basis:
     """The commonest level of each factor, where the intercept makes one level redundant."""
     frequencies: Vector
     """The mean of each of the user's columns, which for a level is its share of the weight."""
+    deviations: Vector
+    """The standard deviation of each of the user's columns."""
     refill: Vector
     """What the training set adds to the value in each of `structure.gaps`."""
     kept: Indices = field(default_factory=lambda: _NONE)
@@ -154,6 +156,7 @@ def choose_basis(
         response_floor=_EXACT_FIT_TOLERANCE * size[p:] + resolution[p:],
         references=references,
         frequencies=mean[:p],
+        deviations=deviation[:p],
         refill=refill,
     )
 

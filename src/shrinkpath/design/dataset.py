@@ -44,6 +44,9 @@ class Dataset:
         self.sample = sample
         self.cells = [sample.rows] if cells is None else cells
         self.whole = Part(tuple(range(len(self.cells))))
+        n, p = sample.X.shape
+        self.fit_work = 2.0 * min(n, p) ** 2 * p
+        """Roughly the multiplications in fitting one path."""
         self._summaries: dict[bool, list[Summary]] = {}
         self._lock = threading.Lock()
         self._ill_conditioned: set[Setup] = set()

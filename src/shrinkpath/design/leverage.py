@@ -40,7 +40,9 @@ def map_row_scores(design: Design, function: Callable[[RowScores], Result]) -> l
     directions[:rank] = spectrum.expand(design, np.diag(1 / spectrum.singular))
     kept_coef = None
     if basis.kept_fit is not None and basis.kept_scores is not None:
-        kept_coef = np.vstack((np.zeros((rank, kept)), basis.kept_scores, basis.kept_fit[design.p :]))
+        kept_coef = np.vstack(
+            (np.zeros((rank, kept)), basis.kept_scores, basis.kept_fit[design.p :])
+        )
     used, coef = basis.to_user(np.arange(design.p), directions, kept_coef)
     p = sample.X.shape[1]
     mapping = np.zeros((p, len(coef)))

@@ -59,5 +59,10 @@ class Sample:
         weights = None if self.weights is None else self.weights[start:stop]
         return Sample(self.X[start:stop], self.Y[start:stop], weights, self.structure)
 
+    def restricted(self, rows: Indices) -> "Sample":
+        """This sample with no weight outside `rows`."""
+        weights = np.bincount(rows, self.weights_of(rows), minlength=len(self.X))
+        return Sample(self.X, self.Y, weights, self.structure)
+
     def weights_of(self, rows: Indices) -> Vector:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]

@@ -84,7 +84,9 @@ class WideDesign(Design):
         if self._loadings is not None:
             single = np.empty((self.n, self.p), dtype=np.float32)
             norms = self.basis.norms
-            self._by_blocks(self.p, 8, lambda at: np.divide(self.take(at), norms[at], single[:, at]))
+            self._by_blocks(
+                self.p, 8, lambda at: np.divide(self.take(at), norms[at], single[:, at])
+            )
             return single
         single = np.empty((self.n, self.p), dtype=np.float32)
         columns = self._sources, self._origin, self._offset, self._factors / self.basis.norms

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
+from shrinkpath.linalg.arrays import Indices, Mask, Stack, Vector
 
 
 class NotApplicable(ValueError):
@@ -45,6 +45,9 @@ class Path:
             per_fit={name: array[rows] for name, array in self.per_fit.items()},
         )
 
+    def shortened(self, length: int) -> "Path":
+        return replace(self.take(np.arange(length)), cut_short=True)
+
     def at_counts(self, counts: Vector | None) -> "Path":
         """The fits at these counts. A path that has ended repeats its last fit.
 
@@ -55,6 +58,17 @@ class Path:
         if self.cut_short:
             counts = counts[counts <= self.values[-1]]
         return self.take(np.searchsorted(self.values, counts, side="right") - 1)
+
+
+class LeftOut(NamedTuple):
+    """Sums over rows, each times its share of the weight, for m fits."""
+
+    errors: Vector
+    """(m,) of squared errors."""
+    squares: Vector
+    """(m,) of their squares."""
+    unsure: Mask
+    """(n,) the rows that the sums lack, which have to be refitted after all."""
 
 
 class Method(ABC):
@@ -71,15 +85,16 @@ class Method(ABC):
         """The rival paths that one computation yields. They differ in their `settings`."""
         return [self.path(design, values)]
 
+    def has_rivals(self) -> bool:
+        """Whether `paths` gives more than one."""
+        return False
+
     def fold_paths(self, design: Design, values: Vector) -> list[Path]:
         """`paths` that only predict held-out rows, so their `df` may be left uncomputed."""
         return self.paths(design, values)
 
-    def leave_one_out(self, design: Design, values: Vector) -> Matrix | None:
-        """Each row's squared error when left out, (m, n), if that needs no refitting.
-
-        NaN marks a row that has to be refitted all the same.
-        """
+    def leave_one_out(self, design: Design, values: Vector) -> LeftOut | None:
+        """The errors of rows left out one at a time, if that needs no refitting."""
         return None
 
 

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from shrinkpath.design.base import Design
 from shrinkpath.design.leverage import RowScores, map_row_scores
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.methods.path import Method, Path, penalty_grid
+from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
 _GRID_MARGIN = 1e-3
@@ -43,21 +43,21 @@ class Ridge(Method):
         coef = coef.reshape(m, responses, design.p)
         return Path(values, np.arange(design.p), coef, error, retained.sum(axis=1), {}, settings)
 
-    def leave_one_out(self, design: Design, values: Vector) -> Matrix:
+    def leave_one_out(self, design: Design, values: Vector) -> LeftOut:
         spectrum = design.spectrum
         removed = self._shrinkage(design, values)[1]
         saturated = len(spectrum.singular) == design.n - design.n_fixed
 
-        def block(rows: RowScores) -> Matrix:
+        def block(rows: RowScores) -> LeftOut:
             # Residual and 1 - leverage, each as least squares has it plus what ridge gives back.
             squares = rows.scores**2
             complement = removed @ squares.T
             if saturated:
-                unsure = (complement == 0) | (rows.fixed_leverage > 1 - _SMALLEST_COMPLEMENT)
+                unsure = ~complement.all(axis=0) | (rows.fixed_leverage > 1 - _SMALLEST_COMPLEMENT)
             else:
                 complement += 1 - rows.fixed_leverage - squares.sum(axis=1)
-                unsure = complement < _SMALLEST_COMPLEMENT
-            complement[unsure] = np.nan
+                unsure = complement.min(axis=0) < _SMALLEST_COMPLEMENT
+            complement[:, unsure] = np.inf
             errors = np.zeros_like(complement)
             for response, projection in zip(rows.responses.T, spectrum.projection, strict=True):
                 residuals = (removed * projection) @ rows.scores.T
@@ -66,10 +66,10 @@ class Ridge(Method):
                 residuals /= complement
                 residuals *= residuals
                 errors += residuals
-            errors /= rows.shares
-            return errors
+            return LeftOut(errors.sum(axis=1), errors**2 @ (1 / rows.shares), unsure)
 
-        return np.hstack(map_row_scores(design, block))
+        errors, squares, unsure = zip(*map_row_scores(design, block), strict=True)
+        return LeftOut(np.sum(errors, axis=0), np.sum(squares, axis=0), np.concatenate(unsure))
 
     def alpha_for_df(self, design: Design, df: float) -> float:
         rank = len(design.spectrum.singular)

@@ -1,0 +1,220 @@
+"""Compare methods by nested cross-validation on shared folds."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from shrinkpath.analysis.comparison import BASELINE, Comparison, simplest_tied
+from shrinkpath.analysis.registry import COMPARED, METHODS
+from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.estimators.base import Estimator, working_on
+from shrinkpath.estimators.least_squares import InterceptOnly
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods.path import NotApplicable
+from shrinkpath.tables.table import Table, prepare
+from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
+from shrinkpath.tuning.folds import Split, inner_splits, make_folds
+from shrinkpath.tuning.validation import held_out_error, map_splits
+
+_SHARED_OPTIONS = ("fit_intercept", "standardize", "keep", "criterion", "rule", "noise_variance")
+
+
+class _Outcome(NamedTuple):
+    """How one method did in each outer fold."""
+
+    errors: Vector
+    inner_errors: list[Vector]
+    """In each of that fold's inner folds."""
+    df: Vector
+
+
+def compare(
+    X: Any,
+    y: Any,
+    methods: Any = None,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    cv: Any = 10,
+    random_state: Any = 0,
+    categorical: Any = None,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Comparison:
+    """Tune each method and estimate its error on new rows, tuning included.
+
+    Each outer fold is predicted by a model that was tuned on the other folds alone. Gaps are
+    filled, and rows without a response and columns of no use are left out, as the result's
+    `notes` record.
+
+    Parameters
+    ----------
+    X, y, sample_weight, groups
+        As in `Estimator.fit`.
+    methods : list or dict, optional
+        Names such as "lasso", or estimators, or a dict from labels to either. The intercept-only
+        model always takes part.
+    cv : int, splitter or list of (train, test) pairs, default 10
+        The folds, which all methods share in place of their own `cv`.
+    random_state : int, default 0
+    categorical : list of str, optional
+        Columns to take as categories whatever they hold.
+    n_jobs : int, optional
+    **options
+        `fit_intercept`, `standardize`, `keep`, `criterion`, `rule` or `noise_variance`, for every
+        method that takes it.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> result = sp.compare(load_diabetes(as_frame=True).frame, "target", ["ridge", "lasso"])
+    >>> result.tied["intercept-only"]
+    False
+    """
+    table = prepare(
+        X, y, sample_weight, groups, lenient=True, categorical=categorical, several_responses=True
+    )
+    return compare_table(table, methods, cv=cv, random_state=random_state, n_jobs=n_jobs, **options)
+
+
+def compare_table(
+    table: Table,
+    methods: Any = None,
+    *,
+    cv: Any = 10,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Comparison:
+    """`compare`, for data that is already encoded."""
+    if unknown := sorted(set(options) - set(_SHARED_OPTIONS)):
+        raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
+    shared = options | {"random_state": random_state, "n_jobs": n_jobs, "missing": "impute"}
+    if not hasattr(cv, "__next__"):
+        shared["cv"] = cv
+    estimators = _estimators(methods, shared)
+    plans = {name: estimator._plan(table.encoding) for name, estimator in estimators.items()}
+
+    outcomes, skipped = {}, {}
+    with working_on(table, n_jobs) as sample:
+        dataset, splits = make_folds(
+            sample, _on_kept_rows(cv, table), table.groups, random_state, remember=True
+        )
+        nested = [(outer, inner_splits(dataset, splits, outer)) for outer in splits]
+        nested = [(outer, inner) for outer, inner in nested if inner]
+        if len(nested) < 2:
+            raise ValueError("compare tunes on the other folds, so cv must give three or more.")
+        for name, estimator in estimators.items():
+            try:
+                if table.Y.shape[1] > 1 and not estimator._several_responses:
+                    raise NotApplicable("It takes only one response.")
+                choice, outcomes[name] = _assess(plans[name], dataset, splits, nested, table)
+                estimator._adopt(choice, table, plans[name])
+            except NotApplicable as reason:
+                skipped[name] = str(reason)
+
+    errors = np.array([outcome.errors for outcome in outcomes.values()]).T
+    picks = [
+        simplest_tied(
+            np.array([outcome.inner_errors[fold] for outcome in outcomes.values()]).T,
+            np.array([dataset.weight(split.test) for split in inner]),
+            np.array([outcome.df[fold] for outcome in outcomes.values()]),
+        )
+        for fold, (_, inner) in enumerate(nested)
+    ]
+    return Comparison(
+        models={name: estimators[name] for name in outcomes},
+        fold_errors=errors,
+        fold_weights=np.array([dataset.weight(outer.test) for outer, _ in nested]),
+        fold_picks=np.array(picks),
+        skipped=skipped,
+    )
+
+
+def _estimators(methods: Any, shared: dict[str, Any]) -> dict[str, Estimator]:
+    """Fresh estimators by label, with the baseline first."""
+    if methods is None:
+        methods = list(COMPARED)
+    elif isinstance(methods, str | Estimator):
+        methods = [methods]
+    if isinstance(methods, Mapping):
+        labelled = {str(label): method for label, method in methods.items()}
+    else:
+        seen: Counter[str] = Counter()
+        labelled = {}
+        for method in methods:
+            label = _label(method)
+            seen[label] += 1
+            labelled[label if seen[label] == 1 else f"{label}-{seen[label]}"] = method
+    estimators = {}
+    for label, method in ({BASELINE: InterceptOnly()} | labelled).items():
+        estimator = _fresh(method)
+        own = estimator.get_params()
+        estimators[label] = estimator.set_params(**{k: v for k, v in shared.items() if k in own})
+    return estimators
+
+
+def _label(method: Any) -> str:
+    if isinstance(method, str):
+        return method
+    known = (name for name, make in METHODS.items() if make is type(method))
+    return next(known, type(method).__name__.lower())
+
+
+def _fresh(method: Any) -> Estimator:
+    if isinstance(method, Estimator):
+        return clone(method)
+    if method == BASELINE:
+        return InterceptOnly()
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]()
+    raise ValueError(
+        f"methods takes shrinkpath estimators or the names {', '.join(METHODS)}, not {method!r}."
+    )
+
+
+def _assess(
+    plan: Plan,
+    dataset: Dataset,
+    splits: list[Split],
+    nested: list[tuple[Split, list[Split]]],
+    table: Table,
+) -> tuple[Choice, _Outcome]:
+    """The fit on all rows, and the outcome in the outer folds."""
+
+    def error(choice: Choice, test: Part) -> float:
+        return held_out_error(dataset, choice.design, choice.fit, test)[0]
+
+    trials = [Trial(dataset.whole, splits), *(Trial(outer.train, inner) for outer, inner in nested)]
+    whole, *choices = choose(plan, dataset, trials, table.groups)
+    if plan.needs_folds():
+        inner_errors = [choice.scores.folds[:, choice.row] for choice in choices if choice.scores]
+    else:
+        every = [split for _, inner in nested for split in inner]
+
+        def refit(train: Part, positions: list[int]) -> list[float]:
+            (choice,) = choose(plan, dataset, [Trial(train, [])], table.groups)
+            return [error(choice, every[position].test) for position in positions]
+
+        found = iter(map_splits(dataset, every, refit))
+        inner_errors = [np.array([next(found) for _ in inner]) for _, inner in nested]
+    errors = [error(choice, outer.test) for choice, (outer, _) in zip(choices, nested, strict=True)]
+    df = [choice.path.df[choice.row] + len(choice.design.basis.kept) for choice in choices]
+    return whole, _Outcome(np.array(errors), inner_errors, np.array(df))
+
+
+def _on_kept_rows(cv: Any, table: Table) -> Any:
+    """Splits that the user wrote refer to their rows, of which some may have been left out."""
+    kept = table.kept_rows
+    if kept is None or isinstance(cv, str) or not isinstance(cv, Iterable):
+        return cv
+
+    def renumber(given: Any) -> Any:
+        rows = np.asarray(given)
+        return rows[kept] if rows.dtype == bool else kept.searchsorted(rows[np.isin(rows, kept)])
+
+    return [tuple(map(renumber, pair)) for pair in cv]

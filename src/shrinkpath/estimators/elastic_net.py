@@ -1,0 +1,155 @@
+"""The lasso and the elastic net."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.basis import Setup
+from shrinkpath.estimators import parameters
+from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods import elastic_net, ridge
+from shrinkpath.methods.path import Method
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tuning.choice import Plan
+
+
+@dataclass(eq=False, repr=False)
+class _SparsePenalty(TunedEstimator):
+    alpha: float | None = None
+    _: KW_ONLY
+    alphas: Any = None
+    penalty_factor: Any = None
+    positive: bool = False
+
+    def _factors(self, encoding: Encoding) -> Vector | None:
+        return None if self.penalty_factor is None else encoding.per_column(self.penalty_factor)
+
+    def _penalised_setup(self, encoding: Encoding, factors: Vector | None) -> Setup:
+        if parameters.flag("positive", self.positive) and factors is not None:
+            # An unpenalised column still has a sign limit, so it cannot simply be kept.
+            factors = np.where(factors == 0, 1.0, factors)
+        return self._setup(encoding, factors)
+
+    def _alpha(self) -> float | None:
+        return None if self.alpha is None else parameters.number("alpha", self.alpha)
+
+
+@dataclass(eq=False, repr=False)
+class Lasso(_SparsePenalty):
+    """The lasso (ESL 3.4.2), solved exactly.
+
+    Minimises ``RSS / (2 n) + alpha * sum(penalty_factor[j] * abs(b[j]))`` over the coefficients b
+    of the standardised columns. `alpha` is scikit-learn's alpha and glmnet's lambda.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        Tuned if none of `alpha`, `bound` and `fraction` is given.
+    bound : float, optional
+        ESL's t: the largest allowed ``sum(penalty_factor[j] * abs(b[j]))``.
+    fraction : float, optional
+        ESL's s: the bound as a share of its value at the end of the path.
+    alphas : list of float, optional
+        The penalties to tune over, in place of a grid from the data.
+    penalty_factor : list or dict of float, optional
+        For each column, or by name. 0 leaves a column unpenalised, and infinity excludes it.
+    positive : bool, default False
+        Allow no negative coefficient, except on columns in `keep`.
+
+    The parameters of `TunedEstimator` apply too.
+
+    Attributes
+    ----------
+    alpha_ : float
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> frame = load_diabetes(as_frame=True).frame
+    >>> sp.Lasso(alpha=10).fit(frame, "target").selected_
+    ['bmi', 'bp', 's3', 's5']
+    """
+
+    _: KW_ONLY
+    bound: float | None = None
+    fraction: float | None = None
+
+    _title = "Lasso"
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        factors = self._factors(encoding)
+        setup = self._penalised_setup(encoding, factors)
+        method = elastic_net.ElasticNet(1.0, factors, bool(self.positive))
+        given = parameters.only_one(
+            alpha=self.alpha, bound=self.bound, fraction=self.fraction, alphas=self.alphas
+        )
+        fixed: float | Callable[[Design], float] | None = self._alpha()
+        if given in ("bound", "fraction"):
+            relative = given == "fraction"
+            bound = parameters.number(given, getattr(self, given), high=1.0 if relative else np.inf)
+            fixed = partial(method.alpha_for_bound, bound=bound, relative=relative)
+        return self._tuned_plan([method], setup, fixed, parameters.penalties("alphas", self.alphas))
+
+
+@dataclass(eq=False, repr=False)
+class ElasticNet(_SparsePenalty):
+    """The elastic net (ESL 3.4.3), solved exactly.
+
+    Minimises, over the coefficients b of the standardised columns, ``RSS / (2 n) + alpha *
+    sum(penalty_factor[j] * (l1_ratio * abs(b[j]) + (1 - l1_ratio) * b[j]**2 / 2))``, as
+    scikit-learn does.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        Tuned if not given.
+    l1_ratio : float or list of float, default 0.5
+        1 is the lasso and 0 is ridge. A list is tuned over.
+    alphas, penalty_factor, positive
+        As in `Lasso`.
+
+    The parameters of `TunedEstimator` apply too.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_ : float
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = sp.ElasticNet(alpha=1.0).fit(*load_diabetes(return_X_y=True))
+    >>> len(model.selected_)
+    10
+    """
+
+    _: KW_ONLY
+    l1_ratio: Any = 0.5
+
+    _title = "Elastic net"
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        parameters.only_one(alpha=self.alpha, alphas=self.alphas)
+        given = list(self.l1_ratio) if np.ndim(self.l1_ratio) == 1 else [self.l1_ratio]
+        ratios = {parameters.number("l1_ratio", ratio, high=1.0) for ratio in given or [given]}
+        factors = self._factors(encoding)
+        setup = self._penalised_setup(encoding, factors)
+        plain_ridge = factors is None and not self.positive
+        # The sparsest mix comes first, so it wins a tie.
+        methods: list[Method] = [
+            ridge.Ridge(per_weight=True)
+            if ratio == 0 and plain_ridge
+            else elastic_net.ElasticNet(ratio, factors, bool(self.positive))
+            for ratio in sorted(ratios, reverse=True)
+        ]
+        grid = parameters.penalties("alphas", self.alphas)
+        return self._tuned_plan(methods, setup, self._alpha(), grid)
+
+    def _describe(self) -> list[str]:
+        return [f"l1_ratio = {self.l1_ratio_:g}.", *super()._describe()]  # type: ignore[attr-defined]

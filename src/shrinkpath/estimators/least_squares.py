@@ -1,0 +1,311 @@
+"""Least squares, with its classical inference."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkpath.estimators import parameters
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.summary import format_cell
+from shrinkpath.methods import least_squares
+from shrinkpath.methods.sampling import Sampling
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.messages import listed
+from shrinkpath.tables.table import Table
+from shrinkpath.tuning.choice import Choice, Plan
+
+Array = NDArray[np.float64]
+
+
+class FTest(NamedTuple):
+    """An F statistic, its p-value, and its numerator and denominator degrees of freedom."""
+
+    statistic: Any
+    p_value: Any
+    df: tuple[int, int]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class InterceptOnly(Estimator):
+    """The baseline of `compare`: the mean of y, or its least-squares fit on the kept columns."""
+
+    _title = "Intercept-only model"
+    _several_responses = True
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        return Plan([least_squares.Empty()], self._setup(encoding), lambda design: 0.0)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LeastSquares(Estimator):
+    """Least squares (ESL 3.2), with standard errors, tests and intervals.
+
+    A column that depends on earlier ones gets the coefficient 0 and is listed in `aliased_`, as in
+    R's `lm`. When many models fit the rows exactly, as with more columns than rows, the one with
+    the smallest standardised coefficients is returned, and there is no inference. Weights count
+    as precisions in all inference. y may have several columns, which adds a leading axis to the
+    attributes. It takes the parameters of `Estimator`.
+
+    Attributes
+    ----------
+    se_, t_, p_values_ : ndarray of shape (p,)
+        NaN for a column without a coefficient of its own.
+    intercept_se_, intercept_t_, intercept_p_value_ : float
+    rank_ : int
+        Of the columns, without the intercept.
+    aliased_ : list of str
+    df_resid_ : int
+    sigma_ : float
+        The residual standard error.
+    r2_, adj_r2_ : float
+        Uncentred if there is no intercept.
+    f_, f_p_value_ : float
+        The F test of all columns together.
+    log_likelihood_, aic_, bic_ : float
+        As in R, where sigma counts as a parameter.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = sp.LeastSquares().fit(load_diabetes(as_frame=True).frame, "target")
+    >>> round(model.r2_, 3), round(model.f_test(["age", "s3", "s6"]).p_value, 2)
+    (0.518, 0.72)
+    """
+
+    _title = "Least squares"
+    _several_responses = True
+    _every_level = False
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        # Every column is in the model and unpenalised already.
+        setup = replace(self._setup(encoding), keep=())
+        return Plan([least_squares.LeastSquares()], setup, lambda design: 0.0)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        design = choice.design
+        self.rank_ = round(self.df_)
+        self.df_resid_ = design.n - design.n_fixed - self.rank_
+        self.sampling_ = None if design.interpolates else Sampling.of(design)
+        fit = choice.fit
+        residuals = np.zeros(len(design.Y))
+        if self.sampling_ is not None:
+            residuals = (design.ordered_factor[2][len(fit.columns) :, design.p :] ** 2).sum(axis=0)
+        elif self.df_resid_ > 0:
+            residuals = design.spectrum.leftover
+        self.response_rss_ = residuals * design.weight
+        weights = table.weights
+        self.log_weights_ = 0.0 if weights is None else float(np.log(weights[weights > 0]).sum())
+
+    def f_test(self, reduced: Any) -> FTest:
+        """Test a nested model against this one (ESL equation 3.13).
+
+        Parameters
+        ----------
+        reduced : list of names or positions, or a fitted `LeastSquares`
+            The inputs to drop, or the smaller model, fitted on the same rows.
+        """
+        sampling = self._require_inference()
+        if not isinstance(reduced, LeastSquares):
+            rise, lost = sampling.loss_without(self.encoding_.columns_of(reduced, "f_test"))
+            return self._f_test(rise, lost)
+        check_is_fitted(reduced)
+        rise, lost = reduced.response_rss_ - self.response_rss_, reduced.df_resid_ - self.df_resid_
+        if reduced.n_samples_ != self.n_samples_ or lost <= 0 or (rise < -1e-9 * self._total).any():
+            raise ValueError("f_test needs a smaller model, nested in this one, of the same rows.")
+        return self._f_test(np.maximum(rise, 0.0), lost)
+
+    def conf_int(self, level: float = 0.95) -> Array:
+        """Confidence intervals for the intercept (row 0) and the coefficients: (1 + p, 2)."""
+        margin = self._quantile(level) * self._errors
+        return self._shaped(np.stack((self._estimates - margin, self._estimates + margin), axis=-1))
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = 1.0
+    ) -> Array:
+        """Lower and upper limits for each row: (n, 2), or (n, responses, 2).
+
+        Parameters
+        ----------
+        kind : {"prediction", "confidence"}
+            For a new observation, or for its expected value.
+        sample_weight : float or array-like of shape (n,)
+            The precision of the new observations, on the scale of the training weights.
+        """
+        quantile, encoded = self._quantile(level), self.encoding_.transform(X)
+        variance = self._require_inference().variance_at(encoded)
+        if parameters.option("kind", kind, ("prediction", "confidence")) == "prediction":
+            precision = np.asarray(sample_weight, dtype=np.float64)
+            if precision.shape not in ((), variance.shape) or not (precision > 0).all():
+                raise ValueError("sample_weight must be above 0: one number, or one for each row.")
+            variance = variance + 1 / precision
+        margin = quantile * np.multiply.outer(np.sqrt(variance), self.sigma_)
+        centre = encoded @ self.coef_.T + self.intercept_
+        return np.stack((centre - margin, centre + margin), axis=-1)
+
+    @property
+    def aliased_(self) -> list[str]:
+        sampling = self.sampling_
+        dependent = [] if sampling is None else sorted(sampling.columns[sampling.rank :])
+        return [self.coef_names_[column] for column in dependent]
+
+    @property
+    def sigma_(self) -> Any:
+        return self._shaped(np.sqrt(self._noise))
+
+    @property
+    def se_(self) -> Array:
+        return self._shaped(self._errors[:, 1:])
+
+    @property
+    def t_(self) -> Array:
+        return self._shaped(self._statistics[:, 1:])
+
+    @property
+    def p_values_(self) -> Array:
+        return self._shaped(self._p_values[:, 1:])
+
+    @property
+    def intercept_se_(self) -> Any:
+        return self._shaped(self._errors[:, 0])
+
+    @property
+    def intercept_t_(self) -> Any:
+        return self._shaped(self._statistics[:, 0])
+
+    @property
+    def intercept_p_value_(self) -> Any:
+        return self._shaped(self._p_values[:, 0])
+
+    @property
+    def r2_(self) -> Any:
+        return self._shaped(1 - _ratio(self.response_rss_, self._total))
+
+    @property
+    def adj_r2_(self) -> Any:
+        return self._shaped(1 - _ratio(self._noise * (self.df_resid_ + self.rank_), self._total))
+
+    @property
+    def f_(self) -> Any:
+        return self._overall_test.statistic
+
+    @property
+    def f_p_value_(self) -> Any:
+        return self._overall_test.p_value
+
+    @property
+    def log_likelihood_(self) -> Any:
+        n = self.n_samples_
+        with np.errstate(divide="ignore"):
+            deviance = n * (np.log(2 * np.pi * self.response_rss_ / n) + 1) - self.log_weights_
+        return self._shaped(-deviance / 2)
+
+    @property
+    def aic_(self) -> Any:
+        return -2 * self.log_likelihood_ + 2 * (self.n_samples_ - self.df_resid_ + 1)
+
+    @property
+    def bic_(self) -> Any:
+        n = self.n_samples_
+        return -2 * self.log_likelihood_ + np.log(n) * (n - self.df_resid_ + 1)
+
+    @property
+    def _total(self) -> Array:
+        return self.total_weight_ * self.response_deviations_**2
+
+    @property
+    def _noise(self) -> Array:
+        return self.response_rss_ / (self.df_resid_ or np.nan)
+
+    @property
+    def _estimates(self) -> Array:
+        return np.column_stack((self.intercept_, np.atleast_2d(self.coef_)))
+
+    @property
+    def _errors(self) -> Array:
+        p = self.coef_.shape[-1]
+        variances, sampling = np.full(1 + p, np.nan), self.sampling_
+        if sampling is not None:
+            variances[1 + sampling.estimated] = (sampling.root**2).sum(axis=1)
+            if sampling.intercept_variance:
+                variances[0] = sampling.variance_at(np.zeros((1, p)))[0]
+        return np.sqrt(np.outer(self._noise, variances))
+
+    @property
+    def _statistics(self) -> Array:
+        return _ratio(self._estimates, self._errors)
+
+    @property
+    def _p_values(self) -> Array:
+        return 2 * special.stdtr(self.df_resid_, -np.abs(self._statistics))
+
+    @property
+    def _overall_test(self) -> FTest:
+        return self._f_test(np.maximum(self._total - self.response_rss_, 0.0), self.rank_)
+
+    def _f_test(self, rise: Array, lost: int) -> FTest:
+        statistic = _ratio(rise, lost * self._noise) if lost else np.full(len(rise), np.nan)
+        p_value = special.fdtrc(lost, self.df_resid_, statistic)
+        return FTest(self._shaped(statistic), self._shaped(p_value), (lost, self.df_resid_))
+
+    def _quantile(self, level: float) -> float:
+        self._require_inference()
+        return special.stdtrit(self.df_resid_, (1 + parameters.number("level", level, high=1)) / 2)
+
+    def _require_inference(self) -> Sampling:
+        check_is_fitted(self)
+        if self.sampling_ is None or self.df_resid_ == 0:
+            raise ValueError(
+                f"The {self.coef_.shape[-1]} columns fit the {self.n_samples_} rows exactly, which "
+                "leaves nothing to estimate the noise from."
+            )
+        return self.sampling_
+
+    def _shaped(self, by_response: Array) -> Any:
+        if self.coef_.ndim == 2:
+            return by_response
+        return float(by_response[0]) if by_response.ndim == 1 else by_response[0]
+
+    def _describe(self) -> list[str]:
+        if self.sampling_ is None:
+            return ["Many models fit these rows exactly. This is the smallest; it has no tests."]
+        lines = [f"Left out as combinations of earlier columns: {listed(self.aliased_)}."]
+        figures = np.column_stack((self.sigma_, self.r2_, self.adj_r2_, self.f_, self.f_p_value_))
+        for name, row in zip(self.response_names_, figures, strict=True):
+            sigma, r2, adjusted, f, p = (format_cell(figure) or "undefined" for figure in row)
+            lines.append(
+                f"{name}: residual standard error {sigma} on {self.df_resid_} degrees of freedom, "
+                f"R-squared {r2} (adjusted {adjusted}), F {f} (p {p})."
+            )
+        return lines if self.aliased_ else lines[1:]
+
+    def _tabulate(self) -> dict[str, Any]:
+        if self.sampling_ is None:
+            return super()._tabulate()
+        shown = 1 + np.sort(self.sampling_.estimated)
+        shown = np.append(0, shown) if self.sampling_.intercept_variance else shown
+        names = ["(intercept)", *self.coef_names_]
+        table: dict[str, Any] = {"term": [names[j] for j in shown] * len(self.response_names_)}
+        if self.coef_.ndim == 2:
+            table = {"response": [name for name in self.response_names_ for _ in shown]} | table
+        figures = self._estimates, self._errors, self._statistics, self._p_values
+        return table | {
+            name: values[:, shown].ravel()
+            for name, values in zip(("coef", "se", "t", "p"), figures, strict=True)
+        }
+
+    def _footnotes(self) -> list[str]:
+        if self.sampling_ is None:
+            return super()._footnotes()
+        return ["The tests hold only if these columns were chosen before seeing the response."]
+
+
+def _ratio(numerator: Array, denominator: Array) -> Array:
+    """Infinite or NaN after an exact fit or for a constant response."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return numerator / denominator

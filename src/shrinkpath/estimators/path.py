@@ -1,0 +1,121 @@
+"""A path as users see it: in their units, with their names."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.basis import Models
+from shrinkpath.estimators.summary import make_frame, unique_name
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods import path as numeric
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.table import Table
+
+
+@dataclass(frozen=True, repr=False)
+class Path:
+    """A sequence of m fits, simplest first.
+
+    Attributes
+    ----------
+    parameter : str
+        What `values` holds: "alpha", "k", "n_steps" or "n_components".
+    values : ndarray of shape (m,)
+    coef : ndarray of shape (m, p), or (m, responses, p) for several responses
+    intercept : ndarray of shape (m,) or (m, responses)
+    rss : ndarray of shape (m,)
+        The weighted residual sum of squares, over all responses.
+    df : ndarray of shape (m,)
+        Degrees of freedom, without the intercept.
+    names : list of str
+        The columns of `coef`.
+    details : dict of ndarray
+        What else the method records of each fit, such as the knots of LAR.
+    """
+
+    parameter: str
+    values: Vector
+    rss: Vector
+    df: Vector
+    models: Models
+    """Only the columns that some fit uses, which keeps wide paths small."""
+    deviations: Vector
+    """The standard deviation of each of those columns."""
+    encoding: Encoding
+    responses: list[str] | None
+    """Their names, or None if y was one column."""
+    details: dict[str, Any] = field(default_factory=dict)
+    cut_short: bool = False
+    """Whether a work budget ended the path early."""
+
+    @classmethod
+    def of(cls, path: numeric.Path, design: Design, table: Table, parameter: str) -> "Path":
+        models = design.basis.restore(path.columns, path.coef)
+        return cls(
+            parameter,
+            path.values,
+            path.error * design.weight,
+            path.df + len(design.basis.kept),
+            models,
+            design.basis.deviations[models.columns],
+            table.encoding,
+            None if table.one_response else table.response_names,
+            path.per_fit,
+            path.cut_short,
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return self.encoding.names
+
+    @property
+    def coef(self) -> NDArray[np.float64]:
+        coef = np.zeros((*self.models.intercept.shape, len(self.encoding.structure.terms)))
+        coef[:, :, self.models.columns] = self.models.coef
+        return coef if self.responses else coef[:, 0]
+
+    @property
+    def intercept(self) -> NDArray[np.float64]:
+        return self.models.intercept if self.responses else self.models.intercept[:, 0]
+
+    @property
+    def moves(self) -> list[str]:
+        """What each step of LAR or a stepwise search did: "+bmi" for an entry, "-hdl" for a drop."""
+        if "move" not in self.details:
+            raise AttributeError("This path does not move one term at a time.")
+        terms, names = self.encoding.structure.terms, self.names
+        if self.parameter != "n_steps":
+            names = [self.encoding.term_names[term] for term in terms]
+        steps = zip(self.details["move"], self.details["moved"], strict=True)
+        return [f"{'+' if move > 0 else '-'}{names[column]}" for move, column in steps if move]
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """The predictions of every fit: (n, m), or (n, m, responses)."""
+        columns, coef, intercept = self.models
+        used = self.encoding.transform(X)[:, columns].astype(np.float64, copy=False)
+        predictions = np.tensordot(used, coef, axes=(1, 2)) + intercept
+        return predictions if self.responses else predictions[:, :, 0]
+
+    def to_frame(self) -> Any:
+        """A row per fit (and response): the parameter, df, rss, the intercept and coefficients."""
+        repeats = len(self.responses or [""])
+        own = {self.parameter: self.values, "df": self.df, "rss": self.rss}
+        if "alpha" in self.details:
+            own["alpha"] = self.details["alpha"]
+        own = {name: np.repeat(values, repeats) for name, values in own.items()}
+        if self.responses:
+            own["response"] = np.tile(self.responses, len(self))
+        own["intercept"] = self.intercept.ravel()
+        columns = {unique_name(name, self.names): values for name, values in own.items()}
+        columns.update(zip(self.names, self.coef.reshape(len(self) * repeats, -1).T, strict=True))
+        return make_frame(columns, self.encoding.library)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        first, last = self.values[[0, -1]]
+        return f"<Path of {len(self)} fits, {self.parameter} from {first:.4g} to {last:.4g}>"

@@ -1,0 +1,190 @@
+"""Choose one fit: score a path, extend its grid if need be, and apply the rule."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.basis import Setup
+from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.methods.path import Method, Path
+from shrinkpath.tuning.criteria import score_path
+from shrinkpath.tuning.folds import Split
+from shrinkpath.tuning.scores import Curve, Scores
+from shrinkpath.tuning.validation import fold_errors, leave_one_out, summarise_folds
+
+CRITERIA = ("cv", "loo", "gcv", "aic", "bic", "cp")
+RULES = ("min", "1se")
+
+_EXTENSION = 10.0 ** -np.linspace(0.05, 2.0, 40)
+_MOST_EXTENSIONS = 6
+# A curve that gains less than this share over its last decade has reached the full fit.
+_FLAT = 1e-5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that an estimator asks of the data."""
+
+    methods: Sequence[Method]
+    """Rivals, such as elastic nets of different mixes. The best score wins."""
+    setup: Setup
+    fixed: Callable[[Design], float] | None = None
+    """Gives the value to fit at, if nothing is to be tuned."""
+    grid: Vector | None = None
+    """The user's values, simplest first. They are never extended."""
+    criterion: str = "cv"
+    rule: str = "min"
+    noise_variance: float | None = None
+
+    def is_tuned(self) -> bool:
+        return self.fixed is None or len(self.methods) > 1 or self.methods[0].has_rivals()
+
+    def needs_folds(self) -> bool:
+        return self.is_tuned() and self.criterion == "cv"
+
+
+class Trial(NamedTuple):
+    """Rows to fit on, and the splits of those rows to tune on."""
+
+    rows: Part
+    splits: list[Split]
+
+
+@dataclass
+class Choice:
+    design: Design
+    path: Path
+    row: int = 0
+    scores: Scores | None = None
+
+    @property
+    def fit(self) -> Path:
+        """The chosen fit, as a path of one."""
+        return self.path if len(self.path.df) == 1 else self.path.take(np.array([self.row]))
+
+    def curve(self, criterion: str) -> Curve:
+        scores, values = self.scores, self.path.values
+        assert scores is not None
+        best, one_se = float(values[scores.minimum()]), float(values[scores.one_se()])
+        return Curve(values, scores.mean, scores.se, best, one_se, criterion)
+
+
+def choose(
+    plan: Plan, dataset: Dataset, trials: list[Trial], groups: NDArray[Any] | None = None
+) -> list[Choice]:
+    """The plan's fit for each trial. Trials share whatever fits they have in common."""
+    work = len(trials) * dataset.fit_work
+    # The first design makes the pass over the data, which wants all the cores.
+    designs = [dataset.design(trials[0].rows, plan.setup)]
+    designs += parallel_map(lambda trial: dataset.design(trial.rows, plan.setup), trials[1:], work)
+    grids = [plan.grid if plan.fixed is None else np.array([plan.fixed(d)], float) for d in designs]
+    if not plan.is_tuned():
+        method = plan.methods[0]
+        return parallel_map(
+            lambda i: Choice(designs[i], method.path(designs[i], grids[i])),
+            range(len(trials)),
+            work,
+        )
+
+    tuner = _Tuner(plan, dataset, trials, designs, groups)
+    rivals = [tuner.score(method, grids) for method in plan.methods]
+    choices = []
+    for design, *candidates in zip(designs, *rivals, strict=True):
+        scored = [pair for pairs in candidates for pair in pairs]
+        path, scores = min(scored, key=lambda pair: pair[1].mean.min())
+        if len(scores.mean) < len(path.df):
+            path = path.shortened(len(scores.mean))
+        row = scores.one_se() if plan.rule == "1se" else scores.minimum()
+        choices.append(Choice(design, path, row, scores))
+    return choices
+
+
+@dataclass
+class _Tuner:
+    plan: Plan
+    dataset: Dataset
+    trials: list[Trial]
+    designs: list[Design]
+    groups: NDArray[Any] | None
+
+    def score(self, method: Method, grids: list[Vector | None]) -> list[list[tuple[Path, Scores]]]:
+        """For each trial, the method's rival paths with their scores."""
+        paths: dict[int, list[Path]] = {}
+        scores: dict[int, list[Scores]] = {}
+        pending = dict(enumerate(grids))
+        may_extend = method.penalised and grids[0] is None
+        for _ in range(1 + _MOST_EXTENSIONS * may_extend):
+            found = parallel_map(
+                lambda task: method.paths(self.designs[task[0]], task[1]),
+                list(pending.items()),
+                len(pending) * self.dataset.fit_work,
+            )
+            paths.update(zip(pending, found, strict=True))
+            known = {i: len(scores[i][0].mean) if i in scores else 0 for i in pending}
+            for i, more in self._score_from(method, paths, known).items():
+                scores[i] = list(map(Scores.followed_by, scores[i], more)) if known[i] else more
+            ends = {i: paths[i][0].values for i in pending}
+            pending = {
+                i: np.append(values, values[-1] * _EXTENSION)
+                for i, values in ends.items()
+                if may_extend and _still_falling(values, scores[i])
+            }
+            if not pending:
+                break
+        return [list(zip(paths[i], scores[i], strict=True)) for i in range(len(grids))]
+
+    def _score_from(
+        self, method: Method, paths: dict[int, list[Path]], starts: dict[int, int]
+    ) -> dict[int, list[Scores]]:
+        """Score these trials' paths from these rows on."""
+        plan, dataset = self.plan, self.dataset
+        values = {i: paths[i][0].values[start:] for i, start in starts.items()}
+        if plan.criterion == "cv":
+            splits = [split for i in starts for split in self.trials[i].splits]
+            grids = [values[i] for i in starts for _ in self.trials[i].splits]
+            errors = iter(fold_errors(method, plan.setup, dataset, splits, grids))
+            return {
+                i: summarise_folds(
+                    [next(errors) for _ in self.trials[i].splits],
+                    np.array([dataset.weight(split.test) for split in self.trials[i].splits]),
+                    self.designs[i],
+                )
+                for i in starts
+            }
+        if plan.criterion == "loo":
+            return {
+                i: leave_one_out(method, self._alone(i), values[i], self.groups) for i in starts
+            }
+        return {
+            i: [
+                score_path(
+                    path.take(np.arange(start, len(path.df))) if start else path,
+                    *(self.designs[i], plan.criterion, plan.noise_variance),
+                )
+                for path in paths[i]
+            ]
+            for i, start in starts.items()
+        }
+
+    def _alone(self, trial: int) -> Design:
+        """The trial's design, on a sample of its rows alone."""
+        rows = self.trials[trial].rows
+        if rows is self.dataset.whole:
+            return self.designs[trial]
+        alone = Dataset(self.dataset.sample.restricted(self.dataset.rows(rows)))
+        return alone.design(alone.whole, self.plan.setup)
+
+
+def _still_falling(alphas: Vector, rivals: list[Scores]) -> bool:
+    scores = min(rivals, key=lambda scores: scores.mean.min())
+    last = scores.mean[-1]
+    if alphas[-1] == 0 or scores.minimum() < len(alphas) - 1:
+        return False
+    decade_before = scores.mean[np.searchsorted(-alphas, -10 * alphas[-1])]
+    return bool(decade_before - last > _FLAT * abs(last) + scores.tolerance)

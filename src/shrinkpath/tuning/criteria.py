@@ -1,0 +1,52 @@
+"""Scores that need no held-out rows: AIC, BIC, Mallows' Cp and generalised cross-validation."""
+
+import math
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods.least_squares import LeastSquares
+from shrinkpath.methods.path import NotApplicable, Path
+from shrinkpath.tuning.scores import Scores
+
+
+def exact_fit_error(design: Design) -> float:
+    """Errors up to this are an exact fit and rounding."""
+    basis = design.basis
+    floors = np.maximum(1e-12 * basis.response_norms, basis.response_floor)
+    return max(float(floors @ floors), 1e-300)
+
+
+def score_path(path: Path, design: Design, criterion: str, noise_variance: float | None) -> Scores:
+    """Weights count as precisions here, so n is the number of rows."""
+    n, responses = design.n, len(design.Y)
+    error = np.maximum(path.error, exact_fit_error(design))
+    rss, used = error * design.weight, path.df + design.n_fixed
+    # A fit that spends every row says nothing of its own error.
+    spare = np.maximum(n - used, 0.0)
+    cost = responses * used * (math.log(n) if criterion == "bic" else 2.0)
+    mean: Vector
+    if criterion == "gcv":
+        mean = np.divide(
+            error * n**2, spare**2, out=np.full(len(error), np.inf), where=spare > 1e-8
+        )
+    elif criterion == "cp" or noise_variance is not None:
+        mean = rss / (noise_variance or _noise_variance(design)) + cost - n * responses
+    else:
+        mean = np.where(spare > 1e-8, n * responses * np.log(rss / (n * responses)) + cost, np.inf)
+    return Scores(mean, np.full(len(mean), np.nan), 0.0, np.empty((0, len(mean))))
+
+
+def _noise_variance(design: Design) -> float:
+    """From the residuals of least squares on all columns."""
+    if design.rank_bound == design.p:
+        full = LeastSquares().path(design)
+        if (spare := design.n - design.n_fixed - full.df[0]) > 0:
+            error = max(full.error[0], exact_fit_error(design))
+            return error * design.weight / (spare * len(design.Y))
+    raise NotApplicable(
+        f"Cp needs the noise variance, which n = {design.n} rows cannot estimate beside "
+        f"p = {design.p + len(design.basis.kept)} columns. Give noise_variance, or use "
+        'criterion="cv".'
+    )

@@ -1,0 +1,143 @@
+"""Splits of the rows into training and held-out parts."""
+
+import math
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.sample import Sample
+from shrinkpath.linalg.arrays import Indices
+
+# Each cell costs a p x p summary. With more folds than this, several share a cell.
+_MOST_CELLS = 32
+
+
+class Split(NamedTuple):
+    train: Part
+    test: Part
+
+
+def make_folds(
+    sample: Sample, cv: Any, groups: NDArray[Any] | None, random_state: Any, remember: bool = False
+) -> tuple[Dataset, list[Split]]:
+    """`cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs of positions."""
+    if isinstance(cv, Integral) and not isinstance(cv, bool):
+        return partition(sample, _deal(sample, int(cv), groups, random_state), remember)
+    pairs = _read_splits(sample, cv, groups)
+    tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=len(sample.X))
+    if (tested[sample.rows] == 1).all() and all(_complementary(sample, *pair) for pair in pairs):
+        return partition(sample, [test for _, test in pairs], remember)
+    splits = [Split(Part(loose=train), Part(loose=test)) for train, test in pairs]
+    return Dataset(sample, remember=remember), splits
+
+
+def partition(
+    sample: Sample, folds: list[Indices], remember: bool = False
+) -> tuple[Dataset, list[Split]]:
+    """Hold out each of `folds` in turn. Rows in none of them always train."""
+    size = math.ceil(len(folds) / _MOST_CELLS)
+    bundles = [folds[start : start + size] for start in range(0, len(folds), size)]
+    cells = folds.copy() if size == 1 else [np.sort(np.concatenate(some)) for some in bundles]
+    if sum(map(len, folds)) < len(sample.rows):
+        cells.append(np.setdiff1d(sample.rows, np.concatenate(folds)))
+    splits = []
+    for cell, bundle in enumerate(bundles):
+        others = (*range(cell), *range(cell + 1, len(cells)))
+        if len(bundle) == 1:
+            splits.append(Split(Part(others), Part((cell,))))
+        else:
+            splits += [
+                Split(Part(others, np.setdiff1d(cells[cell], fold, True)), Part(loose=fold))
+                for fold in bundle
+            ]
+    return Dataset(sample, cells, remember), splits
+
+
+def inner_splits(dataset: Dataset, splits: list[Split], outer: Split) -> list[Split]:
+    """The other splits, restricted to the training rows of `outer`."""
+    restricted = [
+        Split(*(dataset.intersect(part, outer.train) for part in split))
+        for split in splits
+        if split is not outer
+    ]
+    return [split for split in restricted if all(map(dataset.count, split))]
+
+
+def units(sample: Sample, groups: NDArray[Any] | None) -> list[Indices]:
+    """The rows that are left out together: each group, or each row."""
+    if groups is None:
+        return list(sample.rows[:, None])
+    return _rows_by_label(sample, np.unique(groups[sample.rows], return_inverse=True)[1])
+
+
+def _deal(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) -> list[Indices]:
+    if count < 2:
+        raise ValueError(f"cv must be at least 2 folds, not {count}.")
+    if groups is None:
+        available, unit = len(sample.rows), "sample"
+    else:
+        _, members, sizes = np.unique(groups[sample.rows], return_inverse=True, return_counts=True)
+        available, unit = len(sizes), "group"
+    if count > available:
+        raise ValueError(
+            f"cv asks for {count} folds, but there {'is' if available == 1 else 'are'} only "
+            f"{available} {unit}{'' if available == 1 else 's'} to hold out. Lower cv."
+        )
+    order = np.random.default_rng(seed).permutation(available)
+    # NumPy sorts 16-bit labels in linear time.
+    labels = np.empty(available, dtype=np.int16 if count < 2**15 else np.int64)
+    if groups is None:
+        labels[order] = np.arange(available) % count
+        return _rows_by_label(sample, labels)
+    # Large groups first, dealt back and forth, keeps the folds near one size.
+    turn = np.arange(available) % (2 * count)
+    labels[order[np.argsort(-sizes[order], kind="stable")]] = np.minimum(turn, 2 * count - 1 - turn)
+    return _rows_by_label(sample, labels[members])
+
+
+def _rows_by_label(sample: Sample, labels: NDArray[Any]) -> list[Indices]:
+    rows, ends = sample.rows[labels.argsort(kind="stable")], np.bincount(labels).cumsum().tolist()
+    return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _read_splits(
+    sample: Sample, cv: Any, groups: NDArray[Any] | None
+) -> list[tuple[Indices, Indices]]:
+    if hasattr(cv, "get_n_splits"):
+        cv = cv.split(sample.X, sample.Y[:, 0] if sample.Y.shape[1] == 1 else sample.Y, groups)
+    expected = "cv must be a number of folds, a splitter or a list of (train, test) pairs"
+    if not isinstance(cv, Iterable) or isinstance(cv, str):
+        raise ValueError(f"{expected}, not {cv!r}.")
+    pairs = []
+    for number, pair in enumerate(cv):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"{expected}, but its item {number} is no pair.")
+        train, test = (_positions(sample, rows, number) for rows in pair)
+        if np.isin(test, train, kind="table").any():
+            raise ValueError(f"cv: split {number} holds out rows that it also trains on.")
+        if not len(train):
+            raise ValueError(f"cv: split {number} has no row of positive weight to train on.")
+        if len(test):
+            pairs.append((train, test))
+    if not pairs:
+        raise ValueError("cv gave no split that holds out a row. A generator serves only one fit.")
+    return pairs
+
+
+def _positions(sample: Sample, given: Any, number: int) -> Indices:
+    rows, n = np.asarray(given), len(sample.X)
+    if rows.dtype == bool and rows.shape == (n,):
+        rows = np.flatnonzero(rows)
+    valid = rows.dtype.kind in "iu" and ((rows >= 0) & (rows < n)).all()
+    if rows.ndim != 1 or (len(rows) and not valid):
+        raise ValueError(f"cv: split {number} must give row positions from 0 to {n - 1}.")
+    rows = np.sort(rows).astype(np.int64)
+    return rows[sample.weights_of(rows) > 0]
+
+
+def _complementary(sample: Sample, train: Indices, test: Indices) -> bool:
+    return len(train) + len(test) == len(sample.rows) and bool(np.diff(train).all())

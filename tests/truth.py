@@ -1,0 +1,60 @@
+"""Simulated problems, and checks of a fit that use none of the library's code."""
+
+import numpy as np
+
+# One shape and conditioning for each way that a design is built.
+ROUTES = ["summaries", "qr", "wide", "screened"]
+
+
+def problem(route, seed=0):
+    """X in mixed units with offsets, and y."""
+    rng = np.random.default_rng(seed)
+    n, p = {"summaries": (80, 12), "qr": (80, 12), "wide": (24, 50), "screened": (60, 3000)}[route]
+    X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
+    if route == "qr":
+        X[:, -1] = X[:, -2] + 1e-4 * X[:, -1]
+    y = X[:, :4] @ [3, -2, 1.5, 1] + rng.standard_normal(n) + 7
+    return X * rng.uniform(0.1, 10, p) + rng.uniform(-20, 20, p), y
+
+
+def standardised(X, y, weights=None, standardize=True, fit_intercept=True):
+    """Z and y such that |y - Z b|^2 is the weighted mean squared residual, and the scales."""
+    shares = np.ones(len(y)) if weights is None else np.asarray(weights, float)
+    shares = shares / shares.sum()
+    centred = X - shares @ X
+    centred[:, np.ptp(X[shares > 0], axis=0) == 0] = 0
+    scale = np.sqrt(shares @ centred**2) if standardize else np.ones(X.shape[1])
+    scale[scale == 0] = 1
+    if fit_intercept:
+        X, y = centred, y - shares @ y
+    return np.sqrt(shares)[:, None] * X / scale, np.sqrt(shares) * y, scale
+
+
+def optimality_gap(X, y, coef, alpha, l1_ratio=1.0, factors=1.0, positive=False, **options):
+    """The worst miss of the elastic net's optimality conditions, relative to the size of y."""
+    Z, y, scale = standardised(X, y, **options)
+    b = np.atleast_2d(coef) * scale
+    penalty = np.reshape(alpha, (-1, 1)) * factors
+    gradient = (y - b @ Z.T) @ Z - penalty * (1 - l1_ratio) * b
+    outside = (gradient if positive else np.abs(gradient)) - penalty * l1_ratio
+    miss = np.where(b == 0, outside, np.abs(gradient - penalty * l1_ratio * np.sign(b)))
+    if positive and (b < 0).any():
+        return np.inf
+    norms = np.linalg.norm(Z, axis=0)
+    return (miss / np.where(norms > 0, norms, 1)).max() / (np.linalg.norm(y) or 1)
+
+
+def least_squares_fit(X, y):
+    """The fitted values."""
+    Z, centred, _ = standardised(X, y)
+    return y.mean() + np.sqrt(len(y)) * Z @ np.linalg.lstsq(Z, centred, rcond=1e-11)[0]
+
+
+def refit_errors(model, X, y, folds, weights=None):
+    """The mean squared error in each fold of `model`, refitted from nothing."""
+    weights = np.ones(len(y)) if weights is None else weights
+    errors = []
+    for train, test in folds:
+        model.fit(X[train], y[train], sample_weight=weights[train])
+        errors.append(np.average((y[test] - model.predict(X[test])) ** 2, weights=weights[test]))
+    return np.array(errors)
