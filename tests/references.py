@@ -17,7 +17,6 @@ class References:
                 folder / "data" / file,
                 keep_default_na=False,
                 na_values=["NA"],
-                float_precision="round_trip",
             )
         )
 

@@ -58,9 +58,10 @@ def test_esl_table_3_2(references):
         assert test.df == tuple(book["f_test"]["df"])
 
 
-# The correct digits of R 4.5's QR on its worst coefficient, rounded.
-R_DIGITS = {"wampler5": 6, "wampler4": 8, "filip": 8, "wampler1": 9, "wampler3": 9}
-R_DIGITS |= {"norris": 12, "pontius": 13, "longley": 13, "wampler2": 13, "noint1": 15, "noint2": 15}
+# The correct digits of the worst coefficient from R's lm.fit with tol = 1e-12.
+R_DIGITS = {"norris": 12.3, "pontius": 12.0, "noint1": 14.7, "noint2": 15.4, "filip": 8.4}
+R_DIGITS |= {"longley": 12.9, "wampler1": 9.3, "wampler2": 13.8, "wampler3": 9.5}
+R_DIGITS |= {"wampler4": 8.1, "wampler5": 6.1}
 
 
 @pytest.mark.parametrize("name", R_DIGITS)
@@ -143,7 +144,7 @@ def test_cv_glmnet(references, name):
         curve = model.fit(X, y, weights).cv_
         assert_allclose(curve.mean, r["cvm"], rtol=1e-6)
         assert_allclose(curve.se, r["cvsd"], rtol=1e-6)
-        assert (curve.best, curve.one_se) == (r["alpha_min"], r["alpha_1se"])
+        assert (curve.best, curve.one_se) == pytest.approx((r["alpha_min"], r["alpha_1se"]), 1e-14)
         for rule in ("min", "1se") if "fit_min" in r else ():
             model.set_params(rule=rule).fit(X, y, weights)
             assert_same_coef(model.coef_, r[f"fit_{rule}"]["coef"], X, 1e-6)

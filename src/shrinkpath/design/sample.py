@@ -61,7 +61,7 @@ class Sample:
 
     def restricted(self, rows: Indices) -> "Sample":
         """This sample with no weight outside `rows`."""
-        weights = np.bincount(rows, self.weights_of(rows), minlength=len(self.X))
+        weights = np.bincount(rows, self.weights_of(rows), minlength=len(self.X)).astype(float)
         return Sample(self.X, self.Y, weights, self.structure)
 
     def weights_of(self, rows: Indices) -> Vector:

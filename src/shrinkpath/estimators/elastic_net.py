@@ -152,4 +152,4 @@ class ElasticNet(_SparsePenalty):
         return self._tuned_plan(methods, setup, self._alpha(), grid)
 
     def _describe(self) -> list[str]:
-        return [f"l1_ratio = {self.l1_ratio_:g}.", *super()._describe()]  # type: ignore[attr-defined]
+        return [f"l1_ratio = {self.l1_ratio_:g}.", *super()._describe()]

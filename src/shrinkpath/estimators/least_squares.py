@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.design.base import Design
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.summary import format_cell
 from shrinkpath.methods import least_squares
+from shrinkpath.methods.refinement import refine
 from shrinkpath.methods.sampling import Sampling
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.messages import listed
@@ -19,6 +21,9 @@ from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
 
 Array = NDArray[np.float64]
+
+# Two more passes buy the last digits. Large, well-conditioned data has nine without them.
+_ALWAYS_REFINED_CELLS = 2**12
 
 
 class FTest(NamedTuple):
@@ -99,8 +104,21 @@ class LeastSquares(Estimator):
         elif self.df_resid_ > 0:
             residuals = design.spectrum.leftover
         self.response_rss_ = residuals * design.weight
+        if not design.well_conditioned or table.X.size <= _ALWAYS_REFINED_CELLS:
+            self._refine(design)
         weights = table.weights
         self.log_weights_ = 0.0 if weights is None else float(np.log(weights[weights > 0]).sum())
+
+    def _refine(self, design: Design) -> None:
+        sampling = self.sampling_
+        if sampling is None or not sampling.rank:
+            return
+        fits, used = self._estimates, np.append(0, 1 + sampling.estimated)
+        for response in np.flatnonzero(design.variance):
+            fit = fits[response, used]
+            refine(design.sample, sampling, design.sample.Y[:, response], fit)
+            fits[response, used] = fit
+        self.intercept_, self.coef_ = self._shaped(fits[:, 0]), self._shaped(fits[:, 1:])
 
     def f_test(self, reduced: Any) -> FTest:
         """Test a nested model against this one (ESL equation 3.13).

@@ -83,7 +83,7 @@ class Path:
 
     @property
     def moves(self) -> list[str]:
-        """What each step of LAR or a stepwise search did: "+bmi" for an entry, "-hdl" for a drop."""
+        """The steps of LAR or a stepwise search: "+bmi" for an entry, "-hdl" for a drop."""
         if "move" not in self.details:
             raise AttributeError("This path does not move one term at a time.")
         terms, names = self.encoding.structure.terms, self.names

@@ -30,7 +30,7 @@ def format_cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return ""
-        return f"{value:.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:.4g}"
+        return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e10 else f"{value:.4g}"
     # Control characters in a name would otherwise act on the terminal.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
@@ -38,7 +38,7 @@ def format_cell(value: Any) -> str:
 class Summary(str):
     """The text of a result. `to_frame()` gives its table in full."""
 
-    title: str
+    heading: str
     lines: list[str]
     table: Columns
     footnotes: list[str]
@@ -57,7 +57,7 @@ class Summary(str):
         footnotes = [*hidden, *footnotes]
         blocks = [format_cell(title), _paragraphs(lines), _aligned(table, rows)]
         summary = cls("\n\n".join(block for block in [*blocks, _paragraphs(footnotes)] if block))
-        summary.title, summary.lines, summary.table = title, list(lines), table
+        summary.heading, summary.lines, summary.table = title, list(lines), table
         summary.footnotes, summary.library = footnotes, library
         return summary
 
@@ -73,7 +73,7 @@ class Summary(str):
 
         body = "".join(f"<tr>{tags('td', row)}</tr>" for row in _cells(self.table)[0])
         table = f"<thead><tr>{tags('th', list(self.table))}</tr></thead><tbody>{body}</tbody>"
-        before = tags("h4", [self.title]) + tags("p", self.lines)
+        before = tags("h4", [self.heading]) + tags("p", self.lines)
         # These classes stop notebooks from reading dollar signs in names as mathematics.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">{before}<table>{table}</table>'
@@ -92,11 +92,9 @@ def _cells(table: Columns) -> tuple[list[list[str]], list[str]]:
 def _aligned(table: Columns, rows: list[list[str]]) -> str:
     lines = [[format_cell(name) for name in table], *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    pads = [str.ljust if len(c) and isinstance(c[0], str) else str.rjust for c in table.values()]
-    return "\n".join(
-        "  ".join(pad(*cell) for pad, *cell in zip(pads, line, widths, strict=True)).rstrip()  # type: ignore[call-arg]
-        for line in lines
-    )
+    sides = ["<" if len(c) and isinstance(c[0], str) else ">" for c in table.values()]
+    template = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return "\n".join(template.format(*line).rstrip() for line in lines)
 
 
 def _paragraphs(lines: Sequence[str]) -> str:

@@ -32,6 +32,11 @@ def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
+def strict_subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A `subroutine` whose arithmetic is done exactly as written."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS | {"fastmath": False})
+
+
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile `function` on first use, for the one signature that its annotations give.
 

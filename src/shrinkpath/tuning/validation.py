@@ -24,7 +24,7 @@ def map_splits(
     splits: Sequence[Split],
     function: Callable[[Part, list[int]], list[Result]],
 ) -> list[Result]:
-    """A result per split. `function` gets each distinct training part and the splits that use it."""
+    """A result per split. `function` gets each training part with the splits that use it."""
     sharing: dict[object, list[int]] = {}
     for position, split in enumerate(splits):
         sharing.setdefault(split.train.key, []).append(position)

@@ -1,0 +1,64 @@
+"""Iterative refinement of least squares, with residuals and gradients in twice the precision."""
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from shrinkpath.design.sample import Sample
+from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
+from shrinkpath.linalg.kernel import kernel, strict_subroutine
+from shrinkpath.methods.sampling import Sampling
+
+_ROUNDS = 2
+_BLOCK_CELLS = 2**20
+_SPLITTER = 2.0**27 + 1
+
+
+def refine(sample: Sample, sampling: Sampling, y: Vector, fit: Vector) -> None:
+    """Correct `fit`, the intercept and then the coefficients of `sampling.estimated`, in place."""
+    columns, centre = sampling.estimated, sampling.centre[sampling.estimated]
+    triangle = sampling.rows[:, : sampling.rank]
+    height = max(1, _BLOCK_CELLS // sample.X.shape[1])
+    for _ in range(_ROUNDS):
+        sums = np.zeros((2, len(fit)))
+        for start in range(0, len(y), height):
+            slab = sample.slab(start, start + height)
+            part = np.array(y[start : start + height])
+            _add_gradient(slab.kernel_X, part, slab.kernel_weights, slab.rows, columns, fit, sums)
+        gradient = sums.sum(axis=0)
+        step = cho_solve((triangle, False), gradient[1:] - centre * gradient[0], check_finite=False)
+        fit[0] += sampling.intercept_variance * gradient[0] - centre @ step
+        fit[1:] += step
+
+
+@kernel
+def _add_gradient(
+    X: InputMatrix,
+    y: Vector,
+    weights: Vector,
+    rows: Indices,
+    columns: Indices,
+    fit: Vector,
+    sums: Matrix,
+) -> None:
+    """Add [1 X]' W residuals to `sums`, whose two rows are its high and low parts."""
+    for row in rows:
+        values = X[row]
+        high, low = _add_product(y[row], 0.0, -1.0, fit[0])
+        for j in range(len(columns)):
+            high, low = _add_product(high, low, -values[columns[j]], fit[1 + j])
+        residual = (high + low) * (weights[row] if len(weights) else 1.0)
+        for j in range(len(fit)):
+            value = values[columns[j - 1]] if j else 1.0
+            sums[0, j], sums[1, j] = _add_product(sums[0, j], sums[1, j], value, residual)
+
+
+@strict_subroutine
+def _add_product(high: float, low: float, a: float, b: float) -> tuple[float, float]:
+    """high + low + a * b, with the rounding errors of Dekker's product and Knuth's sum in low."""
+    a_high = _SPLITTER * a - (_SPLITTER * a - a)
+    b_high = _SPLITTER * b - (_SPLITTER * b - b)
+    a_low, b_low, product = a - a_high, b - b_high, a * b
+    lost = a_low * b_low - (((product - a_high * b_high) - a_low * b_high) - a_high * b_low)
+    total = high + product
+    absorbed = total - high
+    return total, low + (lost + ((high - (total - absorbed)) + (product - absorbed)))
