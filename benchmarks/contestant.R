@@ -1,0 +1,18 @@
+# Time one R contestant, as contestant.py does. Arguments: code, folder, rows, columns.
+arguments <- commandArgs(trailingOnly = TRUE)
+read <- function(name) {
+  file <- file.path(arguments[2], name)
+  readBin(file, "double", file.size(file) / 8)
+}
+X <- matrix(read("X.bin"), as.integer(arguments[3]), as.integer(arguments[4]))
+y <- read("y.bin")
+grid <- read("grid.bin")
+call <- parse(text = arguments[1])
+times <- c()
+while (length(times) < 2 || sum(times[-1]) < 2) {
+  start <- Sys.time()
+  suppressWarnings(eval(call))
+  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+  cat(sprintf('{"seconds": %.9f}\n', min(times)))
+  flush(stdout())
+}

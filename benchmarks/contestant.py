@@ -1,0 +1,31 @@
+"""Time one Python contestant, in a process of its own. Prints its figures as JSON."""
+
+import json
+import sys
+import time
+import warnings
+
+import numpy as np
+from job import all_jobs
+
+# The best of as many runs as fit in this time, but of two at least, the first being a warm-up.
+SECONDS = 2.0
+
+
+def main(key, name, folder):
+    warnings.simplefilter("ignore")
+    job = all_jobs()[key]
+    X, y = np.load(f"{folder}/X.npy"), np.load(f"{folder}/y.npy")
+    call = (job.ours if name == "shrinkpath" else job.peers[name])(X, y)
+    times = []
+    while len(times) < 2 or sum(times[1:]) < SECONDS:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+        print(json.dumps({"seconds": min(times)}), flush=True)
+    if name == "shrinkpath" and job.accuracy:
+        print(json.dumps({"seconds": min(times), "accuracy": float(job.accuracy(X, y, result))}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

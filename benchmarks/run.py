@@ -1,0 +1,102 @@
+"""Time shrinkpath beside its peers, and print a Markdown table of ratios and accuracy.
+
+uv run python benchmarks/run.py [PATTERN] [--seed N] [--alone]
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import datasets
+import numpy as np
+from job import all_jobs
+
+HERE = Path(__file__).resolve().parent
+PEER_PYTHON, RSCRIPT = HERE / ".peers/python/bin/python", HERE / ".peers/r/bin/Rscript"
+MEMORY_CAP = 16 * 2**30
+# Every contestant gets the BLAS kernels that its library picks for this processor.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression on job: data")
+    parser.add_argument("--seed", type=int, default=0, help="of the simulated data")
+    parser.add_argument("--alone", action="store_true", help="time no peers")
+    arguments = parser.parse_args()
+    if not arguments.alone:
+        subprocess.run([HERE / "install-peers.sh"], check=True)
+    print("| Job | Data | shrinkpath | Fastest peer | Ratio | Goal | Accuracy |")
+    print("|---|---|--:|--:|--:|--:|---|")
+    for key, job in all_jobs().items():
+        if not re.search(arguments.pattern, key):
+            continue
+        if job.data in datasets.REAL and not datasets.SHARED.is_dir():
+            print(f"{key}: skipped, as it needs ../shared/data", file=sys.stderr)
+            continue
+        print(row(job, *compete(job, arguments.seed, arguments.alone)), flush=True)
+
+
+def compete(job, seed, alone):
+    X, y = datasets.load(job.data, seed)
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/X.npy", X)
+        np.save(f"{folder}/y.npy", y)
+        script = [HERE / "contestant.py", job.key]
+        ours = measure([sys.executable, *script, "shrinkpath", folder], job.seconds)
+        peers = {}
+        for name, peer in ({} if alone else job.peers).items():
+            command = [PEER_PYTHON, *script, name, folder]
+            if isinstance(peer, str):
+                grid = job.grid(X, y) if job.grid else np.empty(0)
+                for file, values in (("X", X.T), ("y", y), ("grid", grid)):
+                    Path(f"{folder}/{file}.bin").write_bytes(values.tobytes())
+                command = [RSCRIPT, HERE / "contestant.R", peer, folder, *map(str, X.shape)]
+            # A peer needs only enough time to show that it is not the fastest.
+            fastest = min((figures["seconds"] for figures in peers.values()), default=np.inf)
+            peers[name] = measure(command, min(job.seconds, 8 + 3 * fastest))
+            print(f"{job.key}: {name} {duration(peers[name])}", file=sys.stderr)
+    return ours, peers
+
+
+def measure(command, limit):
+    """The last figures that the command printed within the time limit."""
+
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+
+    options = {"env": ENVIRONMENT, "timeout": limit, "preexec_fn": cap_memory}
+    try:
+        output = subprocess.run(command, stdout=subprocess.PIPE, check=True, **options).stdout
+    except subprocess.TimeoutExpired as expired:
+        output = expired.stdout or b""
+    lines = [line for line in output.splitlines() if line.startswith(b'{"seconds"')]
+    return json.loads(lines[-1]) if lines else {"seconds": limit, "unfinished": True}
+
+
+def duration(figures):
+    seconds = figures["seconds"]
+    text = f"{seconds:.3g} s" if seconds >= 0.9995 else f"{1000 * seconds:.3g} ms"
+    return f"over {text}" if "unfinished" in figures else text
+
+
+def row(job, ours, peers):
+    peer = ratio = ""
+    if peers:
+        name = min(peers, key=lambda name: peers[name]["seconds"])
+        times = peers[name]["seconds"] / ours["seconds"]
+        peer = f"{name} {duration(peers[name])}"
+        ratio = f"{times:,.{1 if times < 100 else 0}f}x{'' if times >= job.goal else ' (short)'}"
+    accuracy = f"{job.accuracy_name} {ours['accuracy']:.0e}" if "accuracy" in ours else ""
+    goal = f"{job.goal:,g}x" if job.goal else ""
+    return f"| {' | '.join([job.name, job.data, duration(ours), peer, ratio, goal, accuracy])} |"
+
+
+if __name__ == "__main__":
+    main()
