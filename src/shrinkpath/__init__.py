@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from shrinkpath.analysis.compare import compare as compare
     from shrinkpath.analysis.comparison import Comparison as Comparison
+    from shrinkpath.analysis.log_target import LogTarget as LogTarget
+    from shrinkpath.analysis.saving import load as load
     from shrinkpath.estimators.elastic_net import ElasticNet as ElasticNet
     from shrinkpath.estimators.elastic_net import Lasso as Lasso
     from shrinkpath.estimators.lar import LAR as LAR
@@ -22,9 +24,11 @@ _HOMES = {
     "LAR": "estimators.lar",
     "Lasso": "estimators.elastic_net",
     "LeastSquares": "estimators.least_squares",
+    "LogTarget": "analysis.log_target",
     "Path": "estimators.path",
     "Ridge": "estimators.ridge",
     "compare": "analysis.compare",
+    "load": "analysis.saving",
 }
 __all__ = sorted(_HOMES)
 

@@ -143,6 +143,12 @@ class Estimator(RegressorMixin, BaseEstimator):
         lines = [*self.notes_, *self._describe()]
         return Summary.of(title, lines, self._tabulate(), self._footnotes(), self.encoding_.library)
 
+    def save(self, path: Any) -> None:
+        """Write the fitted model to a JSON file, which `shrinkpath.load` reads."""
+        from shrinkpath.analysis.saving import save
+
+        save(self, path)
+
     @property
     def coef_names_(self) -> list[str]:
         return self.encoding_.names

@@ -1,0 +1,150 @@
+"""The work of `demo`, `compare` and `fit`."""
+
+import difflib
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from shrinkpath.analysis.compare import compare_table
+from shrinkpath.analysis.log_target import LogTarget
+from shrinkpath.analysis.registry import METHODS
+from shrinkpath.analysis.saving import save
+from shrinkpath.cli.console import busy, show, tell
+from shrinkpath.cli.data import check_output, read_table
+from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.tables.numeric import require_one_response
+from shrinkpath.tables.table import Table, prepare
+
+# The attributes that hold what tuning chose, under the names of the parameters.
+_CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components")
+
+
+def demo(output: Output) -> None:
+    import polars as pl
+    from sklearn.datasets import load_diabetes
+
+    check_output(output.save)
+    data = load_diabetes(scaled=False)
+    frame = pl.DataFrame(data.data, data.feature_names).with_columns(progression=data.target)
+    tell("Diabetes data: how far the disease progressed in a year, from ten measurements.\n")
+    _compare(prepare(frame, "progression", lenient=True), None, {}, output, log_target=False)
+
+
+def compare(
+    source: File, columns: Columns, methods: list[str] | None, tuning: Tuning, output: Output
+) -> None:
+    check_output(output.save, source.file)
+    names = [_method_name(name) for item in methods or [] for name in item.split(",")]
+    table, keep = read_table(source, columns)
+    options = tuning.given() | ({"keep": keep} if keep else {})
+    _compare(table, names or None, options, output, columns.log_target)
+
+
+def _compare(
+    table: Table,
+    methods: list[str] | None,
+    options: dict[str, Any],
+    output: Output,
+    log_target: bool,
+) -> None:
+    with busy("Comparing methods"):
+        result = compare_table(table, methods, **options)
+    _save(result.best(), output, log_target)
+    if not output.as_json:
+        show(result.summary())
+        return
+    columns, (error, se) = result.columns(), result.selection_error
+    rows = zip(*columns.values(), strict=True)
+    _show_json(
+        {
+            "methods": [dict(zip(columns, row, strict=True)) for row in rows],
+            "skipped": result.skipped,
+            "best": _describe(result.best_method, result.best()),
+            "selection_error": {"error": error, "se": se},
+            "notes": result.notes,
+        }
+    )
+
+
+def fit(
+    source: File,
+    columns: Columns,
+    method: str,
+    parameters: MethodParameters,
+    tuning: Tuning,
+    output: Output,
+) -> None:
+    check_output(output.save, source.file)
+    method = _method_name(method)
+    model = _estimator(method, tuning.given() | parameters.given())
+    table, keep = read_table(source, columns)
+    if keep:
+        model.set_params(keep=keep)
+    if not model._several_responses:
+        require_one_response(table.Y.shape[1])
+    with busy("Fitting"):
+        model._fit_table(table)
+    _save(model, output, columns.log_target)
+    if output.as_json:
+        _show_json(_describe(method, model) | {"notes": model.notes_})
+    else:
+        show(model.summary())
+
+
+def _method_name(text: str) -> str:
+    """The registered name for "lasso", "ElasticNet" or "least_squares"."""
+    names = {name.replace("-", ""): name for name in METHODS}
+    key = "".join(filter(str.isalnum, text.lower()))
+    if key in names:
+        return names[key]
+    nearest = difflib.get_close_matches(key, names, n=1)
+    hint = f"Did you mean {names[nearest[0]]}? " if nearest else ""
+    raise ValueError(f"There is no method {text!r}. {hint}The methods are {', '.join(METHODS)}.")
+
+
+def _estimator(method: str, given: dict[str, Any]) -> Estimator:
+    model = METHODS[method]()
+    for name in given.keys() - model.get_params().keys():
+        takers = [other for other, make in METHODS.items() if name in make().get_params()]
+        hint = f" It is one of {', '.join(takers)}." if takers else ""
+        raise ValueError(f"--{name.replace('_', '-')} is no parameter of {method}.{hint}")
+    return model.set_params(**given | {"missing": "impute"})
+
+
+def _save(model: Estimator, output: Output, log_target: bool) -> None:
+    if output.save is not None:
+        save(LogTarget(model) if log_target else model, output.save)
+        tell(f"Saved the {type(model).__name__} model to {output.save}.")
+
+
+def _describe(method: str, model: Estimator) -> dict[str, Any]:
+    chosen = {name: getattr(model, f"{name}_") for name in _CHOICES if hasattr(model, f"{name}_")}
+    return {
+        "method": method,
+        "responses": model.response_names_,
+        "rows": model.n_samples_,
+        **chosen,
+        "df": model.df_,
+        "selected": model.selected_,
+        "intercept": model.intercept_,
+        "coefficients": dict(zip(model.coef_names_, model.coef_.T, strict=True)),
+    }
+
+
+def _show_json(result: dict[str, Any]) -> None:
+    tell(*result["notes"])
+    show(json.dumps(_strict(result), indent=2, ensure_ascii=False))
+
+
+def _strict(value: Any) -> Any:
+    """`value` in JSON's types, where null stands for NaN and infinity."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,142 @@
+"""The commands. Each imports its work when it runs, so that `--help` is instant."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import shrinkpath
+from shrinkpath.cli.console import reporting, show
+from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning, expanded
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _examples(*commands: str) -> str:
+    return "\n\n".join(["Examples:", *(f"shrinkpath {command}" for command in commands)])
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"shrinkpath {shrinkpath.__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog=_examples("demo", "compare houses.csv --target price"))
+def shrinkpath_command(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    """Which linear model should I use, and how good is it really?"""
+
+
+@app.command()
+@expanded
+def demo(output: Output) -> None:
+    """Compare the methods on scikit-learn's diabetes data."""
+    with reporting():
+        from shrinkpath.cli import fitting
+
+        fitting.demo(output)
+
+
+@app.command(
+    epilog=_examples(
+        "compare houses.csv --target price --log-target --drop id --save model.json",
+        "compare visits.xlsx --target cost --groups patient --method ridge,lasso",
+    )
+)
+@expanded
+def compare(
+    source: File,
+    columns: Columns,
+    tuning: Tuning,
+    output: Output,
+    method: Annotated[
+        list[str] | None,
+        typer.Option("--method", "--methods", help="Compare only these.", metavar="NAME,NAME"),
+    ] = None,
+) -> None:
+    """Tune every method, and estimate each one's error on new rows.
+
+    --save keeps the simplest model that ties with the best, fitted on all rows.
+    """
+    with reporting():
+        from shrinkpath.cli import fitting
+
+        fitting.compare(source, columns, method, tuning, output)
+
+
+@app.command(
+    epilog=_examples(
+        "fit houses.csv --target price --method lasso --rule 1se --save model.json",
+        "fit houses.csv --target price --method ridge --df 5 --json",
+    )
+)
+@expanded
+def fit(
+    source: File,
+    columns: Columns,
+    tuning: Tuning,
+    parameters: MethodParameters,
+    output: Output,
+    method: Annotated[
+        str,
+        typer.Option(
+            help="A class name in lower case with hyphens: least-squares, ridge, elastic-net... "
+            "A wrong one lists them all.",
+            metavar="NAME",
+        ),
+    ] = "lasso",
+) -> None:
+    """Fit one method, tuning whatever is not given, and print its coefficients."""
+    with reporting():
+        from shrinkpath.cli import fitting
+
+        fitting.fit(source, columns, method, parameters, tuning, output)
+
+
+@app.command(
+    epilog=_examples(
+        "predict model.json new.csv --copy id -o predictions.csv",
+        "predict model.json new.xlsx --interval 0.95",
+    )
+)
+@expanded
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL.json", help="Written by --save.")],
+    source: File,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write to a .csv, .tsv or .parquet.", metavar="FILE"),
+    ] = None,
+    copy: Annotated[
+        list[str] | None,
+        typer.Option(help="Put this column beside the predictions; repeatable.", metavar="COLUMN"),
+    ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(help="Add prediction intervals, if the model has any.", metavar="LEVEL"),
+    ] = None,
+    weights: Annotated[
+        str | None, typer.Option(help="Each new row's weight, for intervals.", metavar="COLUMN")
+    ] = None,
+) -> None:
+    """Predict each row of a file, in order, as CSV."""
+    with reporting():
+        from shrinkpath.cli import predicting
+
+        predicting.predict(model, source, output, copy, interval, weights)
+
+
+def main() -> None:
+    # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin against the other's.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    app(prog_name="shrinkpath")
