@@ -25,9 +25,11 @@ def number(
     return float(value)
 
 
-def count(name: str, value: Any, low: int = 0) -> int:
+def count(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
         raise ValueError(f"{name} must be a whole number, {low} or more, not {value!r}.")
+    if int(value) > high:
+        raise ValueError(f"{name} is {int(value):,}; the limit is {high:,}.")
     return int(value)
 
 
