@@ -15,7 +15,7 @@ from numba.extending import get_cython_function_address, intrinsic
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.kernel import subroutine
 
-_LOWER, _PLAIN, _TRANSPOSED, _RIGHT = map(ord, "LNTR")
+_LOWER, _PLAIN, _TRANSPOSED, _RIGHT, _VECTORS = map(ord, "LNTRV")
 
 
 def _bind(library: str, name: str, n_arguments: int) -> Any:
@@ -45,6 +45,7 @@ _dtrsm = _bind("blas", "dtrsm", 11)
 _dpotrf = _bind("lapack", "dpotrf", 5)
 _dpocon = _bind("lapack", "dpocon", 9)
 _dtrtri = _bind("lapack", "dtrtri", 6)
+_dsyev = _bind("lapack", "dsyev", 9)
 _dgeqrt = _bind("lapack", "dgeqrt", 9)
 
 # fmt: off
@@ -88,6 +89,14 @@ def reciprocal_condition(triangle: Matrix, size: int, norm: float, work: Vector,
     _dpocon(_char(_LOWER), _int(size), triangle.ctypes, _int(triangle.shape[1]), _real(norm),
             work.ctypes, work[1:].ctypes, integers.ctypes, _int(0))
     return work[0]
+
+
+@subroutine
+def eigenvectors(matrix: Matrix, work: Vector) -> None:
+    """Overwrite the rows with those of its upper triangle, largest last. Needs 4 size reals."""
+    size = len(matrix)
+    _dsyev(_char(_VECTORS), _char(_LOWER), _int(size), matrix.ctypes, _int(size), work.ctypes,
+           work[size:].ctypes, _int(3 * size), _int(0))
 
 
 @subroutine

@@ -50,6 +50,23 @@ def add_rows(target: Vector, factors: Vector, matrix: Matrix, top: int, left: in
 
 
 @subroutine
+def multiply_rows(target: Vector, matrix: Matrix, vector: Vector) -> None:
+    """Fill `target` with `matrix @ vector`, over the lengths of the two vectors."""
+    whole = len(target) - len(target) % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = matrix[i], matrix[i + 1], matrix[i + 2], matrix[i + 3]
+        ta = tb = tc = td = 0.0
+        for j in range(len(vector)):
+            ta += a[j] * vector[j]
+            tb += b[j] * vector[j]
+            tc += c[j] * vector[j]
+            td += d[j] * vector[j]
+        target[i], target[i + 1], target[i + 2], target[i + 3] = ta, tb, tc, td
+    for i in range(whole, len(target)):
+        target[i] = dot(vector, matrix[i])
+
+
+@subroutine
 def swap_columns(matrix: Matrix, n_rows: int, a: int, b: int) -> None:
     for i in range(n_rows):
         matrix[i, a], matrix[i, b] = matrix[i, b], matrix[i, a]

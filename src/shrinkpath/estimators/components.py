@@ -1,0 +1,232 @@
+"""Principal components regression and partial least squares."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkpath.estimators import parameters
+from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.methods.components import ComponentMethod, PrincipalComponents
+from shrinkpath.methods.coordinates import Coordinates
+from shrinkpath.methods.pls import PartialLeastSquares
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.messages import counted
+from shrinkpath.tables.table import Table
+from shrinkpath.tuning.choice import Choice, Plan
+
+Array = NDArray[np.float64]
+
+_BLOCK_CELLS = 2**20
+
+
+@dataclass(eq=False, repr=False)
+class ComponentEstimator(TransformerMixin, TunedEstimator):
+    """Least squares on k uncorrelated combinations of the standardised columns.
+
+    y may have several columns, which are centred but not scaled. Columns in `keep` are fitted
+    first, and the components are those of what they leave.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Tuned if not given. If the components run out sooner, all that exist are used.
+    max_components : int, optional
+        The most to tune over. By default, all.
+
+    The parameters of `TunedEstimator` apply too.
+
+    Attributes
+    ----------
+    n_components_ : int
+        k, the number used.
+    x_weights_ : ndarray of shape (p, k)
+        Orthonormal. Each acts on what the earlier components leave of the standardised columns.
+    x_loadings_, y_loadings_ : ndarray of shape (p, k) and (responses, k)
+        The slopes of the standardised columns, and of the responses, on the scores.
+    x_mean_, x_rotations_ : ndarray of shape (p,) and (p, k)
+        `transform(X)` is `(X - x_mean_) @ x_rotations_`.
+    score_variance_ : ndarray of shape (k,)
+        With divisor n. For principal components this is ESL's d**2 / N.
+    x_variance_ratio_, y_variance_ratio_ : ndarray of shape (k,)
+        The share of the variance of the columns, and of the responses, that each explains. A path
+        has the running total for the columns in `details["x_explained"]`.
+    """
+
+    n_components: int | None = None
+    _: KW_ONLY
+    max_components: int | None = None
+
+    _method: ClassVar[type[ComponentMethod]]
+    _parameter = "n_components"
+    _several_responses = True
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        fixed, most = (
+            None if value is None else parameters.count(name, value, high=2**53)
+            for name in ("n_components", "max_components")
+            for value in [getattr(self, name)]
+        )
+        if fixed is not None and most is not None and fixed > most:
+            raise ValueError(f"n_components is {fixed}, above max_components, which is {most}.")
+        return self._tuned_plan([self._method(most)], self._setup(encoding), fixed)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        design, k = choice.design, self.n_components_
+        found = self._method().components(design, k)
+        self.coordinates_ = coordinates = Coordinates.of(design)
+        self.x_mean_ = coordinates.centre
+        self.x_weights_ = coordinates.in_user_order(found.weights.T)
+        self.x_loadings_ = coordinates.in_user_order(found.x_loadings.T)
+        self.y_loadings_ = found.y_loadings.T
+        used, rotations = design.basis.to_user(np.arange(design.p), found.rotations)
+        self.x_rotations_ = np.zeros_like(self.x_weights_)
+        self.x_rotations_[used] = rotations.T
+
+        self.score_variance_ = variances = found.variances
+        singular = design.spectrum.singular
+        in_x = np.einsum("ij,ij->i", found.x_loadings, found.x_loadings)
+        self.x_variance_ratio_ = variances * in_x / (singular @ singular)
+        in_y = (found.y_loadings**2).sum(axis=1)
+        self.y_variance_ratio_ = variances * in_y / (design.variance.sum() or 1.0)
+
+        self.spare_rows_ = design.n - design.n_fixed - k
+        self.q_moments_ = found.residual_moments if k < len(singular) else (0.0, 0.0)
+        self.q_floor_ = float(design.floor @ design.floor) * design.n
+        if self.n_components is not None and k < self.n_components:
+            asked = counted(self.n_components, "component")
+            self.notes_.append(f"Used {k} of the {asked} asked for, which gives least squares.")
+
+    def transform(self, X: Any) -> Array:
+        """The scores of each row: (n, k)."""
+        return np.vstack([self._scores(rows) for rows in self._blocks(X)])
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the scores, such as "pls1"."""
+        check_is_fitted(self)
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{k + 1}" for k in range(self.n_components_)], dtype=object)
+
+    def t_squared(self, X: Any) -> Array:
+        """Hotelling's T-squared of each row: how far out it lies among the components."""
+        squares = np.vstack([self._scores(rows) ** 2 for rows in self._blocks(X)])
+        degrees = self.spare_rows_ + self.n_components_
+        return squares @ (degrees / self.n_samples_ / self.score_variance_)
+
+    def t_squared_limit(self, level: float = 0.95) -> float:
+        """What `t_squared` stays below for this share of new rows, if their scores are normal."""
+        level, k = self._level(level), self.n_components_
+        if k == 0:
+            return 0.0
+        n, spare = self.n_samples_, self.spare_rows_
+        inflation = 1 + (n - spare - k) / n
+        quantile = special.fdtri(k, spare + 1, level)
+        return float(inflation * k * (spare + k) / (spare + 1) * quantile)
+
+    def q_residuals(self, X: Any) -> Array:
+        """Each row's squared distance from the components, in the standardised columns."""
+
+        def distances(rows: Array) -> Array:
+            columns = self.coordinates_.columns
+            left = self.coordinates_.of_rows(rows)[:, : len(columns)]
+            left -= self._scores(rows) @ self.x_loadings_[columns].T
+            return np.einsum("ij,ij->i", left, left)
+
+        return np.concatenate([distances(rows) for rows in self._blocks(X)])
+
+    def q_limit(self, level: float = 0.95) -> float:
+        """What `q_residuals` stays below for about this share of new rows.
+
+        It is the quantile of a scaled chi-square with the residuals' mean and variance (Box),
+        widened because the components were fitted to the training rows.
+        """
+        level, (mean, spread) = self._level(level), self.q_moments_
+        n, spare, k = self.n_samples_, self.spare_rows_, self.n_components_
+        if spare < 2:
+            return np.inf
+        if mean <= self.q_floor_:
+            return self.q_floor_
+        # Few rows make the residuals look more correlated than they are: take out that bias.
+        lumpiness = (spread / mean**2 - 1 / spare) * spare**2 / ((spare - 1) * (spare + 2))
+        lumpiness = max(lumpiness, 1 / len(self.coordinates_.columns))
+        # Error in the loadings multiplies a new row's residual by 1 plus its leverage.
+        inflation = (1 + (n - spare - k) / n) * (1 + k / (spare - 1))
+        degrees = 1 / (lumpiness * (1 + 1 / spare) + k / (spare * (spare + k)))
+        return float(mean * n / spare * inflation * special.chdtri(degrees, 1 - level) / degrees)
+
+    def _level(self, level: float) -> float:
+        check_is_fitted(self)
+        return parameters.number("level", level, high=1)
+
+    def _blocks(self, X: Any) -> list[Any]:
+        """The encoded rows, in pieces that are cheap to copy."""
+        check_is_fitted(self)
+        rows = self.encoding_.transform(X)
+        return np.array_split(rows, 1 + rows.size // _BLOCK_CELLS)
+
+    def _scores(self, rows: Array) -> Array:
+        return (rows - self.x_mean_) @ self.x_rotations_
+
+    def _describe(self) -> list[str]:
+        shares = self.x_variance_ratio_.sum(), self.y_variance_ratio_.sum()
+        line = "The components explain {:.1%} of the variance of X, and {:.1%} of that of y."
+        return [*super()._describe(), line.format(*shares)]
+
+
+@dataclass(eq=False, repr=False)
+class PCR(ComponentEstimator):
+    """Principal components regression (ESL 3.5.1).
+
+    Least squares on the k leading principal components of the standardised columns: each
+    direction v maximises ``Var(X v)`` among unit vectors whose scores are uncorrelated with the
+    earlier ones. `df_` is k. The parameters and attributes are those of `ComponentEstimator`.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = sp.PCR(4).fit(*load_diabetes(return_X_y=True))
+    >>> model.score_variance_.round(2).tolist()
+    [4.02, 1.49, 1.21, 0.96]
+    """
+
+    _title = "Principal components regression"
+    _method = PrincipalComponents
+
+
+@dataclass(eq=False, repr=False)
+class PLS(ComponentEstimator):
+    """Partial least squares (ESL Algorithm 3.3; NIPALS for several responses).
+
+    Least squares on k components, of which each maximises ``Corr(y, X w)**2 * Var(X w)`` over unit
+    vectors w, in what the earlier ones leave of X. The components end when the fit is least
+    squares. `df_` is Stein's estimate, held between k and the rank; for several responses it is
+    just k. The parameters and attributes of `ComponentEstimator` apply.
+
+    Attributes
+    ----------
+    vip_ : ndarray of shape (p,)
+        Variable importance in projection: each column's squared weights, averaged by the variance
+        of y that the components explain, and scaled so that the mean square is 1.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = sp.PLS(2).fit(load_diabetes(as_frame=True).frame, "target")
+    >>> model.coef_names_[model.vip_.argmax()]
+    'bmi'
+    """
+
+    _title = "Partial least squares"
+    _method = PartialLeastSquares
+
+    @property
+    def vip_(self) -> Array:
+        shares = self.y_variance_ratio_ / self.y_variance_ratio_.sum()
+        return np.sqrt(len(self.coordinates_.columns) * (self.x_weights_**2 @ shares))

@@ -1,0 +1,128 @@
+"""Regression on a few derived directions (ESL 3.5), and on principal components in particular."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.methods.path import Method, Path
+
+
+class Directions(NamedTuple):
+    """k components of columns Z, a row each."""
+
+    weights: Matrix
+    """(k, columns), orthonormal."""
+    scores: Matrix
+    """(k, rows), orthonormal: `mixing @ weights @ Z.T`."""
+    mixing: Matrix
+    """(k, k), lower triangular."""
+    gains: Matrix
+    """(k, responses): `scores @ Y.T`."""
+
+
+class Components(NamedTuple):
+    """k components of a design, scaled as is customary: by weights of unit length."""
+
+    weights: Matrix
+    """(k, p): each acts on what the earlier components leave of the columns."""
+    rotations: Matrix
+    """(k, p): each gives the same scores from the columns themselves."""
+    x_loadings: Matrix
+    """(k, p)"""
+    y_loadings: Matrix
+    """(k, responses)"""
+    variances: Vector
+    """(k,): the mean square of the scores."""
+    residual_moments: tuple[float, float]
+    """The traces of the covariance matrix of what is left of the columns, and of its square."""
+
+
+@dataclass(frozen=True)
+class ComponentMethod(Method):
+    most: int | None = None
+    """Where the method's own sequence ends, if the components have not run out before."""
+
+    @abstractmethod
+    def directions(self, design: Design, count: int) -> Directions:
+        """Up to `count`, where the design's spectrum makes Z diagonal."""
+
+    @abstractmethod
+    def signs(self, weights: Matrix, gains: Matrix) -> Vector:
+        """What fixes the sign of each component."""
+
+    def components(self, design: Design, count: int) -> Components:
+        spectrum = design.spectrum
+        weights, scores, mixing, gains = self.directions(design, count)
+        loadings = scores * spectrum.singular
+        left = np.diag(spectrum.singular**2) - loadings.T @ loadings
+        moments = max(float(left.trace()), 0.0), float(np.vdot(left, left))
+
+        weights, loadings = np.split(spectrum.expand(design, np.vstack((weights, loadings))), 2)
+        signs = self.signs(weights, gains)[:, None]
+        precision = mixing.diagonal()[:, None] * signs
+        return Components(
+            weights * signs,
+            (mixing / precision) @ weights,
+            loadings * precision,
+            gains * precision,
+            mixing.diagonal() ** -2.0,
+            moments,
+        )
+
+    def _wanted(self, design: Design, values: Vector | None) -> int:
+        asked = self.most if values is None else values[-1]
+        return design.rank_bound if asked is None else int(min(asked, design.rank_bound))
+
+
+@dataclass(frozen=True)
+class PrincipalComponents(ComponentMethod):
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        spectrum = design.spectrum
+        count = min(self._wanted(design, values), len(spectrum.singular))
+        counts = counts_reached(count, values)
+        included = np.arange(count) < counts[:, None, None]
+        coordinates = included * (spectrum.projection / spectrum.singular)[:, :count]
+        m, responses, _ = coordinates.shape
+        coef = spectrum.expand(design, coordinates.reshape(m * responses, count))
+        explained = (spectrum.projection**2).sum(axis=0)
+        error = np.append(explained, spectrum.leftover.sum())[::-1].cumsum()[::-1]
+        return Path(
+            counts.astype(float),
+            np.arange(design.p),
+            coef.reshape(m, responses, design.p),
+            error[counts],
+            counts.astype(float),
+            {"x_explained": share_explained(design, spectrum.singular**2)[counts]},
+        )
+
+    def directions(self, design: Design, count: int) -> Directions:
+        singular = design.spectrum.singular
+        axes = np.eye(count, len(singular))
+        gains = design.spectrum.projection[:, :count].T
+        return Directions(axes, axes, np.diag(1 / singular[:count]), gains)
+
+    def signs(self, weights: Matrix, gains: Matrix) -> Vector:
+        return sign_of_largest(weights)
+
+
+def counts_reached(available: int, values: Vector | None) -> Indices:
+    """The number of components behind each fit, of which there can be only so many."""
+    if values is None:
+        return np.arange(available + 1)
+    return np.minimum(values, available).astype(np.int64)
+
+
+def share_explained(design: Design, variances: Vector) -> Vector:
+    """Of the variance of the columns, by none of the components, by the first, and so on."""
+    singular = design.spectrum.singular
+    return np.append(0.0, variances.cumsum() / (singular @ singular))
+
+
+def sign_of_largest(rows: Matrix) -> Vector:
+    if not rows.size:
+        return np.ones(len(rows))
+    return np.copysign(1.0, rows[np.arange(len(rows)), np.abs(rows).argmax(axis=1)])

@@ -1,0 +1,57 @@
+"""Where new rows lie in the coordinates of a design, which need not be kept for that."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """A row's coordinates are the design's p columns, then orthonormal kept ones."""
+
+    centre: Vector
+    """Of all the user's columns."""
+    columns: Indices
+    scale: Vector
+    others: Indices
+    """The user's columns that bear on many coordinates: kept ones, and levels without rows."""
+    loadings: Matrix
+    """(others, coordinates)"""
+
+    @classmethod
+    def of(cls, design: Design) -> "Coordinates":
+        basis, p = design.basis, design.p
+        centre = basis.centre[: len(basis.frequencies)]
+        loadings = np.empty((0, p))
+        if basis.kept_fit is not None and basis.kept_scores is not None:
+            loadings = np.vstack((-basis.kept_fit[:p], basis.kept_scores)).T
+        seen = cls(centre, basis.columns, basis.scale, basis.kept, loadings)
+        others, rows = [basis.kept], [loadings]
+        for levels in basis.structure.factors:
+            if len(absent := levels[basis.frequencies[levels] == 0]):
+                # Such a level stands for the mean of its factor.
+                average = np.zeros((1, len(centre)))
+                average[0, levels] = basis.frequencies[levels]
+                others.append(absent)
+                rows.append(seen.of_changes(average).repeat(len(absent), axis=0))
+        return cls(centre, basis.columns, basis.scale, np.concatenate(others), np.vstack(rows))
+
+    def of_rows(self, X: NDArray[Any]) -> Matrix:
+        return self.of_changes(X - self.centre)
+
+    def of_changes(self, changes: Matrix) -> Matrix:
+        """How far these changes to the user's columns move a row."""
+        moves = changes[:, self.others] @ self.loadings
+        moves[:, : len(self.columns)] += changes[:, self.columns] / self.scale
+        return moves
+
+    def in_user_order(self, by_column: Matrix) -> Matrix:
+        """A row for each of the user's columns, zero where the design has none."""
+        result = np.zeros((len(self.centre), *by_column.shape[1:]))
+        result[self.columns] = by_column
+        return result
