@@ -1,7 +1,7 @@
 """From what a user passes to `fit` to checked numbers, with a record of each change."""
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +9,15 @@ from numpy.typing import NDArray
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.tables import numeric
 from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.factor import Coded, Factor
+from shrinkpath.tables.factor import Factor
 from shrinkpath.tables.messages import RowError, counted, listed
-from shrinkpath.tables.names import locate
 from shrinkpath.tables.numeric import Numbers
+from shrinkpath.tables.source import Inputs, Source
 
-if TYPE_CHECKING:
-    from shrinkpath.tables.frame import Frame
-
-# In fewer rows, consecutive values may well be chance.
-_SHORTEST_COUNTER = 8
+# In fewer rows, a pattern may well be chance.
+_FEWEST_ROWS_TO_SUSPECT = 8
+# The years 1990 to 2039, as spreadsheets count days.
+_SERIAL_DAYS = (32874, 51136)
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class Table:
     encoding: Encoding
     notes: list[str]
     """What was done to the data, a sentence each."""
+    row_numbers: Any = None
+    """If the input came from a file, the number there of each of its rows."""
 
     def refuse_non_finite(self) -> None:
         """Raise for the first NaN or infinity in X, if there is one."""
@@ -74,7 +75,7 @@ def prepare(
     """
     if missing not in ("error", "impute"):
         raise ValueError(f'missing must be "error" or "impute", not {missing!r}.')
-    source = _Source(X)
+    source = Source(X)
     n_rows = source.n_rows
     if n_rows == 0:
         raise ValueError("X has no rows (0 samples).")
@@ -113,136 +114,28 @@ def prepare(
             raise
         raise RowError(error.fault, kept_rows[error.row], error.advice) from None
     if lenient:
-        notes += _note_row_counters(inputs, kept_rows)
+        notes += _note_suspects(inputs, kept_rows)
     return Table(
         encoded, Y, weights, labels, kept_rows, response_names, one_response, encoding, notes
     )
+
+
+def read_outcomes(X: Any, y: Any, sample_weight: Any = None) -> tuple[Matrix, Vector]:
+    """The responses, gaps included, and the weights of rows that a fitted model is judged on."""
+    source = Source(X)
+    Y, names, _ = source.responses(y, several=True)
+    numeric.refuse_non_finite(Y, lambda column: f"The response {names[column]!r}", allow_gaps=True)
+    weights = source.weights(1.0 if sample_weight is None else sample_weight)
+    numeric.check_weights(weights, _label(sample_weight, "sample_weight"))
+    return Y, weights
 
 
 def _label(value: Any, argument: str) -> str:
     return f"Column {value!r}" if isinstance(value, str) else argument
 
 
-@dataclass
-class _Inputs:
-    """The input columns before anything is learnt from them."""
-
-    numbers: Numbers
-    encoding: Encoding
-    factors: dict[int, Coded] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def numeric_names(self, columns: Indices) -> list[str]:
-        positions = np.delete(np.arange(self.encoding.n_inputs), list(self.factors))
-        return [self.encoding.inputs[position] for position in positions[columns]]
-
-
-class _Source:
-    """Reads the arguments of a fit, each of which holds values or names columns of X."""
-
-    def __init__(self, X: Any) -> None:
-        self.frame: Frame | None = None
-        self.claimed: dict[int, str] = {}
-        if numeric.is_frame(X):
-            from shrinkpath.tables import frame
-
-            self.frame = frame.Frame(X)
-            self.n_rows = self.frame.n_rows
-        else:
-            self.array = numeric.as_inputs(X)
-            self.n_rows = len(self.array)
-
-    def _locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
-        if self.frame is None:
-            raise ValueError(f"{argument} names {listed(names)}, but X is not a data frame.")
-        return self.frame, locate(names, self.frame.names, argument)
-
-    def _claim(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
-        """Take these columns out of the inputs."""
-        frame, positions = self._locate(names, argument)
-        for position in positions:
-            if position in self.claimed:
-                name, other = frame.names[position], self.claimed[position]
-                raise ValueError(f"Column {name!r} is given as both {other} and {argument}.")
-            self.claimed[position] = argument
-        return frame, positions
-
-    def responses(self, y: Any, several: bool) -> tuple[Matrix, list[str], bool]:
-        """The values, their names, and whether they count as a single response."""
-        if not self._is_names(y):
-            Y, single = numeric.as_responses(y, self.n_rows, several)
-            return Y, _response_names(y, Y.shape[1]), single
-        frame, positions = self._claim([y] if isinstance(y, str) else list(y), "y")
-        if not several:
-            numeric.require_one_response(len(positions))
-        names = [frame.names[position] for position in positions]
-        Y = np.ascontiguousarray(frame.numbers(positions))
-        return Y, names, isinstance(y, str) or not several
-
-    def _is_names(self, y: Any) -> bool:
-        if isinstance(y, list | tuple) and y and isinstance(y[0], str) and self.frame is not None:
-            return len(y) != self.n_rows or y[0] in self.frame.names
-        return isinstance(y, str)
-
-    def weights(self, given: Any) -> Vector:
-        if isinstance(given, str):
-            frame, positions = self._claim([given], "sample_weight")
-            given = frame.numbers(positions)[:, 0]
-        weights = numeric.as_numbers(given, "sample_weight")
-        if weights.ndim == 0:
-            weights = np.full(self.n_rows, weights)
-        numeric.one_per_row(weights, self.n_rows, "sample_weight")
-        return np.ascontiguousarray(weights, dtype=np.float64)
-
-    def groups(self, given: Any) -> NDArray[Any]:
-        if isinstance(given, str):
-            frame, positions = self._claim([given], "groups")
-            return frame.labels(positions[0])
-        return numeric.one_per_row(np.asarray(given), self.n_rows, "groups")
-
-    def take(self, rows: Indices) -> None:
-        if self.frame is None:
-            self.array = self.array[rows]
-        else:
-            self.frame = self.frame.take(rows)
-
-    def inputs(self, categorical: Any, lenient: bool) -> _Inputs:
-        names = [categorical] if isinstance(categorical, str) else list(categorical or ())
-        declared = self._locate(names, "categorical")[1] if names else []
-        frame = self.frame
-        if frame is None:
-            return _Inputs(self.array, Encoding(self.array.shape[1]))
-
-        from shrinkpath.tables.roles import assign_roles
-
-        free = [position for position in range(len(frame.names)) if position not in self.claimed]
-        roles = assign_roles(frame, free, declared)
-        if not lenient:
-            roles.refuse_left_out()
-        numbers = frame.numbers(roles.numeric)
-        if lenient:
-            numbers = roles.leave_out_empty(numbers, frame.names)
-        notes = [f"Left out {name!r}: it {reason}." for name, reason in roles.left_out.items()]
-        named = frame.named or bool(roles.factors or roles.left_out or self.claimed)
-        encoding = Encoding(
-            len(roles.inputs),
-            [frame.names[position] for position in roles.inputs] if named else None,
-            frame.library,
-            left_out=roles.left_out,
-        )
-        factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
-        return _Inputs(numbers, encoding, factors, notes + roles.notes)
-
-
-def _response_names(y: Any, count: int) -> list[str]:
-    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
-    if len(names) == count and all(isinstance(name, str) and name for name in names):
-        return [str(name) for name in names]
-    return ["y"] if count == 1 else [f"y{column}" for column in range(count)]
-
-
 def _encode(
-    inputs: _Inputs, weights: Vector | None, impute: bool, notes: list[str]
+    inputs: Inputs, weights: Vector | None, impute: bool, notes: list[str]
 ) -> tuple[Numbers, Encoding]:
     """Learn levels and fill values, and add what that changes to `notes`."""
     numbers, encoding = inputs.numbers, inputs.encoding
@@ -279,14 +172,25 @@ def _encode(
     return encoding.encode(numbers, codes), encoding
 
 
-def _note_row_counters(inputs: _Inputs, kept_rows: Indices | None) -> list[str]:
+def _note_suspects(inputs: Inputs, kept_rows: Indices | None) -> list[str]:
+    """Point out numeric columns that may be no measurements. Only the user can tell."""
     numbers = inputs.numbers
-    if len(numbers) < _SHORTEST_COUNTER:
+    if len(numbers) < _FEWEST_ROWS_TO_SUSPECT:
         return []
     rows = np.arange(len(numbers)) if kept_rows is None else kept_rows
-    likely = np.flatnonzero(numbers[-1].astype(np.float64) - numbers[0] == rows[-1] - rows[0])
+    # The first and last rows rule out nearly every column at little cost.
+    ends = numbers[[0, -1]].astype(np.float64)
+    likely = np.flatnonzero(ends[1] - ends[0] == rows[-1] - rows[0])
     counters = likely[[np.ptp(numbers[:, column] - rows) == 0 for column in likely]]
+    likely = np.flatnonzero(_are_serial_days(ends))
+    dates = likely[[_are_serial_days(numbers[:, column]) for column in likely]]
     return [
-        f"{name!r} looks like a row counter but is used as an input. Drop it if it is one."
-        for name in inputs.numeric_names(counters)
+        f"{name!r} looks like {what}, but is used as an input. Drop it if it should not be."
+        for what, columns in (("a row counter", counters), ("dates saved as numbers", dates))
+        for name in inputs.numeric_names(columns)
     ]
+
+
+def _are_serial_days(values: Numbers) -> Any:
+    first, last = _SERIAL_DAYS
+    return ((values >= first) & (values < last) & (values % 1 == 0)).all(axis=0)

@@ -1,0 +1,330 @@
+"""Intervals and p-values that stay valid although the data chose the model."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkpath.analysis.inference import Inference
+from shrinkpath.analysis.sandwich import Estimates, average, robust_fit
+from shrinkpath.analysis.selection import Selector, Units, generators, require_estimator
+from shrinkpath.analysis.stability import MOST_RESAMPLES
+from shrinkpath.design.sample import Sample
+from shrinkpath.estimators import parameters
+from shrinkpath.estimators.base import Estimator, working_on
+from shrinkpath.estimators.elastic_net import Lasso
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.lazy import lazy
+from shrinkpath.linalg.progress import tracked_map
+from shrinkpath.tables.messages import counted, listed
+from shrinkpath.tables.numeric import require_one_response
+from shrinkpath.tables.table import Table, prepare
+
+METHODS = ("split", "multi-split", "double-selection")
+_FEWEST_UNITS = 8
+# Pooling searches the quantiles of the p-values from this one up (Meinshausen et al., 2009).
+_LOWEST_QUANTILE = 0.05
+
+
+def infer(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    method: str | None = None,
+    level: float = 0.95,
+    n_splits: int = 50,
+    sample_weight: Any = None,
+    groups: Any = None,
+    categorical: Any = None,
+    random_state: Any = 0,
+) -> Inference:
+    """Intervals and p-values for the terms that `estimator` selects, or for those it keeps.
+
+    The estimator only selects, with its own tuning. The figures come from least squares, with
+    standard errors that allow unequal noise and dependence within `groups`. The data is read as
+    by `compare`, and the result states its assumptions.
+
+    Parameters
+    ----------
+    estimator : Estimator
+        It is left as it is. Its `n_jobs` sets the number of threads.
+    X, y, sample_weight, groups
+        As in `Estimator.fit`, with one response.
+    method : {"split", "multi-split", "double-selection"}, optional
+        "split" selects on a random half of the rows and estimates on the other half.
+        "multi-split" pools the p-values of many such splits, so that no one split decides, and
+        adjusts them for the number of terms. "double-selection" estimates the effects of the
+        estimator's `keep` columns, adjusted for whatever predicts them or y; each half of the rows
+        selects for the other. It is the default if there are such columns, and "split" otherwise.
+    level : float, default 0.95
+    n_splits : int, default 50
+        For "multi-split".
+    categorical : list of str, optional
+        Columns to take as categories whatever they hold.
+    random_state : int, default 0
+        Trying seeds until the answer pleases is selection again.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> frame = load_diabetes(as_frame=True, scaled=False).frame
+    >>> table = sp.infer(sp.Lasso(keep=["bmi"]), frame, "target").to_frame()
+    >>> bool(4 < table["lower"][0] < table["upper"][0] < 8)
+    True
+    """
+    table = prepare(X, y, sample_weight, groups, lenient=True, categorical=categorical)
+    return infer_on_table(estimator, table, method, level, n_splits, random_state)
+
+
+def infer_on_table(
+    estimator: Estimator,
+    table: Table,
+    method: str | None,
+    level: float,
+    n_splits: int,
+    random_state: Any,
+) -> Inference:
+    """`infer`, for data that is already encoded."""
+    require_estimator(estimator)
+    require_one_response(table.Y.shape[1])
+    if parameters.number("level", level, high=1.0) in (0.0, 1.0):
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    n_splits = parameters.count("n_splits", n_splits, 1, MOST_RESAMPLES)
+    kept = table.encoding.columns_of(estimator.keep)
+    if method is None:
+        method = "double-selection" if len(kept) else "split"
+    if parameters.option("method", method, METHODS) == "double-selection" and not len(kept):
+        raise ValueError("Double selection is for the columns of interest: name them in keep.")
+
+    with working_on(table, estimator.n_jobs) as sample:
+        units = Units(sample, table.groups)
+        if units.count < _FEWEST_UNITS:
+            raise ValueError(
+                f"infer needs {_FEWEST_UNITS} or more independent {units.noun}s, "
+                f"not {units.count}."
+            )
+        study = _Study(table, units, Selector.of(estimator, table), kept, float(level))
+        if method == "split":
+            finding = study.split(generators(random_state, 1)[0])
+        elif method == "multi-split":
+            finding = study.multi_split(generators(random_state, n_splits))
+        else:
+            finding = study.double_selection(generators(random_state, 1)[0])
+
+    independence = (
+        f"Assumes that {units.noun}s are independent draws from one population. The noise need "
+        "not be normal or of equal size, but then the figures are approximate in small samples."
+    )
+    title = (
+        f"Inference for {table.response_names[0]} ({method}): {estimator._title}, "
+        f"{counted(len(sample.rows), 'row')}"
+    )
+    return Inference(
+        *(method, float(level), finding.table, finding.model_terms),
+        assumptions=[*finding.assumptions, independence],
+        title=title,
+        notes=[*table.notes, *finding.notes],
+        library=table.encoding.library,
+    )
+
+
+def pool(p_values: Matrix) -> Vector:
+    """One p-value from each column's many, however they depend on each other."""
+    count = len(p_values)
+    first = math.ceil(_LOWEST_QUANTILE * count)
+    shares = np.arange(first, count + 1) / count
+    best = (np.sort(p_values, axis=0)[first - 1 :] / shares[:, None]).min(axis=0)
+    return np.minimum(1.0, (1 - math.log(_LOWEST_QUANTILE)) * best)
+
+
+class _Finding(NamedTuple):
+    table: dict[str, list[Any]]
+    model_terms: list[str]
+    notes: list[str]
+    assumptions: list[str]
+
+
+class _Refit(NamedTuple):
+    """Least squares on the chosen terms."""
+
+    terms: Indices
+    columns: Indices
+    estimates: Estimates
+    n_rows: int
+    n_trimmed: int
+    """How many chosen terms there was no room for."""
+
+    def of(self, columns: Indices) -> Estimates:
+        order = np.argsort(self.columns)
+        places = order[self.columns[order].searchsorted(columns)]
+        return Estimates(*(figures[places] for figures in self.estimates))
+
+
+@dataclass(frozen=True)
+class _Study:
+    table: Table
+    units: Units
+    selector: Selector
+    kept: Indices
+    level: float
+
+    @property
+    def sample(self) -> Sample:
+        return self.units.sample
+
+    @lazy
+    def references(self) -> Indices:
+        """Each factor's commonest level, from which the others are measured."""
+        factors = self.table.encoding.factors if self.selector.plan.setup.fit_intercept else {}
+        starts = self.sample.structure.terms.searchsorted(list(factors))
+        return starts + np.array([factor.shares.argmax() for factor in factors.values()], int)
+
+    def split(self, rng: np.random.Generator) -> _Finding:
+        refit = self._split_once(rng)
+        notes = [
+            f"Selected {counted(len(refit.terms), 'term')} on "
+            f"{counted(len(self.sample.rows) - refit.n_rows, 'row')}, and fitted least squares on "
+            f"the other {refit.n_rows:,}."
+        ]
+        if refit.n_trimmed:
+            notes.append(f"Left out {refit.n_trimmed:,} weaker ones, for want of rows.")
+        meaning = (
+            "Each coefficient is that of the best linear predictor from the terms listed, which "
+            "need not be the true model. Intervals and p-values hold one at a time, with no "
+            'adjustment for their number. Another split selects other terms: "multi-split" pools '
+            "many."
+        )
+        columns = np.sort(refit.columns)
+        return self._intervals(columns, refit.of(columns), refit.terms, notes, meaning)
+
+    def multi_split(self, rngs: list[np.random.Generator]) -> _Finding:
+        work = len(rngs) * self.selector.work(self.sample)
+        refits = tracked_map("Splits", self._split_once, rngs, work)
+        term_of = self.sample.structure.terms
+        seen, counts = np.unique(np.concatenate([r.terms for r in refits]), return_counts=True)
+        adjusted = np.ones((len(refits), len(seen)))
+        for row, refit in zip(adjusted, refits, strict=True):
+            p_values = refit.estimates.p_values
+            bonferroni = p_values * np.isfinite(p_values).sum()
+            np.fmin.at(row, seen.searchsorted(term_of[refit.columns]), bonferroni)
+        pooled = pool(adjusted)
+        order = np.lexsort((-counts, pooled))
+        table = {
+            "term": self._term_names(seen[order]),
+            "frequency": (counts[order] / len(refits)).tolist(),
+            "p": pooled[order].tolist(),
+        }
+        notes = [f"Selected on one half and tested on the other, {counted(len(refits), 'time')}."]
+        if trimmed := sum(refit.n_trimmed > 0 for refit in refits):
+            notes.append(f"In {trimmed:,} of them, only the strongest terms had rows enough.")
+        assumptions = [
+            "p is adjusted for all terms together: the chance that any term without an effect gets "
+            "p below 0.05 is at most 0.05. A term that no split selected has p = 1. frequency: "
+            "the share of splits that tested the term.",
+            "Assumes a linear model, and that the selection on half of the rows includes the terms "
+            "that matter. Where it misses one, a term correlated with it can take the credit.",
+        ]
+        return _Finding(table, [], notes, assumptions)
+
+    def double_selection(self, rng: np.random.Generator) -> _Finding:
+        """Each half is adjusted for what the other selects.
+
+        On the same rows, a tuned selection picks up the noise too: 95% intervals then cover 80%.
+        """
+        sample, term_of = self.sample, self.sample.structure.terms
+        interest = np.setdiff1d(self.kept, self.references)
+        # The estimator's own penalty, size or sign limit would be meant for y, not for a column.
+        setup = self.selector.plan.setup
+        lasso = Lasso(fit_intercept=setup.fit_intercept)._plan(self.table.encoding)
+        of_columns = replace(self.selector, plan=lasso).without([*self.kept, *setup.exclude])
+        targets = [(self.selector, sample)] + [
+            (of_columns, replace(sample, Y=sample.X[:, [column]].astype(np.float64)))
+            for column in interest
+        ]
+        halves, seed = self.units.draw(self.units.count // 2, rng), rng.integers(2**63)
+
+        def select(task: tuple[Indices, Selector, Sample]) -> Vector:
+            rows, selector, target = task
+            return selector.strengths_on(target, rows, seed) / (target.Y[rows].std() or 1.0)
+
+        tasks = [(rows, *target) for rows in halves for target in targets]
+        found = tracked_map("Selections", select, tasks, len(tasks) * self.selector.work(sample))
+        strengths = np.reshape(found, (2, len(targets), -1)).max(axis=1)
+        refits = list(map(self._refit, strengths, halves[::-1]))
+        estimates = average([refit.of(interest) for refit in refits])
+
+        terms = np.union1d(refits[0].terms, refits[1].terms)
+        controls = self._term_names(np.setdiff1d(terms, term_of[self.kept]))
+        notes = [
+            "Adjusted each half of the rows for the terms that predict the response or a kept "
+            f"column in the other half, and averaged. Those were: {listed(controls) or 'none'}."
+        ]
+        if any(refit.n_trimmed for refit in refits):
+            notes.append("There were rows enough only for the strongest of the selected terms.")
+        meaning = (
+            "Each coefficient is the column's effect with all other inputs held fixed. Assumes "
+            "that the kept columns were named before seeing the response, that effects are "
+            "linear, and that few inputs, compared with the number of rows, predict the response "
+            "or the kept columns. It is a causal effect only if no confounder is missing."
+        )
+        return self._intervals(interest, estimates, terms, notes, meaning)
+
+    def _split_once(self, rng: np.random.Generator) -> _Refit:
+        choosing, testing = self.units.draw(self.units.count // 2, rng)
+        return self._refit(self.selector.strengths_on(self.sample, choosing, rng), testing)
+
+    def _refit(self, strengths: Vector, rows: Indices) -> _Refit:
+        sample, term_of, references = self.sample, self.sample.structure.terms, self.references
+        widths = np.bincount(np.delete(term_of, references), minlength=len(strengths))
+        strengths[term_of[self.kept]] = np.inf
+        wanted = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
+        terms, room = [], len(rows) // 2  # half of the rows stay spare, to measure the noise
+        for term in wanted:
+            if widths[term] <= room or strengths[term] == np.inf:
+                terms.append(term)
+                room -= widths[term]
+        columns = np.setdiff1d(np.flatnonzero(np.isin(term_of, terms)), references)
+        # Of dependent columns the last gets no coefficient, and that must not be a control.
+        columns = columns[np.argsort(np.isin(columns, self.kept), kind="stable")]
+        estimates = robust_fit(
+            sample.X[rows[:, None], columns].astype(np.float64, copy=False),
+            sample.Y[rows, 0],
+            None if sample.weights is None else sample.weights[rows],
+            self.units.labels[sample.rows.searchsorted(rows)],
+            self.selector.plan.setup.fit_intercept,
+        )
+        absent = references[~sample.X[rows[:, None], references].any(axis=0)]
+        for figures in estimates:
+            figures[np.isin(term_of[columns], term_of[absent])] = np.nan
+        in_order = np.sort(np.array(terms, dtype=np.int64))
+        return _Refit(in_order, columns, estimates, len(rows), len(wanted) - len(terms))
+
+    def _intervals(
+        self, columns: Indices, estimates: Estimates, terms: Indices, notes: list[str], meaning: str
+    ) -> _Finding:
+        names, margin = self.table.encoding.names, estimates.margin(self.level)
+        table = {
+            "term": [names[column] for column in columns],
+            "coef": estimates.coef.tolist(),
+            "se": estimates.se.tolist(),
+            "lower": (estimates.coef - margin).tolist(),
+            "upper": (estimates.coef + margin).tolist(),
+            "p": estimates.p_values.tolist(),
+        }
+        term_of = self.sample.structure.terms
+        references = self.references[np.isin(term_of[self.references], term_of[columns])]
+        if len(references):
+            notes.append(f"Levels are measured from {listed(names[j] for j in references)}.")
+        if blank := [names[column] for column in columns[np.isnan(estimates.se)]]:
+            notes.append(
+                f"No interval for {listed(blank)}: in the rows used, each is constant, depends on "
+                f"other columns, or rests on one {self.units.noun}."
+            )
+        meaning = f"lower, upper: a {100 * self.level:g}% confidence interval. {meaning}"
+        return _Finding(table, self._term_names(terms), notes, [meaning])
+
+    def _term_names(self, terms: Indices) -> list[str]:
+        return [self.table.encoding.term_names[term] for term in terms]

@@ -1,0 +1,111 @@
+"""Predictions beside what was observed, row by row."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from shrinkpath.design.basis import Models
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.messages import counted
+from shrinkpath.tables.numeric import Numbers
+from shrinkpath.tables.table import Table, read_outcomes
+from shrinkpath.tuning.scores import mean_and_se
+
+_BLOCK_CELLS = 2**17
+
+
+class Rows(NamedTuple):
+    """Encoded rows to judge a model on."""
+
+    X: Numbers
+    Y: Matrix
+    """NaN where the response is missing."""
+    weights: Vector
+    numbers: Indices
+    """What the user calls each row: its position in their data, or its row in their file."""
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        n = len(table.Y)
+        numbers = np.arange(n) if table.kept_rows is None else table.kept_rows
+        if table.row_numbers is not None:
+            numbers = np.asarray(table.row_numbers)[numbers]
+        return cls(table.X, table.Y, np.ones(n) if table.weights is None else table.weights, numbers)
+
+    @classmethod
+    def read(cls, encoding: Encoding, responses: int, X: Any, y: Any, sample_weight: Any) -> Self:
+        """New rows, encoded as the training rows were."""
+        Y, weights = read_outcomes(X, y, sample_weight)
+        if Y.shape[1] != responses:
+            raise ValueError(f"y has {counted(Y.shape[1], 'column')}, but the model has {responses}.")
+        rows = cls(encoding.transform(X), Y, weights, np.arange(len(Y)))
+        if not len(rows.counting):
+            raise ValueError("No row has both a response and a positive weight.")
+        return rows
+
+    @property
+    def counting(self) -> Indices:
+        return np.flatnonzero((self.weights > 0) & ~np.isnan(self.Y).any(axis=1))
+
+    def predict(self, model: Models, at: Indices) -> Matrix:
+        coef = np.zeros((self.X.shape[1], self.Y.shape[1]))
+        coef[model.columns] = model.coef[0].T
+        height = max(1, _BLOCK_CELLS // len(coef))
+        blocks = [self.X[at[start : start + height]] @ coef for start in range(0, len(at), height)]
+        return np.concatenate(blocks) + model.intercept[0]
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """The rows that have a response and a weight.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n,)
+        Their positions in the data, or on the command line their rows in the file.
+    observed, predicted : ndarray of shape (n, responses)
+    weights : ndarray of shape (n,)
+    held_out : bool
+        Whether each row was predicted by a fit that is known not to have seen it.
+    """
+
+    rows: Indices
+    observed: Matrix
+    predicted: Matrix
+    weights: Vector
+    held_out: bool
+
+    @classmethod
+    def of(cls, model: Estimator, rows: Rows) -> Self:
+        at, coef = rows.counting, np.atleast_2d(model.coef_)
+        fit = Models(np.arange(coef.shape[1]), coef[None], np.reshape(model.intercept_, (1, -1)))
+        return cls(rows.numbers[at], rows.Y[at], rows.predict(fit, at), rows.weights[at], False)
+
+    @classmethod
+    def of_folds(cls, fits: list[Models], folds: list[Indices], rows: Rows) -> Self:
+        """A row that several folds hold out gets the mean of their predictions."""
+        total, count = np.zeros(rows.Y.shape), np.zeros(len(rows.Y))
+        for fit, fold in zip(fits, folds, strict=True):
+            total[fold] += rows.predict(fit, fold)
+            count[fold] += 1
+        at = np.flatnonzero(count)
+        return cls(rows.numbers[at], rows.Y[at], total[at] / count[at, None], rows.weights[at], True)
+
+    @property
+    def squares(self) -> Vector:
+        """Each row's squared error, summed over the responses."""
+        return ((self.observed - self.predicted) ** 2).sum(axis=1)
+
+    @property
+    def shares(self) -> Vector:
+        """Each row's part of the weighted squared error."""
+        losses = self.squares * self.weights
+        return losses / (losses.sum() or 1.0)
+
+    def error(self) -> tuple[float, float]:
+        """The mean squared error and its standard error, for independent rows."""
+        mean, se = mean_and_se(self.squares[:, None], self.weights)
+        return float(mean[0]), float(se[0])

@@ -1,0 +1,107 @@
+"""Which terms an estimator picks when it is tuned afresh on some of the rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.analysis.compare import on_kept_rows
+from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.sample import OutOfRange, Sample
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.linalg.lazy import lazy
+from shrinkpath.tables.numeric import require_one_response
+from shrinkpath.tables.table import Table
+from shrinkpath.tuning.choice import Plan, Trial, choose
+from shrinkpath.tuning.folds import make_folds
+
+
+def require_estimator(estimator: Any) -> None:
+    if not isinstance(estimator, Estimator):
+        raise ValueError(
+            f"estimator must be a shrinkpath estimator such as Lasso(), not {estimator!r}."
+        )
+
+
+@dataclass(frozen=True)
+class Selector:
+    """An estimator's whole procedure, tuning included, ready to run on any sample of a table."""
+
+    plan: Plan
+    cv: Any
+    groups: NDArray[Any] | None
+
+    @classmethod
+    def of(cls, estimator: Estimator, table: Table) -> Self:
+        if not estimator._several_responses:
+            require_one_response(table.Y.shape[1])
+        cv = getattr(estimator, "cv", 10)
+        cv = on_kept_rows(list(cv) if hasattr(cv, "__next__") else cv, table)
+        return cls(estimator._plan(table.encoding), cv, table.groups)
+
+    def without(self, columns: list[int]) -> Self:
+        """The same procedure, with these columns not on offer."""
+        setup = replace(self.plan.setup, exclude=tuple(sorted(map(int, columns))))
+        return replace(self, plan=replace(self.plan, setup=setup))
+
+    def work(self, sample: Sample) -> float:
+        """Roughly the multiplications in one run."""
+        return 10 * Dataset(sample).fit_work + float(sample.X.size) * min(sample.X.shape)
+
+    def strengths(self, sample: Sample, seed: Any) -> Vector:
+        """The size of each term's standardised coefficients: 0 unless it is selected."""
+        if self.plan.needs_folds():
+            dataset, splits = make_folds(sample, self.cv, self.groups, seed)
+        else:
+            dataset, splits = Dataset(sample), []
+        (choice,) = choose(self.plan, dataset, [Trial(dataset.whole, splits)], self.groups)
+        basis, fit, terms = choice.design.basis, choice.fit, sample.structure.terms
+        columns, coef, _ = basis.restore(fit.columns, fit.coef)
+        effects = np.abs(coef[0]).sum(axis=0) * basis.deviations[columns]
+        return np.bincount(terms[columns], effects, minlength=terms[-1] + 1).astype(float)
+
+    def strengths_on(self, sample: Sample, rows: Indices, seed: Any) -> Vector:
+        try:
+            return self.strengths(sample.restricted(rows), seed)
+        except OutOfRange:
+            raise
+        except ValueError as error:
+            error.args = (f"On a subsample of {len(rows):,} rows: {error}",)
+            raise
+
+
+@dataclass(frozen=True)
+class Units:
+    """What is drawn, and taken to be independent: the rows of a sample, or its groups."""
+
+    sample: Sample
+    groups: NDArray[Any] | None
+
+    @lazy
+    def labels(self) -> Indices:
+        """The unit of each of `sample.rows`, counting from 0."""
+        rows = self.sample.rows
+        if self.groups is None:
+            return np.arange(len(rows))
+        return np.unique(self.groups[rows], return_inverse=True)[1]
+
+    @lazy
+    def count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def noun(self) -> str:
+        return "row" if self.groups is None else "group"
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
+        """The rows of `size` units drawn without replacement, and the other rows."""
+        drawn = (rng.permutation(self.count) < size)[self.labels]
+        return self.sample.rows[drawn], self.sample.rows[~drawn]
+
+
+def generators(random_state: Any, count: int) -> list[np.random.Generator]:
+    """One for each resample, so that the order in which threads run them does not matter."""
+    seeds = np.random.default_rng(random_state).integers(2**63, size=count)
+    return [np.random.default_rng(seed) for seed in seeds]
