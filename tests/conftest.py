@@ -21,3 +21,12 @@ def shared():
 @pytest.fixture(scope="session")
 def references(shared):
     return References(shared)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--problems", type=int, default=300, help="random problems per property test")
+
+
+@pytest.fixture(scope="session")
+def seeds(request):
+    return range(request.config.getoption("--problems"))

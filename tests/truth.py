@@ -58,3 +58,19 @@ def refit_errors(model, X, y, folds, weights=None):
         model.fit(X[train], y[train], sample_weight=weights[train])
         errors.append(np.average((y[test] - model.predict(X[test])) ** 2, weights=weights[test]))
     return np.array(errors)
+
+
+def awkward_problem(seed, most_columns=12):
+    """A small design full of ties, copies and constants, often with more columns than rows."""
+    rng = np.random.default_rng(seed)
+    n, p = rng.integers(2, 16), rng.integers(1, most_columns + 1)
+    kind = rng.integers(4)
+    if kind == 3:
+        X = rng.standard_normal((n, p)) @ rng.standard_normal((p, p))
+    else:
+        X = rng.integers(*[(0, 2), (-1, 2), (0, 4)][kind], (n, p)).astype(float)
+    for _ in range(rng.integers(3)):
+        target, a, b = rng.integers(p, size=3)
+        X[:, target] = rng.choice([-1, 1, 2]) * X[:, a] + rng.choice([0, 0, 1, -1]) * X[:, b]
+    y = X @ rng.integers(-2, 3, p) * rng.integers(2) + rng.integers(-2, 3, n) * rng.integers(3)
+    return rng, X, y.astype(float)

@@ -1,6 +1,7 @@
 """The problem that every method solves, whatever the data's shape or storage."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import solve_triangular
 from shrinkpath.design.basis import Basis, Setup
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum, decompose
-from shrinkpath.linalg.arrays import Indices, Matrix, SingleMatrix, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.factor import independent_factor
 from shrinkpath.linalg.lazy import lazy
 
@@ -118,9 +119,9 @@ class Design(ABC):
         residuals = np.linalg.norm(rotated[len(independent) :, self.p :], axis=0)
         return len(dependent) > 0 and bool((residuals <= self.basis.response_floor).all())
 
-    def unit_columns(self) -> SingleMatrix:
-        """Z over `basis.norms` in single precision, for screening columns at half the cost."""
-        return (self.Z / self.basis.norms).astype(np.float32)
+    def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
+        """Call `task(first column, block)` on blocks of Z, which start at multiples of 64."""
+        task(0, self.Z)
 
     def project_out_kept(self) -> None:
         """Turn the kept columns into a fixed part of every model (Frisch and Waugh)."""

@@ -8,8 +8,8 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup, choose_basis
 from shrinkpath.design.sample import Sample
-from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, SingleMatrix, Vector
-from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
+from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.threads import parallel_map
 
 Result = TypeVar("Result")
@@ -32,11 +32,11 @@ class WideDesign(Design):
 
         p, responses = X.shape[1], sample.Y.shape[1]
         origin = np.concatenate((X[rows[0]], sample.Y[rows[0]]))
-        offset, variance = np.zeros(p + responses), np.zeros(p + responses)
-        _moments(sample.Y, rows, shares, 0, offset[p:], variance[p:])
-        self._by_blocks(
-            p, 8, lambda at: _moments(X, rows, shares, at.start, offset[at], variance[at])
-        )
+        of_X, of_Y = np.zeros((3, p)), np.zeros((3, responses))
+        _moments(sample.Y, rows, shares, shares, 0, responses, of_Y)
+        first = shares * (sample.Y[rows, 0] - origin[p] - of_Y[0, 0])
+        self._by_blocks(p, 16, lambda at: _moments(X, rows, shares, first, at.start, at.stop, of_X))
+        offset, variance, covariance = np.hstack((of_X, of_Y))
         basis = choose_basis(origin + offset, variance, np.empty(0), sample.structure, setup)
         if not setup.fit_intercept:
             origin[:] = offset[:] = 0.0
@@ -47,6 +47,9 @@ class WideDesign(Design):
         super().__init__(
             sample, setup, basis, np.ascontiguousarray(Y.T * self._roots), len(rows), weight
         )
+        if responses == 1 and setup.fit_intercept and not setup.keep and self.Y.any():
+            # Known already, which spares the lasso a pass over X.
+            self.correlation = (covariance[basis.columns] * self._factors)[None]
 
     def take(self, columns: Indices | slice) -> Matrix:
         sources = self._sources[columns]
@@ -80,25 +83,8 @@ class WideDesign(Design):
         stripes = max(1, min(_MOST_STRIPES, self.p // (4 * self.n), len(blocks)))
         return sum(parallel_map(stripe, range(stripes), self.n**2 * self.p), np.zeros(1))
 
-    def unit_columns(self) -> SingleMatrix:
-        if self._loadings is not None:
-            single = np.empty((self.n, self.p), dtype=np.float32)
-            norms = self.basis.norms
-            self._by_blocks(
-                self.p, 8, lambda at: np.divide(self.take(at), norms[at], single[:, at])
-            )
-            return single
-        single = np.empty((self.n, self.p), dtype=np.float32)
-        columns = self._sources, self._origin, self._offset, self._factors / self.basis.norms
-        height = max(1, 4 * _BLOCK_CELLS // self.p)
-        parallel_map(
-            lambda at: _standardise_single(
-                self._X, self._rows[at], self._roots[at], *columns, single[at]
-            ),
-            [slice(start, start + height) for start in range(0, self.n, height)],
-            8 * single.size,
-        )
-        return single
+    def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
+        self._by_blocks(self.p, 16, lambda at: task(at.start, self.take(at)))
 
     def _narrow(self, columns: Indices, loadings: Matrix) -> None:
         self._sources, self._factors = self._sources[columns], self._factors[columns]
@@ -106,7 +92,7 @@ class WideDesign(Design):
         self._loadings = loadings
 
     def _blocks(self, p: int) -> list[slice]:
-        width = max(_BLOCK_CELLS // len(self._rows), _FEWEST_BLOCK_COLUMNS)
+        width = max(_BLOCK_CELLS // len(self._rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS)
         return [slice(start, min(start + width, p)) for start in range(0, p, width)]
 
     def _by_blocks(self, p: int, cell_work: int, task: Callable[[slice], Result]) -> list[Result]:
@@ -115,22 +101,25 @@ class WideDesign(Design):
 
 @kernel
 def _moments(
-    X: InputMatrix, rows: Indices, shares: Vector, first: int, offset: Vector, variance: Vector
+    X: InputMatrix, rows: Indices, shares: Vector, y: Vector, start: int, stop: int, moments: Matrix
 ) -> None:
-    """Add the mean (less the first row) and the variance of the columns from `first` on."""
-    origin = X[rows[0], first:]
+    """Add up the columns' means (less the first row), variances, and centred products with y."""
+    origin, offset = X[rows[0], start:], moments[0, start:stop]
+    variance, covariance = moments[1, start:], moments[2, start:]
     for i in range(len(rows)):
-        values, share = X[rows[i], first:], shares[i]
+        values, share = X[rows[i], start:], shares[i]
         for j in range(len(offset)):
             offset[j] += share * (values[j] - origin[j])
     for i in range(len(rows)):
-        values, share = X[rows[i], first:], shares[i]
+        values, share, response = X[rows[i], start:], shares[i], y[i]
         for j in range(len(offset)):
-            variance[j] += share * (values[j] - origin[j] - offset[j]) ** 2
+            centred = values[j] - origin[j] - offset[j]
+            variance[j] += share * centred**2
+            covariance[j] += response * centred
 
 
-@subroutine
-def _fill_standardised(
+@kernel
+def _standardise(
     X: InputMatrix,
     rows: Indices,
     roots: Vector,
@@ -138,7 +127,7 @@ def _fill_standardised(
     origin: Vector,
     offset: Vector,
     factors: Vector,
-    block: Matrix | SingleMatrix,
+    block: Matrix,
 ) -> None:
     width = len(sources)
     adjacent = width > 0
@@ -154,31 +143,3 @@ def _fill_standardised(
             for j in range(width):
                 value = values[np.uint64(sources[j])]
                 target[j] = (value - origin[j] - offset[j]) * (factors[j] * root)
-
-
-@kernel
-def _standardise(
-    X: InputMatrix,
-    rows: Indices,
-    roots: Vector,
-    sources: Indices,
-    origin: Vector,
-    offset: Vector,
-    factors: Vector,
-    block: Matrix,
-) -> None:
-    _fill_standardised(X, rows, roots, sources, origin, offset, factors, block)
-
-
-@kernel
-def _standardise_single(
-    X: InputMatrix,
-    rows: Indices,
-    roots: Vector,
-    sources: Indices,
-    origin: Vector,
-    offset: Vector,
-    factors: Vector,
-    block: SingleMatrix,
-) -> None:
-    _fill_standardised(X, rows, roots, sources, origin, offset, factors, block)

@@ -20,7 +20,8 @@ Stack = Annotated[NDArray[np.float64], Layout("float64", 3)]
 Indices = Annotated[NDArray[np.int64], Layout("int64", 1)]
 IndexMatrix = Annotated[NDArray[np.int64], Layout("int64", 2)]
 Mask = Annotated[NDArray[np.bool_], Layout("boolean", 1)]
-SingleMatrix = Annotated[NDArray[np.float32], Layout("float32", 2)]
+SingleVector = Annotated[NDArray[np.float32], Layout("float32", 1)]
+SingleStack = Annotated[NDArray[np.float32], Layout("float32", 3)]
 # The user's own array, which may be read-only.
 InputMatrix = Annotated[NDArray[np.float64], Layout("float64", 2, readonly=True)]
 

@@ -35,6 +35,12 @@ def fill(target: Vector, value: float) -> None:
 
 
 @subroutine
+def gather(target: Vector, source: Vector, positions: Indices) -> None:
+    for j in range(len(target)):
+        target[j] = source[np.uint64(positions[j])]
+
+
+@subroutine
 def add_rows(target: Vector, factors: Vector, matrix: Matrix, top: int, left: int) -> None:
     """Add `factors @ matrix[top:, left:]` to `target`, over the lengths of the two vectors."""
     whole = len(factors) - len(factors) % 4

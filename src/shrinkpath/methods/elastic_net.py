@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.kernel import kernel
 from shrinkpath.methods.l1.homotopy import trace
 from shrinkpath.methods.l1.newton import descend
-from shrinkpath.methods.l1.problem import NOISE, Fit, Penalty, WorkingSet
-from shrinkpath.methods.l1.screening import Batch, Solution, concatenate, solve_path
+from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, WorkingSet
+from shrinkpath.methods.l1.screening import Batch, Solution, concatenate, is_screened, solve_path
 from shrinkpath.methods.lar import knots, path_start
 from shrinkpath.methods.path import Method, Path, penalty_grid
 from shrinkpath.methods.ridge import Ridge
 
-# Newton steps are cheap only from a nearby solution, so wide gaps in a grid get stepping stones.
+# Newton steps and working sets need a nearby solution, so wide gaps in a grid get stepping stones.
+# They also lead to the right one among the many exact fits of wide data at alpha 0.
 _LARGEST_FALL = 0.5
 
 
@@ -42,6 +44,10 @@ class ElasticNet(Method):
         norms = np.maximum.accumulate(np.abs(fits.coef) @ penalty.factors[columns])
         return float(np.interp(bound * norms[-1] if relative else bound, norms, fits.alphas))
 
+    def _per_fit(self, fits: Fits) -> dict[str, Any]:
+        """What a subclass needs to know of the lasso's solutions."""
+        return {}
+
     def _penalty(self, design: Design) -> Penalty:
         factors = np.ones(design.p) if self.factors is None else self.factors[design.basis.columns]
         return Penalty(factors, self.l1_ratio, self.positive)
@@ -55,13 +61,15 @@ class ElasticNet(Method):
             values = penalty_grid(start.alpha / self.l1_ratio, 2 if design.interpolates else 4)
         if self.l1_ratio == 1:
             columns, fits, error, df = _lasso(design, penalty, start, values)
-            path = Path(values, columns, fits.coef[:, None], error, df)
+            path = Path(values, columns, fits.coef[:, None], error, df, self._per_fit(fits))
         else:
             path = _mixed_path(design, penalty, start, values, count_df)
         return replace(path, settings={"l1_ratio": self.l1_ratio})
 
 
-def _lasso(design: Design, penalty: Penalty, start: Fit, alphas: Vector) -> Solution:
+def _lasso(design: Design, penalty: Penalty, start: Fit, wanted: Vector) -> Solution:
+    alphas = _with_stepping_stones(start.alpha, wanted) if is_screened(design) else wanted
+
     def solver(chosen: WorkingSet, start: Fit, done: int, entries: int, most: int) -> Batch:
         targets = alphas[done : done + most]
         fits = trace(chosen, penalty, start, targets, most_entries=entries, most_fits=most)
@@ -77,7 +85,7 @@ def _lasso(design: Design, penalty: Penalty, start: Fit, alphas: Vector) -> Solu
             error[row], df[row] = chosen.errors(repaired.coef)[0], np.count_nonzero(repaired.coef)
         return Batch(fits, error, df)
 
-    return solve_path(design, penalty, start, solver, len(alphas), ends_at_zero=False)
+    return solve_path(design, penalty, start, solver, len(alphas), ends_at_zero=False).at(wanted)
 
 
 def _mixed_path(
@@ -90,9 +98,8 @@ def _mixed_path(
     if alphas[-1] == 0:
         # With no penalty there is no ridge term either, so this is the end of the lasso path.
         parts.append(_lasso(design, replace(penalty, l1_ratio=1.0), start, alphas[-1:]))
-    columns, fits, error, df = parts[0] if len(parts) == 1 else concatenate(parts)
-    rows = np.searchsorted(-fits.alphas, -alphas)
-    return Path(alphas, columns, fits.coef[rows, None], error[rows], df[rows])
+    columns, fits, error, df = (parts[0] if len(parts) == 1 else concatenate(parts)).at(alphas)
+    return Path(alphas, columns, fits.coef[:, None], error, df)
 
 
 def _newton_batch(

@@ -20,6 +20,7 @@ from shrinkpath.linalg.factor import (
     add_multiple,
     add_rows,
     fill,
+    gather,
     move_to_end,
     reflect,
     retire,
@@ -127,7 +128,7 @@ def _begin(
     if k == 0:
         return _PAUSED
     for i in range(k):
-        _gather(factor[i, i:width], gram[order[i]], order[i:])
+        gather(factor[i, i:width], gram[order[i]], order[i:])
         factor[i, width] = table[_REMAINDER, i]
     if not cholesky(factor, k, flag):
         return _IMPRECISE
@@ -188,7 +189,8 @@ def _advance(
                 records[count, 0, order[column]] = 0.0
             count, seen = count + 1, len(targets) == 0
         recorded_now = count > state[_RECORDED]
-        state[_RECORDED], state[_REPEAT] = count, 1.0 if count == len(alphas) else 0.0
+        state[_ALPHA], state[_RECORDED] = knot, count
+        state[_REPEAT] = 1.0 if count == len(alphas) else 0.0
         if column < 0:
             return _FINISHED
         if count == len(alphas):
@@ -199,7 +201,6 @@ def _advance(
         state[_STALLS] = state[_STALLS] + 1 if tied else 0.0
         if state[_STALLS] > 100 + 20 * width:
             return _CYCLING
-        state[_ALPHA] = knot
         if column < k:
             _leave(factor, order, table, column, k)
             state[_SIZE] -= 1
@@ -294,7 +295,7 @@ def _enter(
         reflect(factor, k, width + 1, work)
     else:
         row = factor[k, k:width]
-        _gather(row, gram[order[k]], order[k:])
+        gather(row, gram[order[k]], order[k:])
         for i in range(k):
             work[i] = -factor[i, k]
         add_rows(row, work[:k], factor, 0, k)
@@ -338,9 +339,3 @@ def _refresh_remainders(factor: Matrix, table: Matrix, k: int, work: Vector) -> 
         work[i] = factor[i, table.shape[1]]
     fill(table[_REMAINDER, k:], 0.0)
     add_rows(table[_REMAINDER, k:], work[k : len(factor)], factor, k, k)
-
-
-@subroutine
-def _gather(target: Vector, source: Vector, positions: Indices) -> None:
-    for j in range(len(target)):
-        target[j] = source[np.uint64(positions[j])]

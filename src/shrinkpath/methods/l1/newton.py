@@ -17,6 +17,7 @@ from shrinkpath.linalg.factor import (
     dot,
     fill,
     forward_substitute,
+    gather,
     move_to_end,
     retire,
 )
@@ -222,9 +223,7 @@ def _factor(
                 for j in range(len(row)):
                     row[j] = source[j]
             else:
-                source, positions = products[active[i]], active[i:]
-                for j in range(len(row)):
-                    row[j] = source[np.uint64(positions[j])]
+                gather(row, products[active[i]], active[i:])
             row[0] += jitter * row[0] + l2 * (1.0 if over_rows else table[_FACTOR, active[i]])
         if cholesky(hessian, size, active[len(active) - 1 :]):
             return
@@ -255,8 +254,7 @@ def _append(
     Its pivot is then tiny, so the next step runs along the dependence until a column leaves.
     """
     j, column = active[k], table[_STEP, :k]
-    for i in range(k):
-        column[i] = gram[j, active[i]]
+    gather(column, gram[j], active)
     forward_substitute(hessian, k, column)
     for i in range(k):
         hessian[i, k] = column[i]

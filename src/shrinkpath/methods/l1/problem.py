@@ -7,6 +7,8 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.factor import gather
+from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.lazy import lazy
 
 # An inner product smaller than this, relative to its two norms, is rounding noise.
@@ -59,17 +61,20 @@ class WorkingSet:
         self.y_norm = float(np.sqrt(design.variance[0]))
         self.by_gram = self.complete and design.well_conditioned
         """Whether gradients come from the Gram matrix, or from residuals."""
-        self._known_gram = np.empty((0, 0))
+        self._known: tuple[Matrix, Indices] = np.empty((0, 0)), self.columns[:0]
         if columns is not None and previous is not None:
-            still = np.flatnonzero(np.isin(previous.columns, columns, kind="table"))
-            new = columns[~np.isin(columns, previous.columns, kind="table")]
+            unplaced = np.zeros(design.p, dtype=bool)
+            unplaced[columns] = True
+            still = unplaced[previous.columns].nonzero()[0]
+            unplaced[previous.columns] = False
+            new = unplaced.nonzero()[0]
             self.columns = np.concatenate((previous.columns[still], new))
             self.norms = design.basis.norms[self.columns]
             self.vectors = np.empty((len(columns), len(self.y)))
             previous.vectors.take(still, axis=0, out=self.vectors[: len(still)], mode="clip")
             self.vectors[len(still) :] = design.take(new).T
             if "gram" in previous.__dict__:
-                self._known_gram = previous.gram.take(still, axis=0).take(still, axis=1)
+                self._known = previous.gram, still
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -84,13 +89,12 @@ class WorkingSet:
     def gram(self) -> Matrix:
         if self.complete:
             return self.design.gram
-        known = len(self._known_gram)
-        old, new = self.vectors[:known], self.vectors[known:]
-        gram = np.empty((len(self), len(self)))
-        gram[:known, :known] = self._known_gram
-        gram[known:, :known] = across = new @ old.T
-        gram[:known, known:] = across.T
-        gram[known:, known:] = new @ new.T
+        (previous, still), gram = self._known, np.empty((len(self), len(self)))
+        old, new = self.vectors[: len(still)], self.vectors[len(still) :]
+        np.matmul(new, old.T, out=gram[len(old) :, : len(old)])
+        np.matmul(new, new.T, out=gram[len(old) :, len(old) :])
+        _complete_gram(gram, previous, still)
+        del self._known
         return gram
 
     @lazy
@@ -114,3 +118,15 @@ class WorkingSet:
         residuals = self.residuals(coef)
         gradients = residuals @ (self.design.Z if self.complete else self.vectors.T)
         return gradients, np.einsum("ij,ij->i", residuals, residuals)
+
+
+@kernel
+def _complete_gram(gram: Matrix, previous: Matrix, still: Indices) -> None:
+    """Fill the first rows from the `previous` matrix and from the rows below them."""
+    known = len(still)
+    for i in range(known):
+        gather(gram[i, :known], previous[still[i]], still)
+    for left in range(known, len(gram), 16):  # strips that stay in cache while they are turned
+        for i in range(known):
+            for j in range(left, min(left + 16, len(gram))):
+                gram[i, j] = gram[j, i]
