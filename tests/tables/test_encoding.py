@@ -127,6 +127,12 @@ def test_row_counter_stays_but_is_pointed_out(frame):
     assert "'c' looks like a row counter" in table.notes[0]
 
 
+def test_dates_saved_as_numbers_stay_but_are_pointed_out(frame):
+    table = beside_numbers(frame, [43831 + 7 * day for day in range(N)], lenient=True)
+    assert table.encoding.inputs == ["x", "c"]
+    assert "'c' looks like dates" in table.notes[0]
+
+
 def test_stray_text_never_makes_a_category(frame):
     with pytest.raises(ValueError, match=r"'c' should hold numbers, but has 'tbd' in row 2"):
         beside_numbers(frame, ["1.5", "2", "tbd", "2", "1.5"], lenient=True)

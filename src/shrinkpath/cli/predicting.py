@@ -14,7 +14,7 @@ from shrinkpath.cli.data import check_output, decimal_mark, named, opened
 from shrinkpath.cli.options import File
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.summary import unique_name
-from shrinkpath.tables.interpret import interpret
+from shrinkpath.tables.interpret import interpret, refuse_units_row
 from shrinkpath.tables.messages import counted
 from shrinkpath.tables.names import locate
 from shrinkpath.tables.writing import as_csv, write_atomically
@@ -47,6 +47,8 @@ def predict(
         frame, _ = interpret(
             sheet, used, numeric=set(used), verbatim=factors, decimal=decimal_mark(source)
         )
+        if all(cell is None or name in factors for name, cell in frame.row(0, named=True).items()):
+            refuse_units_row(sheet)
         tell(*sheet.notes)
         rows = frame[:, : len(inputs)]
         results = {"prediction": model.predict(rows)}

@@ -47,6 +47,22 @@ def interpret(
     return pl.DataFrame([found[name] for name in columns]), notes
 
 
+def refuse_units_row(sheet: Sheet) -> None:
+    """Refuse a first row that holds no number, but has words above columns of numbers."""
+    first = sheet.cells.row(0)
+    if sheet.typed or any(isinstance(cell, float) for cell in first):
+        return
+    text = cells.number_cells(pl.Series(first, dtype=pl.String))
+    if any(cells.parse_numbers(text, mark).count() for mark in MARKS):
+        return
+    for position in text.is_not_null().arg_true():
+        try:
+            cells.read_numbers(sheet.cells.to_series(position))
+        except RowError as error:
+            if error.row == 0:
+                raise RowError(error.fault, 0, "Remove that row if it holds units.") from None
+
+
 def _parse_columns(
     columns: list[pl.Series], separator: str | None, decimal: DecimalMark | None
 ) -> tuple[dict[str, pl.Series], dict[str, DecimalMark]]:

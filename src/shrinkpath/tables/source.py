@@ -1,0 +1,136 @@
+"""The arguments of a fit, each of which holds values or names columns of X."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.tables import numeric
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.factor import Coded
+from shrinkpath.tables.messages import listed
+from shrinkpath.tables.names import locate
+from shrinkpath.tables.numeric import Numbers
+
+if TYPE_CHECKING:
+    from shrinkpath.tables.frame import Frame
+
+
+@dataclass
+class Inputs:
+    """The input columns before anything is learnt from them."""
+
+    numbers: Numbers
+    encoding: Encoding
+    factors: dict[int, Coded] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def numeric_names(self, columns: Indices) -> list[str]:
+        positions = np.delete(np.arange(self.encoding.n_inputs), list(self.factors))
+        return [self.encoding.inputs[position] for position in positions[columns]]
+
+
+class Source:
+    """Hands out the columns of X: first those that other arguments name, then the inputs."""
+
+    def __init__(self, X: Any) -> None:
+        self.frame: Frame | None = None
+        self.claimed: dict[int, str] = {}
+        if numeric.is_frame(X):
+            from shrinkpath.tables import frame
+
+            self.frame = frame.Frame(X)
+            self.n_rows = self.frame.n_rows
+        else:
+            self.array = numeric.as_inputs(X)
+            self.n_rows = len(self.array)
+
+    def _locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
+        if self.frame is None:
+            raise ValueError(f"{argument} names {listed(names)}, but X is not a data frame.")
+        return self.frame, locate(names, self.frame.names, argument)
+
+    def _claim(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
+        """Take these columns out of the inputs."""
+        frame, positions = self._locate(names, argument)
+        for position in positions:
+            if position in self.claimed:
+                name, other = frame.names[position], self.claimed[position]
+                raise ValueError(f"Column {name!r} is given as both {other} and {argument}.")
+            self.claimed[position] = argument
+        return frame, positions
+
+    def responses(self, y: Any, several: bool) -> tuple[Matrix, list[str], bool]:
+        """The values, their names, and whether they count as a single response."""
+        if not self._is_names(y):
+            Y, single = numeric.as_responses(y, self.n_rows, several)
+            return Y, _response_names(y, Y.shape[1]), single
+        frame, positions = self._claim([y] if isinstance(y, str) else list(y), "y")
+        if not several:
+            numeric.require_one_response(len(positions))
+        names = [frame.names[position] for position in positions]
+        Y = np.ascontiguousarray(frame.numbers(positions))
+        return Y, names, isinstance(y, str) or not several
+
+    def _is_names(self, y: Any) -> bool:
+        if isinstance(y, list | tuple) and y and isinstance(y[0], str) and self.frame is not None:
+            return len(y) != self.n_rows or y[0] in self.frame.names
+        return isinstance(y, str)
+
+    def weights(self, given: Any) -> Vector:
+        if isinstance(given, str):
+            frame, positions = self._claim([given], "sample_weight")
+            given = frame.numbers(positions)[:, 0]
+        weights = numeric.as_numbers(given, "sample_weight")
+        if weights.ndim == 0:
+            weights = np.full(self.n_rows, weights)
+        numeric.one_per_row(weights, self.n_rows, "sample_weight")
+        return np.ascontiguousarray(weights, dtype=np.float64)
+
+    def groups(self, given: Any) -> NDArray[Any]:
+        if isinstance(given, str):
+            frame, positions = self._claim([given], "groups")
+            return frame.labels(positions[0])
+        return numeric.one_per_row(np.asarray(given), self.n_rows, "groups")
+
+    def take(self, rows: Indices) -> None:
+        if self.frame is None:
+            self.array = self.array[rows]
+        else:
+            self.frame = self.frame.take(rows)
+
+    def inputs(self, categorical: Any, lenient: bool) -> Inputs:
+        names = [categorical] if isinstance(categorical, str) else list(categorical or ())
+        declared = self._locate(names, "categorical")[1] if names else []
+        frame = self.frame
+        if frame is None:
+            return Inputs(self.array, Encoding(self.array.shape[1]))
+
+        from shrinkpath.tables.roles import assign_roles
+
+        free = [position for position in range(len(frame.names)) if position not in self.claimed]
+        roles = assign_roles(frame, free, declared)
+        if not lenient:
+            roles.refuse_left_out()
+        numbers = frame.numbers(roles.numeric)
+        if lenient:
+            numbers = roles.leave_out_empty(numbers, frame.names)
+        notes = [f"Left out {name!r}: it {reason}." for name, reason in roles.left_out.items()]
+        named = frame.named or bool(roles.factors or roles.left_out or self.claimed)
+        encoding = Encoding(
+            len(roles.inputs),
+            [frame.names[position] for position in roles.inputs] if named else None,
+            frame.library,
+            left_out=roles.left_out,
+        )
+        factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
+        return Inputs(numbers, encoding, factors, notes + roles.notes)
+
+
+def _response_names(y: Any, count: int) -> list[str]:
+    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    if len(names) == count and all(isinstance(name, str) and name for name in names):
+        return [str(name) for name in names]
+    return ["y"] if count == 1 else [f"y{column}" for column in range(count)]
