@@ -192,6 +192,25 @@ def test_bad_new_rows_are_refused(frame, encoding, new, message):
         encoding.transform(frame(new))
 
 
+def test_default_labels_of_pandas_are_followed_when_columns_move():
+    data = pd.DataFrame([[1.0, 2.0], [3.0, 5.0]])
+    np.testing.assert_array_equal(prepare(data, [1, 2]).encoding.transform(data[[1, 0]]), data)
+
+
+def test_names_may_come_as_a_pandas_index():
+    data = pd.DataFrame(HOUSES)
+    options = {"categorical": data.columns[:3], "several_responses": True}
+    assert len(prepare(data, data.columns[3:], **options).encoding.factors) == 3
+
+
+@pytest.mark.parametrize("name", ["*", ""])
+def test_names_are_not_patterns(frame, name):
+    table = prepare(
+        frame({name: ["a", "b", "a"], "n": ["1", "NA", "2.5"]}), [1, 2, 3], lenient=True
+    )
+    assert table.encoding.names == [f"{name}[a]", f"{name}[b]", "n", "n[missing]"]
+
+
 def test_one_column_never_stands_in_for_two(frame):
     encoding = prepare(frame({"t": [1, 2], "T": [3, 5]}), [1, 2]).encoding
     with pytest.raises(ValueError, match="no column 'T'"):

@@ -138,6 +138,7 @@ FAULTS = {
     "long row": (CLEAN.replace("2100", "2,100"), "Row 5 has 6 cells"),
     "much longer row": (CLEAN.replace("1200000", "1,200,000"), "Row 3 has 7 cells"),
     "unclosed quote": (CLEAN.replace("None", '"None'), "quote"),
+    "inch mark": (CLEAN.replace("None", '5" pipe'), "quotes in row 5"),
     "repeated name": (CLEAN.replace("slope", "area"), "'area' more than once"),
     "no rows": (text(ROWS[:1]), "no rows"),
     "empty": ("", "empty"),
@@ -178,6 +179,12 @@ def test_workbook_numbers_keep_every_digit(read, last):
     values = [1e-12, 1 / 3, 1.23456789e-7]
     rows = [["price", "n"], *([value, 1] for value in [*values, last])]
     assert read(workbook(data=rows))["price"][:3] == values
+
+
+@pytest.mark.parametrize("name", ["*", "cost $"])
+def test_names_are_not_patterns(read, name):
+    assert read(f"price,{name}\n1,a\n2,b\n")[name] == ["a", "b"]
+    assert read(f"price;{name}\n1;1,5\n2;NA\n")[name] == [1.5, None]
 
 
 def test_header_may_hold_a_line_break(read):

@@ -161,6 +161,10 @@ class Encoding:
         else:
             self._require_width(len(frame.names))
             found = list(range(self.n_inputs))
+            # pandas' labels 0, 1, 2... are no names, but they do show that columns have moved.
+            labels = [str(position) for position in found]
+            if self.library == "pandas" and set(labels) == set(frame.names):
+                found = locate(labels, frame.names, "X")
         columns = {j: frame.levels(found[j], declared=True) for j in self.factors}
         return frame.numbers([found[j] for j in self._numeric]), columns
 

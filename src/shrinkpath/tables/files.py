@@ -130,8 +130,10 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> Shee
         )
     except pl.exceptions.PolarsError as error:
         _refuse_ragged(body, separator, names, first_row)
+        rows = enumerate(body.split("\n"), first_row)
+        where = next((f"row {n}" for n, line in rows if line.count('"') % 2), "the file")
         raise ValueError(
-            'The quotes in the file do not pair up. A cell that holds a " must be written in '
+            f'The quotes in {where} do not pair up. A cell that holds a " must be written in '
             'quotes, with that " doubled.'
         ) from error
     # Polars pads a short row with gaps, although its values may belong to other columns.

@@ -75,7 +75,8 @@ class Source:
         return Y, names, isinstance(y, str) or not several
 
     def _is_names(self, y: Any) -> bool:
-        if isinstance(y, list | tuple) and y and isinstance(y[0], str) and self.frame is not None:
+        listing = isinstance(y, list | tuple) or type(y).__name__ == "Index"
+        if listing and len(y) and isinstance(y[0], str) and self.frame is not None:
             return len(y) != self.n_rows or y[0] in self.frame.names
         return isinstance(y, str)
 
@@ -102,7 +103,8 @@ class Source:
             self.frame = self.frame.take(rows)
 
     def inputs(self, categorical: Any, lenient: bool) -> Inputs:
-        names = [categorical] if isinstance(categorical, str) else list(categorical or ())
+        given = () if categorical is None else categorical
+        names = [given] if isinstance(given, str) else [str(name) for name in given]
         declared = self._locate(names, "categorical")[1] if names else []
         frame = self.frame
         if frame is None:
