@@ -1,0 +1,119 @@
+"""A loaded model is the saved one, and a bad file says what is wrong with it."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
+
+import shrinkpath as sp
+from shrinkpath.estimators.base import Estimator
+
+SAVED = Path(__file__).parent / "saved"
+EXPORTS = [getattr(sp, name) for name in sp.__all__]
+ESTIMATORS = [kind for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, Estimator)]
+
+rng = np.random.default_rng(0)
+X = rng.standard_normal((50, 4)) * [1, 1e-7, 1e5, 1]
+Y = X @ [3, 2e7, 1e-5, 0] + rng.standard_normal(50)
+FRAME = pd.DataFrame(X, columns=["a", 'b "é"', "type", "d"]).assign(
+    d=np.where(np.arange(50) % 6, X[:, 3], np.nan),
+    town=["Zürich", "None", None, "Bern", "Bern"] * 10,
+)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.json"
+
+
+def refuse_constant(name):
+    raise AssertionError(f"{name} is not JSON")
+
+
+@pytest.mark.filterwarnings("ignore:Levels not seen")
+@pytest.mark.parametrize("kind", ESTIMATORS)
+def test_loaded_model_is_the_saved_one(kind, path):
+    new = FRAME.assign(town=FRAME["town"].replace("Bern", "Chur"), a=FRAME["a"].shift())
+    cases = [(kind(missing="impute"), FRAME, Y, new), (kind(), X, Y, X)]
+    if kind().__sklearn_tags__().target_tags.multi_output:
+        cases.append((kind(), X, np.c_[Y, X[:, 0] ** 2], X))
+    for model, inputs, y, rows in cases:
+        model.fit(inputs, y).save(path)
+        loaded = sp.load(path)
+        assert type(loaded) is kind
+        assert loaded.get_params() == model.get_params()
+        assert loaded.summary() == model.summary()
+        assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
+        if hasattr(model, "predict_interval"):
+            assert_array_equal(loaded.predict_interval(rows), model.predict_interval(rows))
+        if hasattr(model, "path_"):
+            assert_array_equal(loaded.path_.predict(rows), model.path_.predict(rows))
+        json.loads(path.read_bytes(), parse_constant=refuse_constant)
+
+
+def test_parameters_of_any_type_are_saved(path):
+    factors = pd.Series({"a": np.inf, "town": 2})
+    model = sp.Lasso(cv=KFold(3), keep=pd.Index(["d"]), penalty_factor=factors, missing="impute")
+    model.fit(FRAME, Y).save(path)
+    loaded = sp.load(path)
+    assert (loaded.keep, loaded.penalty_factor) == (["d"], {"a": np.inf, "town": 2})
+    assert loaded.cv.startswith("KFold(n_splits=3")
+
+
+def test_loaded_model_still_refuses_gaps(path):
+    sp.Ridge(1).fit(X, Y).save(path)
+    with pytest.raises(ValueError, match="NaN"):
+        sp.load(path).predict([[np.nan, 0, 0, 0]])
+
+
+def test_only_fitted_estimators_of_our_own_are_saved(path):
+    class Lasso(sp.Lasso):
+        pass
+
+    with pytest.raises(NotFittedError):
+        sp.Lasso().save(path)
+    with pytest.raises(TypeError, match="own estimators"):
+        Lasso(1).fit(X, Y).save(path)
+    assert not path.exists()
+
+
+def test_version_1_files_load():
+    """Every release must read these files as they are: never write them again."""
+    new = pl.DataFrame({"age": [10, None], "street": ["Pave", None], "area": [100, 60]})
+    lasso = sp.load(SAVED / "v1-lasso.json")
+    assert_allclose(lasso.predict(new), [242.25609032220433, 120.15206327155818], rtol=1e-13)
+    assert "street[Pave]" in lasso.summary()
+    logged = sp.load(SAVED / "v1-least-squares.json")
+    assert_allclose(logged.predict(new), [201.3282962012495, 115.95196831919837], rtol=1e-13)
+    limits = [[156.58865120237132, 258.85070559113564], [89.96449261245913, 149.44628226841587]]
+    assert_allclose(logged.predict_interval(new), limits, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"details": {', '"details": ', "damaged"),
+        ('"shrinkpath-model"', '"other"', "not a model saved by shrinkpath"),
+        ('"format_version": 1', '"format_version": 2', "version 2.*Upgrade"),
+        ('"intercept": 22', '"offset": 22', "'intercept' is missing"),
+        ('["street[Gravel]", 0.0],', "", "coefficients do not match its inputs"),
+        ('["street[Gravel]", 0.0]', '["street[Gravel]", null]', "coefficient is not a number"),
+        ('"shares": [', '"shares": [0, ', "levels of 'street'"),
+        ('"estimator": "Lasso"', '"estimator": "compare"', "no estimator 'compare'"),
+        ('"tuning.scores.Curve"', '"subprocess.Popen"', "not a record"),
+        ('"tuning.scores.Curve"', '"tuning.scores.Any"', "damaged"),
+        ('"float64"', '"object"', "cannot hold"),
+    ],
+)
+def test_bad_file_is_refused(path, old, new, message):
+    text = (SAVED / "v1-lasso.json").read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+    with pytest.raises(ValueError, match=message):
+        sp.load(path)

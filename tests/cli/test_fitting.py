@@ -1,0 +1,146 @@
+"""demo, compare and fit, as a user runs them."""
+
+import gzip
+import json
+import logging
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_diabetes
+from sklearn.linear_model import ElasticNet
+
+import shrinkpath as sp
+from shrinkpath.analysis.registry import METHODS
+from shrinkpath.cli.console import reporting
+
+FIT = "fit houses.csv --target price"
+
+
+def test_help_loads_nothing_slow():
+    code = (
+        "import sys; from shrinkpath.cli.main import app\n"
+        "for command in [], ['fit'], ['compare'], ['predict']:\n"
+        "    app([*command, '--help'], standalone_mode=False)\n"
+        "assert not {'numba', 'sklearn', 'polars', 'matplotlib'} & set(sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    assert "Examples" in shown.stdout
+
+
+def test_compiling_is_announced_once(capsys):
+    with reporting():
+        logging.getLogger("shrinkpath.compile").info("compiling one")
+        logging.getLogger("shrinkpath.compile").info("compiling another")
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_demo_compares_on_the_diabetes_data(run):
+    rows = {row["method"]: row for row in json.loads(run("demo --json").stdout)["methods"]}
+    variance = load_diabetes().target.var()
+    assert rows["intercept-only"]["error"] == pytest.approx(variance, rel=0.02)
+    assert rows["lasso"]["error"] < 0.55 * variance
+
+
+def test_fit_with_column_options_is_weighted_least_squares(run, houses):
+    options = "--method LeastSquares --log-target --drop age,town --categorical KIND --weights w"
+    result = json.loads(run(f"{FIT} {options} --json").stdout)
+    kinds = houses["kind"].to_numpy()[:, None] == [20, 60, 90]
+    root = np.sqrt(houses["w"].to_numpy())
+    X, y = np.c_[houses["area"], kinds], np.log(houses["price"].to_numpy())
+    expected = np.linalg.lstsq(X * root[:, None], y * root)[0]
+    assert list(result["coefficients"]) == ["area", "kind[20]", "kind[60]", "kind[90]"]
+    found = np.array(list(result["coefficients"].values()))
+    assert_allclose(found + result["intercept"] * np.array([0, 1, 1, 1]), expected, rtol=1e-9)
+
+
+def test_method_parameters_reach_the_method(run, houses):
+    options = "--method elastic-net --alpha 2 --l1-ratio 0.3 --no-standardize --set positive=true"
+    result = json.loads(run(f"{FIT} --drop town {options} --json").stdout)
+    X = houses.select(list(result["coefficients"])).to_numpy()
+    peer = ElasticNet(2, l1_ratio=0.3, positive=True, tol=1e-13).fit(X, houses["price"])
+    assert_allclose(list(result["coefficients"].values()), peer.coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("option", ["--keep Town", "--penalty-factor town=0"])
+def test_unpenalised_column_survives_any_penalty(run, houses, option):
+    assert json.loads(run(f"{FIT} --alpha 1e9 {option} --json").stdout)["selected"] == ["town"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_fits_and_says_what_was_done(run, houses, method):
+    assert "Left out 'name'" in run(f"{FIT} --method {method}").stdout
+
+
+def test_standard_input_may_be_gzipped(run, houses):
+    piped = gzip.compress(Path("houses.csv").read_bytes())
+    assert run("fit - --target price", stdin=piped).stdout == run(FIT).stdout
+
+
+def test_compare_is_the_library_call(run, houses):
+    labels = [f"s{i % 12}" for i in range(houses.height)]
+    houses.with_columns(site=pl.Series(["S0", " s1", *labels[2:]])).write_csv("houses.csv")
+    options = "--groups site --cv 4 --method ridge,lasso --save m.json --json"
+    result = json.loads(run(f"compare houses.csv --target price {options}").stdout)
+    expected = sp.compare(houses, "price", ["ridge", "lasso"], groups=labels, cv=4)
+    assert_allclose([row["error"] for row in result["methods"]], expected.to_frame()["error"])
+    assert_allclose(sp.load("m.json").predict(houses), expected.best().predict(houses))
+
+
+def test_names_are_shown_as_text(run, houses):
+    houses.rename({"area": "[red]a[/b]", "age": "\x1b[2Jage"}).write_csv("houses.csv")
+    shown = run(f"{FIT} --method ridge").stdout
+    assert "[red]a[/b]" in shown
+    assert r"\x1b[2Jage" in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv --target price", "absent.csv: No such file"),
+        ("fit houses.csv --target prize", "Did you mean 'price'?"),
+        ("fit houses.csv --target town", "'town' should hold numbers"),
+        (f"{FIT} --drop aera", "--drop: there is no column 'aera'. Did you mean 'area'?"),
+        (f"{FIT} --drop price", "both --target and --drop"),
+        (f"{FIT} --keep name", "nearly unique"),
+        (f"{FIT} --target age", "2 responses"),
+        (f"{FIT} --method laso", "Did you mean lasso?"),
+        (f"{FIT} --method least-squares --alpha 1", "--alpha is no parameter of least-squares"),
+        (f"{FIT} --alpha -1", "alpha must be"),
+        (f"{FIT} --alphas 1,x", "--alphas: 'x' is not a number"),
+        (f"{FIT} --cv 61", "61"),
+        (f"{FIT} --sheet one", "not one"),
+        (f"{FIT} --save ./houses.csv", "would be overwritten"),
+        (f"{FIT} --save absent/m.json", "no folder absent"),
+    ],
+)
+def test_bad_input_ends_with_one_message(run, houses, line, message):
+    before = Path("houses.csv").read_bytes()
+    result = run(line, status=1)
+    assert message in result.stderr
+    assert not result.stdout
+    assert Path("houses.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [("tbd,4", "'tbd' in row 7"), ("inf,4", "infinite value in row 7"), ("4,0", "is 0 in row 7")],
+)
+def test_errors_give_the_row_of_the_file(run, last, message):
+    Path("f.csv").write_text(f"Sales\nx,y\n1,2\n\n2,NA\n3,5\n{last}\n")
+    assert message in run("fit f.csv --target y --log-target", status=1).stderr
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+@pytest.mark.parametrize(("name", "target"), [("credit", "Balance"), ("hitters", "Salary")])
+def test_raw_file_with_factors_matches_step(run, shared, references, name, target, criterion):
+    wanted = {"criterion": criterion, "direction": "both", "start": "null"}
+    (r,) = [r for r in references.answers("step")[name]["runs"] if wanted.items() <= r.items()]
+    options = f"--target {target} --method stepwise --criterion {criterion} --save m.json"
+    run(f"fit '{shared}/data/{name}.csv' {options}")
+    expected = references.design(name)[0][r["columns"]] @ r["coef"] + r["intercept"]
+    assert_allclose(sp.load("m.json").predict(references.rows(name)), expected, rtol=1e-8)
