@@ -85,6 +85,10 @@ class Method(ABC):
         """The rival paths that one computation yields. They differ in their `settings`."""
         return [self.path(design, values)]
 
+    def among(self, n_fits: float) -> "Method":
+        """The method for one of `n_fits` fits that share its work budget, if it has one."""
+        return self
+
     def has_rivals(self) -> bool:
         """Whether `paths` gives more than one."""
         return False

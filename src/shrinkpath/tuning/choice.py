@@ -1,7 +1,7 @@
 """Choose one fit: score a path, extend its grid if need be, and apply the rule."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +48,9 @@ class Plan:
     def needs_folds(self) -> bool:
         return self.is_tuned() and self.criterion == "cv"
 
+    def among(self, n_fits: float) -> "Plan":
+        return replace(self, methods=[method.among(n_fits) for method in self.methods])
+
 
 class Trial(NamedTuple):
     """Rows to fit on, and the splits of those rows to tune on."""
@@ -92,6 +95,10 @@ def choose(
             work,
         )
 
+    n_refits = len({split.train.key for trial in trials for split in trial.splits})
+    if plan.criterion == "loo":
+        n_refits = sum(design.n for design in designs)
+    plan = plan.among(len(trials) + n_refits)
     tuner = _Tuner(plan, dataset, trials, designs, groups)
     rivals = [tuner.score(method, grids) for method in plan.methods]
     choices = []

@@ -32,13 +32,13 @@ def score_path(path: Path, design: Design, criterion: str, noise_variance: float
             error * n**2, spare**2, out=np.full(len(error), np.inf), where=spare > 1e-8
         )
     elif criterion == "cp" or noise_variance is not None:
-        mean = rss / (noise_variance or _noise_variance(design)) + cost - n * responses
+        mean = rss / (noise_variance or estimate_noise(design)) + cost - n * responses
     else:
         mean = np.where(spare > 1e-8, n * responses * np.log(rss / (n * responses)) + cost, np.inf)
     return Scores(mean, np.full(len(mean), np.nan), 0.0, np.empty((0, len(mean))))
 
 
-def _noise_variance(design: Design) -> float:
+def estimate_noise(design: Design) -> float:
     """From the residuals of least squares on all columns."""
     if design.rank_bound == design.p:
         full = LeastSquares().path(design)

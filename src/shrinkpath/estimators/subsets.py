@@ -1,0 +1,232 @@
+"""Best-subset, forward and backward selection."""
+
+import sys
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkpath.estimators import parameters
+from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.summary import format_cell
+from shrinkpath.methods.best_subset.method import BestSubsets
+from shrinkpath.methods.path import Method
+from shrinkpath.methods.stepwise import Backward, Forward, Walk
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.messages import listed
+from shrinkpath.tables.table import Table
+from shrinkpath.tuning.choice import Choice, Plan
+
+# Every task of the search carries its own copy of the leaders.
+_MOST_RUNNERS_UP = 1000
+
+
+def named_moves(choice: Choice, count: int, encoding: Encoding) -> list[str]:
+    """The first `count` moves of a stepwise search, as "+bmi" and "-hdl"."""
+    assert isinstance(choice.path, Walk)
+    terms, names = encoding.structure.terms, encoding.term_names
+    moves = choice.path.history[:count]
+    return [f"{'+' if sign > 0 else '-'}{names[terms[column]]}" for sign, column in moves]
+
+
+def describe_moves(moves: list[str]) -> list[str]:
+    return [f"Moves: {listed(moves, limit=30)}."] if moves else []
+
+
+@dataclass(eq=False, repr=False)
+class _SubsetSelector(TunedEstimator):
+    """Least squares on `k` terms, besides the kept ones."""
+
+    k: int | None = None
+
+    _parameter = "k"
+    _every_level = False
+
+    def _sized_plan(self, method: Method, encoding: Encoding, max_k: int | None = None) -> Plan:
+        setup = self._setup(encoding)
+        k = None if self.k is None else parameters.count("k", self.k)
+        if k is not None:
+            terms = encoding.structure.terms
+            available = len(np.unique(np.delete(terms, list(setup.keep))))
+            if k > available:
+                raise ValueError(
+                    f"k is {k}, but the number of terms to choose from is {available}."
+                )
+            if max_k is not None and k > max_k:
+                raise ValueError(f"k is {k}, which is above max_k = {max_k}.")
+        return self._tuned_plan([method], setup, k)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        size = int(choice.path.values[choice.row])
+        if self.k is not None and size < self.k:
+            self.notes_.append(f"k = {self.k} was asked for, but no term adds to these {size}.")
+
+
+@dataclass(eq=False, repr=False)
+class BestSubset(_SubsetSelector):
+    """The least-squares model of k terms with the lowest RSS (ESL 3.3.1), proven by search.
+
+    A term is a column, or a factor with all its levels. Of subsets that tie to rounding, the one
+    whose terms come first wins. With neither `k` nor `max_k`, a fit does a fixed amount of work
+    (a few seconds' worth) and considers only the sizes that it proved in every fold. With either,
+    it runs to the end, which can take very long beyond about 60 correlated columns.
+
+    Parameters
+    ----------
+    k : int, optional
+        The number of terms, besides those in `keep`. Tuned if not given.
+    max_k : int, optional
+        The largest size to consider.
+    n_best : int, default 1
+        How many subsets of each size to list in `subsets_`.
+
+    The parameters of `TunedEstimator` apply too.
+
+    Attributes
+    ----------
+    k_ : int
+    subsets_ : list of dict
+        The `n_best` best subsets of each size considered, with keys "k", "rank" (from 1), "terms"
+        and "rss". A path has them as term numbers in `details["subsets"]`, padded with -1, and
+        their RSS in `details["subset_rss"]`.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> frame = load_diabetes(as_frame=True).frame
+    >>> model = sp.BestSubset(k=3, n_best=2).fit(frame, "target")
+    >>> [subset["terms"] for subset in model.subsets_]
+    [['bmi', 'bp', 's5'], ['bmi', 's1', 's5']]
+    """
+
+    _: KW_ONLY
+    max_k: int | None = None
+    n_best: int = 1
+
+    _title = "Best subset"
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        max_k = None if self.max_k is None else parameters.count("max_k", self.max_k)
+        n_best = parameters.count("n_best", self.n_best, low=1)
+        if n_best > _MOST_RUNNERS_UP:
+            raise ValueError(f"n_best is {n_best:,}; the limit is {_MOST_RUNNERS_UP:,}.")
+        return self._sized_plan(BestSubsets(max_k, n_best), encoding, max_k)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        path, encoding = choice.path, table.encoding
+        label = encoding.term_names.__getitem__ if encoding.named else int
+        subsets, rss = path.per_fit["subsets"], path.per_fit["subset_rss"]
+        self.subsets_: list[dict[str, Any]] = [
+            {
+                "k": (size := int(path.values[row])),
+                "rank": place + 1,
+                "terms": [label(term) for term in subsets[row, place, :size]],
+                "rss": float(rss[row, place]),
+            }
+            for row, place in np.argwhere(np.isfinite(rss)).tolist()
+        ]
+        if path.cut_short:
+            self.notes_.append(
+                f"The search stopped at its work budget after size {path.values[-1]:.0f}: sizes up "
+                "to that are proven best, and larger ones were not considered. Give max_k to go on."
+            )
+
+    def _describe(self) -> list[str]:
+        return super()._describe() + [
+            f"Number {subset['rank']} of this size, with RSS {format_cell(subset['rss'])} against "
+            f"{format_cell(self.rss_)}: {listed(subset['terms'], limit=30)}."
+            for subset in self.subsets_
+            if subset["k"] == vars(self)["k_"] and 1 < subset["rank"] <= 5
+        ]
+
+
+@dataclass(eq=False, repr=False)
+class ForwardStepwise(_SubsetSelector):
+    """Add the term that lowers the RSS most, one at a time (ESL 3.3.2).
+
+    A term is a column, or a factor with all its levels. Ties go to the earliest term. There may be
+    more columns than rows: the path ends when no term adds anything.
+
+    Parameters
+    ----------
+    k : int, optional
+        The number of terms, besides those in `keep`. Tuned if not given.
+    max_k : int, optional
+        The largest size to consider.
+
+    The parameters of `TunedEstimator` apply too.
+
+    Attributes
+    ----------
+    k_ : int
+    moves_ : list of str
+        The terms of the model as they entered.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> sp.ForwardStepwise(k=4).fit(load_diabetes(as_frame=True).frame, "target").moves_
+    ['+bmi', '+s5', '+bp', '+s1']
+    """
+
+    _: KW_ONLY
+    max_k: int | None = None
+
+    _title = "Forward stepwise selection"
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        max_k = sys.maxsize if self.max_k is None else parameters.count("max_k", self.max_k)
+        return self._sized_plan(Forward(max_k), encoding, max_k)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        self.moves_ = named_moves(choice, int(choice.path.values[choice.row]), table.encoding)
+
+    def _describe(self) -> list[str]:
+        return super()._describe() + describe_moves(self.moves_)
+
+
+@dataclass(eq=False, repr=False)
+class BackwardStepwise(_SubsetSelector):
+    """From all terms, drop the one that raises the RSS least, one at a time (ESL 3.3.2).
+
+    A term is a column, or a factor with all its levels. Of terms that tie, the latest leaves, and
+    a term that adds nothing to earlier ones is out from the start. It needs more rows than columns.
+
+    Parameters
+    ----------
+    k : int, optional
+        The number of terms, besides those in `keep`. Tuned if not given.
+
+    The parameters of `TunedEstimator` apply too.
+
+    Attributes
+    ----------
+    k_ : int
+    moves_ : list of str
+        The terms that left, in order.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> sp.BackwardStepwise(k=7).fit(load_diabetes(as_frame=True).frame, "target").moves_
+    ['-age', '-s3', '-s6']
+    """
+
+    _title = "Backward stepwise selection"
+
+    def _plan(self, encoding: Encoding) -> Plan:
+        return self._sized_plan(Backward(), encoding)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        moves = named_moves(choice, sys.maxsize, table.encoding)
+        self.moves_ = moves[: len(moves) - int(choice.path.values[choice.row])]
+
+    def _describe(self) -> list[str]:
+        return super()._describe() + describe_moves(self.moves_)

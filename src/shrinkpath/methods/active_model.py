@@ -1,0 +1,262 @@
+"""A least-squares model that terms enter and leave, by updates of a triangular factor.
+
+The matrix is [Z y T], laid out as in `linalg.factor`. With k columns in the model, T is inverse(R')
+in its first k rows, and turns with R. That makes the two directions alike. Adding a term gains the
+projection of y on the term's columns in the rows from k on. Dropping one loses the projection of y
+on its columns of T in the rows before k.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
+from shrinkpath.linalg.factor import (
+    add_rows,
+    back_substitute,
+    dot,
+    fill,
+    move_to_end,
+    reflect,
+    retire,
+    swap_columns,
+    unexplained,
+)
+from shrinkpath.linalg.gram_schmidt import orthonormalise, project_out
+from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.methods.sparse_fits import SparseFit, term_starts
+
+
+class Changes(NamedTuple):
+    """What moving each term would do. A term that cannot move has a NaN `norm`."""
+
+    norm: Vector
+    """Of the change in the fitted values: the error changes by its square."""
+    rank: Vector
+    """The number of directions gained or lost."""
+
+
+class ActiveModel:
+    """Starts empty. Terms are numbered from 0 among those that the design has."""
+
+    def __init__(self, design: Design, terms: Indices, price_drops: bool = False) -> None:
+        """`terms` labels the design's columns. Only with `price_drops` is T kept, for `losses`."""
+        p, n_rows = design.p, design.Y.shape[1]
+        self.floor = design.floor
+        self.starts = term_starts(terms)
+        self.holds = np.zeros(len(self.starts) - 1, dtype=bool)
+        """Whether each term is in the model."""
+        self.k = 0
+        self.order = np.arange(p)
+        """The design's column at each position."""
+        self._slots = np.arange(min(design.rank_bound, n_rows))  # each position's column of T
+        self._aliased = 0  # columns of the model's terms that add nothing to it
+        self.matrix = np.zeros((n_rows, p + 1 + price_drops * len(self._slots)))
+        for start in range(0, p, 4096):  # in blocks, so that wide data is copied only once
+            block = self.order[start : start + 4096]
+            self.matrix[:, start : start + len(block)] = design.take(block)
+        self.matrix[:, p] = design.Y[0]
+        self._work = np.empty(sum(self.matrix.shape))
+        self._sums = np.empty((2, p))
+        self._positions = np.empty(p, dtype=np.int64)
+        self._widest = int(np.diff(self.starts).max(initial=0))
+
+    def add(self, term: int) -> bool:
+        """False, with nothing changed, if the term adds nothing to the model."""
+        checkpoint()
+        first, stop = self.starts[term], self.starts[term + 1]
+        gained = self._enter(first, stop)
+        if gained:
+            self.holds[term] = True
+            self._aliased += stop - first - gained
+        return gained > 0
+
+    def drop(self, term: int) -> None:
+        checkpoint()
+        first, stop, before = self.starts[term], self.starts[term + 1], self.k
+        self.k = _leave(self.matrix, self.order, self._slots, self.k, first, stop)
+        self.holds[term] = False
+        self._aliased -= stop - first - (before - self.k)
+        for other in np.flatnonzero(self.holds) if self._aliased else ():
+            self._aliased -= self._enter(self.starts[other], self.starts[other + 1])
+
+    def fit(self) -> SparseFit:
+        coef = np.empty(self.k)
+        error = _solve(self.matrix, len(self.order), coef)
+        return SparseFit(self.order[: self.k].copy(), coef, error)
+
+    def gains(self) -> Changes:
+        return self._changes(adding=True)
+
+    def losses(self) -> Changes:
+        return self._changes(adding=False)
+
+    def _enter(self, first: int, stop: int) -> int:
+        before = self.k
+        self.k = _enter(
+            self.matrix, self.order, self._slots, self.floor, before, first, stop, self._work
+        )
+        return self.k - before
+
+    def _changes(self, adding: bool) -> Changes:
+        changes = Changes(np.empty(len(self.holds)), np.empty(len(self.holds)))
+        block = np.empty((self._widest + self._aliased + 1, len(self.matrix)))
+        _price(
+            self.matrix, self.order, self._slots, self.floor, self.k, self.starts, self.holds,
+            adding, self._aliased, changes.norm, changes.rank, self._sums, self._positions, block,
+            self._work,
+        )  # fmt: skip
+        return changes
+
+
+@kernel
+def _enter(
+    matrix: Matrix,
+    order: Indices,
+    slots: Indices,
+    floor: Vector,
+    k: int,
+    first: int,
+    stop: int,
+    work: Vector,
+) -> int:
+    """Bring in those of the columns `first:stop` that add something. Returns the new k."""
+    p = len(order)
+    for column in range(first, stop):
+        position = k
+        while position < p and order[position] != column:
+            position += 1
+        if position == p or k == len(slots) or unexplained(matrix, k, position) <= floor[column]:
+            continue
+        swap_columns(matrix, len(matrix), k, position)
+        order[k], order[position] = order[position], order[k]
+        if unexplained(matrix, k + 1, k) > 0:
+            reflect(matrix, k, p + 1, work)
+        if matrix.shape[1] > p + 1:
+            reach = 0
+            for i in range(k):
+                work[i] = -matrix[i, k] / matrix[k, k]
+                matrix[i, p + 1 + slots[k]] = 0.0
+                reach = max(reach, slots[i] + 1)
+            row = matrix[k, p + 1 :]
+            fill(row, 0.0)
+            add_rows(row[:reach], work[:k], matrix, 0, p + 1)
+            row[slots[k]] = 1 / matrix[k, k]
+        k += 1
+    return k
+
+
+@kernel
+def _leave(matrix: Matrix, order: Indices, slots: Indices, k: int, first: int, stop: int) -> int:
+    """Take out the columns `first:stop`. Returns the new k."""
+    for position in range(k - 1, -1, -1):
+        if first <= order[position] < stop:
+            retire(matrix, position, k, matrix.shape[1])
+            move_to_end(order, position, k - 1)
+            move_to_end(slots, position, k - 1)
+            k -= 1
+    return k
+
+
+@kernel
+def _solve(matrix: Matrix, p: int, coef: Vector) -> float:
+    """Fill in the model's coefficients, and return its error."""
+    for i in range(len(coef)):
+        coef[i] = matrix[i, p]
+    back_substitute(matrix, len(coef), coef)
+    return unexplained(matrix, len(coef), p) ** 2
+
+
+@kernel
+def _price(
+    matrix: Matrix,
+    order: Indices,
+    slots: Indices,
+    floor: Vector,
+    k: int,
+    starts: Indices,
+    holds: Mask,
+    adding: bool,
+    aliased: int,
+    norms: Vector,
+    ranks: Vector,
+    sums: Matrix,
+    positions: Indices,
+    block: Matrix,
+    work: Vector,
+) -> None:
+    """Fill `norms` and `ranks` with the `Changes` of adding, or else of dropping, each term."""
+    p = len(order)
+    rows = matrix[k:] if adding else matrix[:k]
+    left, width = (k, p - k) if adding else (p + 1, len(slots))
+    products, squares = sums[0, :width], sums[1, :width]
+    _sum_columns(rows, left, p, products, squares)
+    for position in range(p):
+        positions[order[position]] = position
+
+    for term in range(len(holds)):
+        first, stop = starts[term], starts[term + 1]
+        norms[term], ranks[term] = math.nan, 0.0
+        if holds[term] == adding or (adding and k == len(slots)):
+            continue
+        if stop == first + 1 and (adding or not aliased):
+            at = positions[first] - k if adding else slots[positions[first]]
+            if not adding or squares[at] > floor[first] ** 2:
+                norms[term], ranks[term] = abs(products[at]) / math.sqrt(squares[at]), 1.0
+            continue
+
+        # `block` takes orthonormal directions: those that the term gains or loses, and then those
+        # among the lost ones that other terms' aliased columns would bring back.
+        rank, height = 0, len(rows)
+        for column in range(first, stop):
+            position, vector = positions[column], block[rank, :height]
+            if adding or position < k:
+                _gather(vector, rows, position if adding else left + slots[position])
+                rank += orthonormalise(vector, block[:rank], floor[column] if adding else 0.0)
+        count = rank
+        for other in range(len(holds) if aliased and not adding else 0):
+            for column in range(starts[other], starts[other + 1]):
+                if holds[other] and other != term and positions[column] >= k:
+                    vector = block[count, :height]
+                    _gather(vector, rows, positions[column])
+                    _keep_inside(vector, block, rank, work)
+                    count += orthonormalise(vector, block[rank:count], floor[column])
+        change = block[count, :height]
+        _gather(change, rows, p)
+        _keep_inside(change, block, rank, work)
+        project_out(change, block[rank:count])
+        if rank > 0 or not adding:
+            norms[term], ranks[term] = math.sqrt(dot(change, change)), rank - (count - rank)
+
+
+@subroutine
+def _sum_columns(rows: Matrix, left: int, p: int, products: Vector, squares: Vector) -> None:
+    """Each column's product with column p, and with itself, from column `left` on."""
+    fill(products, 0.0)
+    fill(squares, 0.0)
+    for i in range(0, len(rows), 2):
+        # Two rows a sweep. An odd row out is paired with itself, at no weight.
+        weight = 1.0 if i + 1 < len(rows) else 0.0
+        upper, lower = rows[i], rows[min(i + 1, len(rows) - 1)]
+        a, b, y_a, y_b = upper[left:], lower[left:], upper[p], weight * lower[p]
+        for j in range(len(products)):
+            products[j] += y_a * a[j] + y_b * b[j]
+            squares[j] += a[j] * a[j] + weight * b[j] * b[j]
+
+
+@subroutine
+def _gather(vector: Vector, rows: Matrix, column: int) -> None:
+    for i in range(len(rows)):
+        vector[i] = rows[i, column]
+
+
+@subroutine
+def _keep_inside(vector: Vector, block: Matrix, rank: int, work: Vector) -> None:
+    """Project `vector` on the orthonormal rows `block[:rank]`."""
+    for i in range(rank):
+        work[i] = dot(vector, block[i])
+    fill(vector, 0.0)
+    add_rows(vector, work[:rank], block, 0, 0)

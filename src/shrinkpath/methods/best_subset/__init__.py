@@ -1,0 +1,1 @@
+"""Exact best-subset search."""

@@ -1,0 +1,165 @@
+"""Forward stagewise regression by steps of finite size (ESL 3.3.3 and 3.8.1)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.lanes import LANES, largest, load, spread, store, where_greater
+from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.methods.path import Method, Path
+
+# A path records each early step, and then steps that lie this factor apart.
+_EVERY_STEP_UNTIL = 400
+_SPACING = 1.02
+# Unless told how many steps to take, a run ends after this many updates of a gradient.
+_DEFAULT_WORK = 5e7
+_FEWEST_DEFAULT_STEPS = 2000
+_WORK_PER_CALL = 1e8
+# A full step that moves the fit by less than this share of the response is the end.
+_CONVERGED = 1e-11
+_TIE = 1e-12
+_CACHED_CELLS = 2**21
+_FETCHED_TOGETHER = 32
+_STEPS, _USED, _RECORDED = range(3)
+_PAUSED, _ENDED, _DONE, _NEEDS_PRODUCTS = range(4)
+
+
+def recorded_steps(last: int) -> Indices:
+    """The steps up to `last` that a path keeps: a number that grows with its logarithm."""
+    n_spaced = math.ceil(math.log(max(last / _EVERY_STEP_UNTIL, 1), _SPACING))
+    spaced = (_EVERY_STEP_UNTIL * _SPACING ** np.arange(n_spaced)).astype(np.int64)
+    steps = np.append(np.arange(_EVERY_STEP_UNTIL), spaced)
+    return np.append(steps[steps < last], last)
+
+
+@dataclass(frozen=True)
+class Stagewise(Method):
+    """Move the coefficient of the column most correlated with the residual, and no other."""
+
+    step: float | None = None
+    """How far. None is all the way to the column's own least-squares fit of the residual."""
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        p = design.p
+        most = max(_FEWEST_DEFAULT_STEPS, int(_DEFAULT_WORK / (p + 32)))
+        marks = recorded_steps(most) if values is None else values.astype(np.int64)
+        products = _Products(design)
+        # Rows: each column's product with the residual, its weight in the choice, its coefficient.
+        table = np.zeros((3, products.rows.shape[1]))
+        table[0, :p] = design.correlation[0]
+        unit_free = self.step is None and not design.setup.standardize
+        table[1, :p] = 1 / design.basis.norms if unit_free else 1.0
+        used = np.empty(min(p, marks[-1]), dtype=np.int64)
+        records = np.zeros((len(marks), len(used)))
+        state, is_used = np.zeros(3, dtype=np.int64), np.zeros(p, dtype=np.int64)
+        negligible = _CONVERGED * math.sqrt(design.variance[0])
+
+        status = _PAUSED
+        while status not in (_ENDED, _DONE):
+            checkpoint()
+            status = _advance(
+                table, products.rows, products.row_of, self.step or 0.0, negligible,
+                marks, records, used, is_used, state,
+            )  # fmt: skip
+            if status == _NEEDS_PRODUCTS:
+                products.fetch(np.abs(table[0, :p]) * table[1, :p])
+
+        steps, n_used, count = state
+        if status == _ENDED and (count == 0 or marks[count - 1] < steps):
+            records[count, :n_used] = table[2, used[:n_used]]
+            marks, count = np.append(marks[:count], steps), count + 1
+        columns, coef = used[:n_used], records[:count, :n_used]
+        residuals = design.Y[0] - coef @ design.take(columns).T
+        error = np.einsum("ij,ij->i", residuals, residuals)
+        df = np.minimum(np.count_nonzero(coef, axis=1), design.rank_bound).astype(float)
+        cut_short = values is None and status == _DONE
+        path = Path(
+            marks[:count].astype(float), columns, coef[:, None], error, df, {}, {}, cut_short
+        )
+        return path.at_counts(values)
+
+
+class _Products:
+    """Rows of the Gram matrix: all of them, or for wide data those most likely to be needed."""
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        p = design.p
+        capacity = min(p, max(design.Y.shape[1], _CACHED_CELLS // max(p, 1), 2))
+        self.rows = np.zeros((capacity, -(-p // LANES) * LANES))
+        self.row_of, self.column_of = np.full(p, -1), np.full(capacity, -1)
+        if capacity == p:
+            self.rows[:, :p], self.row_of = design.gram, np.arange(p)
+
+    def fetch(self, promise: Vector) -> None:
+        """Let the most promising absent columns replace the least promising present ones."""
+        count = min(_FETCHED_TOGETHER, len(self.rows) // 2, len(promise) - len(self.rows))
+        absent = np.flatnonzero(self.row_of < 0)
+        wanted = absent[np.argpartition(-promise[absent], count - 1)[:count]]
+        # Among ties, the earliest is the one that the search is waiting for.
+        awaited = absent[(promise[absent] >= promise.max() * (1 - _TIE)).argmax()]
+        wanted[0] = wanted[0] if awaited in wanted else awaited
+        rows = np.where(self.column_of < 0, -1.0, promise[self.column_of]).argsort()[:count]
+        self.row_of[self.column_of[rows][self.column_of[rows] >= 0]] = -1
+        self.row_of[wanted], self.column_of[rows] = rows, wanted
+        self.rows[rows, : len(promise)] = self.design.correlate(self.design.take(wanted).T)
+
+
+@kernel
+def _advance(
+    table: Matrix,
+    products: Matrix,
+    row_of: Indices,
+    step: float,
+    negligible: float,
+    marks: Indices,
+    records: Matrix,
+    used: Indices,
+    is_used: Indices,
+    state: Indices,
+) -> int:
+    """Take steps (full ones if `step` is 0), record the `marks`, and say why it stopped."""
+    gradient, weight, coef = table[0], table[1], table[2]
+    width, zero = len(gradient), spread(0.0)
+    row, change = 0, 0.0
+    for _ in range(2 + int(_WORK_PER_CALL / (width + 32))):
+        highest = zero
+        for j in range(0, width, LANES):
+            updated = load(gradient, j) - spread(change) * load(products, row * width + j)
+            store(gradient, j, updated)
+            size = where_greater(updated, zero, updated, zero - updated) * load(weight, j)
+            highest = where_greater(size, highest, size, highest)
+        change = 0.0
+
+        if state[_STEPS] == marks[state[_RECORDED]]:
+            for i in range(state[_USED]):
+                records[state[_RECORDED], i] = coef[used[i]]
+            state[_RECORDED] += 1
+            if state[_RECORDED] == len(marks):
+                return _DONE
+        enough, column = largest(highest) * (1 - _TIE), 0
+        if not enough > 0:
+            return _ENDED
+        while abs(gradient[column]) * weight[column] < enough:
+            column += 1
+        row = row_of[column]
+        if row < 0:
+            return _NEEDS_PRODUCTS
+
+        square, pull = products[row, column], gradient[column]
+        # A fixed step lowers the error only while the full step is over half as long.
+        if abs(pull) <= max(0.5 * step * square * (1 + 1e-9), negligible * math.sqrt(square)):
+            return _ENDED
+        change = math.copysign(step, pull) if step > 0 else pull / square
+        coef[column] += change
+        state[_STEPS] += 1
+        if not is_used[column]:
+            is_used[column], used[state[_USED]] = 1, column
+            state[_USED] += 1
+    for j in range(width):
+        gradient[j] -= change * products[row, j]
+    return _PAUSED

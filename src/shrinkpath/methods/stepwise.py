@@ -1,0 +1,136 @@
+"""Forward, backward and two-way stepwise selection (ESL 3.3.2)."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods.active_model import ActiveModel
+from shrinkpath.methods.path import Method, NotApplicable, Path
+from shrinkpath.methods.sparse_fits import SparseFit, path_of
+
+# Moves tie if the changes in the fit are this close, relative to the response. Then the earliest
+# term enters, or the latest leaves.
+_TIE = 1e-12
+# Scores tie if this close, relative to their size, and a tie is no improvement.
+_SCORE_TIE = 1e-11
+
+
+@dataclass(frozen=True)
+class Walk(Path):
+    """A path that keeps the whole search's history, whichever of its fits are taken."""
+
+    history: list[tuple[int, int]] = field(default_factory=list)
+    """In the order made: +1 or -1, and the user's first column of the term that moved."""
+
+
+class _Walker:
+    """Moves terms and records the fits on the way."""
+
+    def __init__(self, design: Design, drops: bool, from_full: bool) -> None:
+        if from_full and design.rank_bound < design.p:
+            where = " in a training fold" if design.n < len(design.sample.rows) else ""
+            raise NotApplicable(
+                "Backward selection starts from least squares on all columns, which "
+                f"n = {design.n} rows{where} cannot fit with "
+                f"p = {design.p + len(design.basis.kept)} columns. Search forward instead."
+            )
+        self.model = model = ActiveModel(design, design.terms, drops)
+        for term in range(len(model.holds) if from_full else 0):
+            model.add(term)
+        self.first_size = int(np.count_nonzero(model.holds))
+        self.tie = _TIE * math.sqrt(design.variance[0])
+        self.first_columns = design.basis.columns[model.starts[:-1]]
+        self.fits: list[SparseFit] = [model.fit()]
+        self.history: list[tuple[int, int]] = []
+
+    def move(self, term: int) -> None:
+        leaving = self.model.holds[term]
+        if leaving:
+            self.model.drop(term)
+        else:
+            self.model.add(term)
+        self.fits.append(self.model.fit())
+        self.history.append((-1 if leaving else 1, int(self.first_columns[term])))
+
+    def walk(self, reverse: bool = False) -> Walk:
+        """Each fit comes with the move that led to it."""
+        rows = slice(None, None, -1 if reverse else 1)
+        move, moved = np.array([(0, -1), *self.history])[rows].T
+        sizes = self.first_size + move[rows].cumsum()[rows]
+        path = path_of(self.fits[rows], move=move, moved=moved, k=sizes)
+        return Walk(**vars(path), history=self.history)
+
+
+@dataclass(frozen=True)
+class Forward(Method):
+    """Add the term that lowers the error most, until none adds anything."""
+
+    largest: int = sys.maxsize
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        walker = _Walker(design, drops=False, from_full=False)
+        for _ in range(self.largest if values is None else int(values[-1])):
+            gains = walker.model.gains().norm
+            best = np.fmax.reduce(gains, initial=-1.0)
+            if best < 0:
+                break
+            walker.move(int((gains >= best - walker.tie).argmax()))
+        return walker.walk().at_counts(values)
+
+
+@dataclass(frozen=True)
+class Backward(Method):
+    """From all the terms that add something, drop the one that raises the error least."""
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        walker = _Walker(design, drops=True, from_full=True)
+        for _ in range(walker.first_size):
+            losses = walker.model.losses().norm
+            walker.move(int((losses <= np.fmin.reduce(losses) + walker.tie).nonzero()[0][-1]))
+        return walker.walk(reverse=True).at_counts(values)
+
+
+@dataclass(frozen=True)
+class BothWays(Method):
+    """Make the move that lowers a score most, until none does. Values count the moves."""
+
+    scorer: Callable[[Design], Callable[[Vector, Vector], Vector]]
+    """Gives the function that scores models by their errors and degrees of freedom."""
+    adds: bool = True
+    drops: bool = True
+    from_full: bool = False
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        walker = _Walker(design, self.drops, self.from_full)
+        model, n_terms = walker.model, len(walker.model.holds)
+        score = self.scorer(design)
+        # Rounding could otherwise make a move and its reverse both look like gains.
+        visited = set()
+        while values is None or len(walker.history) < values[-1]:
+            visited.add(model.holds.tobytes())
+            # The present model comes first, then drops from the latest term back, then additions.
+            error = np.full(1 + 2 * n_terms, walker.fits[-1].error)
+            df = np.full(len(error), float(model.k))
+            if self.drops:
+                norm, rank = model.losses()
+                error[n_terms:0:-1] += norm**2
+                df[n_terms:0:-1] -= rank
+            if self.adds:
+                norm, rank = model.gains()
+                error[1 + n_terms :] -= norm**2
+                df[1 + n_terms :] += rank
+            scores = score(error, df)
+            best = np.fmin.reduce(scores)
+            choice = int((scores <= best + _SCORE_TIE * abs(best)).argmax())
+            if choice == 0:
+                break
+            term = n_terms - choice if choice <= n_terms else choice - n_terms - 1
+            if (model.holds ^ (np.arange(n_terms) == term)).tobytes() in visited:
+                break
+            walker.move(term)
+        return walker.walk().at_counts(values)
