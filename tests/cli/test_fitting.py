@@ -39,8 +39,9 @@ def test_compiling_is_announced_once(capsys):
     assert capsys.readouterr().err.count("Compiling") == 1
 
 
-def test_demo_compares_on_the_diabetes_data(run):
+def test_demo_compares_on_the_diabetes_data(run, tmp_path):
     rows = {row["method"]: row for row in json.loads(run("demo --json").stdout)["methods"]}
+    assert b"Comparison for progression" in (tmp_path / "shrinkpath-demo.html").read_bytes()
     variance = load_diabetes().target.var()
     assert rows["intercept-only"]["error"] == pytest.approx(variance, rel=0.02)
     assert rows["lasso"]["error"] < 0.55 * variance

@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from shrinkpath.analysis.comparison import BASELINE, Comparison, simplest_tied
+from shrinkpath.analysis.call import call_source
+from shrinkpath.analysis.comparison import BASELINE, Comparison, TestScores, simplest_tied
 from shrinkpath.analysis.registry import COMPARED, METHODS
+from shrinkpath.analysis.residuals import Residuals, Rows
+from shrinkpath.design.basis import Models
 from shrinkpath.design.dataset import Dataset, Part
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.estimators.least_squares import InterceptOnly
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.progress import stage
 from shrinkpath.methods.path import NotApplicable
 from shrinkpath.tables.table import Table, prepare
 from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
@@ -29,6 +34,7 @@ class _Outcome(NamedTuple):
     inner_errors: list[Vector]
     """In each of that fold's inner folds."""
     df: Vector
+    fits: list[Models]
 
 
 def compare(
@@ -36,6 +42,7 @@ def compare(
     y: Any,
     methods: Any = None,
     *,
+    test: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     cv: Any = 10,
@@ -57,6 +64,9 @@ def compare(
     methods : list or dict, optional
         Names such as "lasso", or estimators, or a dict from labels to either. The intercept-only
         model always takes part.
+    test : (X, y) or (X, y, sample_weight), optional
+        Further rows on which to score each model; just the frame, if y names its columns. They
+        have no part in tuning or in the verdict.
     cv : int, splitter or list of (train, test) pairs, default 10
         The folds, which all methods share in place of their own `cv`.
     random_state : int, default 0
@@ -78,13 +88,42 @@ def compare(
     table = prepare(
         X, y, sample_weight, groups, lenient=True, categorical=categorical, several_responses=True
     )
-    return compare_table(table, methods, cv=cv, random_state=random_state, n_jobs=n_jobs, **options)
+    test_rows = None if test is None else _read_test(test, table, y, sample_weight)
+    options |= {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
+    result = compare_table(table, methods, test=test_rows, **options)
+    # Whatever is not the name of a column is the user's data, which a report must not spell out.
+    data = {"test": test, "sample_weight": sample_weight, "groups": groups}
+    data = {name: _names_only(value) for name, value in data.items()}
+    inputs = ("X", ...), ("y", _names_only(y))
+    call = call_source(
+        compare, *inputs, methods=methods, categorical=categorical, **data, **options
+    )
+    return replace(result, call=f"result = {call}")
+
+
+def _names_only(value: Any) -> Any:
+    return value if value is None or isinstance(value, str) else ...
+
+
+def _read_test(test: Any, table: Table, y: Any, sample_weight: Any) -> Rows:
+    if not isinstance(test, tuple | list):
+        if not isinstance(y, str) and not (isinstance(y, list | tuple) and isinstance(y[0], str)):
+            raise ValueError("test must be a pair (X, y), as y does not name a column.")
+        test = test, y, sample_weight if isinstance(sample_weight, str) else None
+    if len(test) not in (2, 3):
+        raise ValueError("test must be (X, y) or (X, y, sample_weight).")
+    try:
+        weights = test[2] if len(test) == 3 else None
+        return Rows.read(table.encoding, table.Y.shape[1], test[0], test[1], weights)
+    except ValueError as error:
+        raise ValueError(f"test: {error}") from error
 
 
 def compare_table(
     table: Table,
     methods: Any = None,
     *,
+    test: Rows | None = None,
     cv: Any = 10,
     random_state: Any = 0,
     n_jobs: int | None = None,
@@ -100,9 +139,9 @@ def compare_table(
     plans = {name: estimator._plan(table.encoding) for name, estimator in estimators.items()}
 
     outcomes, skipped = {}, {}
-    with working_on(table, n_jobs) as sample:
+    with working_on(table, n_jobs) as sample, stage("Methods", len(estimators)) as advance:
         dataset, splits = make_folds(
-            sample, _on_kept_rows(cv, table), table.groups, random_state, remember=True
+            sample, on_kept_rows(cv, table), table.groups, random_state, remember=True
         )
         nested = [(outer, inner_splits(dataset, splits, outer)) for outer in splits]
         nested = [(outer, inner) for outer, inner in nested if inner]
@@ -116,8 +155,10 @@ def compare_table(
                 estimator._adopt(choice, table, plans[name])
             except NotApplicable as reason:
                 skipped[name] = str(reason)
+            advance(1)
 
     errors = np.array([outcome.errors for outcome in outcomes.values()]).T
+    weights = np.array([dataset.weight(outer.test) for outer, _ in nested])
     picks = [
         simplest_tied(
             np.array([outcome.inner_errors[fold] for outcome in outcomes.values()]).T,
@@ -126,12 +167,20 @@ def compare_table(
         )
         for fold, (_, inner) in enumerate(nested)
     ]
+    models = {name: estimators[name] for name in outcomes}
+    best = list(outcomes)[
+        simplest_tied(errors, weights, np.array([m.df_ for m in models.values()]))
+    ]
+    folds = [dataset.rows(outer.test) for outer, _ in nested]
     return Comparison(
-        models={name: estimators[name] for name in outcomes},
+        models=models,
         fold_errors=errors,
-        fold_weights=np.array([dataset.weight(outer.test) for outer, _ in nested]),
+        fold_weights=weights,
         fold_picks=np.array(picks),
         skipped=skipped,
+        best_method=best,
+        residuals=Residuals.of_folds(outcomes[best].fits, folds, Rows.of(table)),
+        test=None if test is None else TestScores.of(models.values(), test),
     )
 
 
@@ -190,24 +239,29 @@ def _assess(
         return held_out_error(dataset, choice.design, choice.fit, test)[0]
 
     trials = [Trial(dataset.whole, splits), *(Trial(outer.train, inner) for outer, inner in nested)]
-    whole, *choices = choose(plan, dataset, trials, table.groups)
+    every = [split for _, inner in nested for split in inner]
+    n_fits = len(trials) + len({split.train.key for split in every})
+    if not plan.needs_folds():
+        trials = [Trial(trial.rows, []) for trial in trials]
+    share = plan if plan.needs_folds() else plan.among(n_fits / len(trials))
+    whole, *choices = choose(share, dataset, trials, table.groups)
     if plan.needs_folds():
         inner_errors = [choice.scores.folds[:, choice.row] for choice in choices if choice.scores]
     else:
-        every = [split for _, inner in nested for split in inner]
 
         def refit(train: Part, positions: list[int]) -> list[float]:
-            (choice,) = choose(plan, dataset, [Trial(train, [])], table.groups)
+            (choice,) = choose(plan.among(n_fits), dataset, [Trial(train, [])], table.groups)
             return [error(choice, every[position].test) for position in positions]
 
         found = iter(map_splits(dataset, every, refit))
         inner_errors = [np.array([next(found) for _ in inner]) for _, inner in nested]
     errors = [error(choice, outer.test) for choice, (outer, _) in zip(choices, nested, strict=True)]
     df = [choice.path.df[choice.row] + len(choice.design.basis.kept) for choice in choices]
-    return whole, _Outcome(np.array(errors), inner_errors, np.array(df))
+    fits = [choice.design.basis.restore(choice.fit.columns, choice.fit.coef) for choice in choices]
+    return whole, _Outcome(np.array(errors), inner_errors, np.array(df), fits)
 
 
-def _on_kept_rows(cv: Any, table: Table) -> Any:
+def on_kept_rows(cv: Any, table: Table) -> Any:
     """Splits that the user wrote refer to their rows, of which some may have been left out."""
     kept = table.kept_rows
     if kept is None or isinstance(cv, str) or not isinstance(cv, Iterable):

@@ -1,18 +1,21 @@
 """The result of `compare`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from shrinkpath.analysis.residuals import Residuals, Rows
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.summary import Summary, format_cell, make_frame
+from shrinkpath.estimators.summary import Summarised, Summary, format_cell, make_frame, unique_name
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
+from shrinkpath.tables.messages import counted
 from shrinkpath.tuning.scores import mean_and_se
 
 BASELINE = "intercept-only"
 # The lowest of many errors beats the truth by one standard error too often to call that a win.
-_TIE_IN_STANDARD_ERRORS = 2.0
+TIE_IN_STANDARD_ERRORS = 2.0
 
 
 def paired_differences(errors: Matrix, weights: Vector) -> tuple[Vector, Vector, Mask]:
@@ -23,7 +26,7 @@ def paired_differences(errors: Matrix, weights: Vector) -> tuple[Vector, Vector,
     means = mean_and_se(errors, weights)[0]
     difference, se = mean_and_se(errors - errors[:, [means.argmin()]], weights)
     rounding = 1e-9 * means.min() + 1e-20 * means[0]
-    return difference, se, difference <= _TIE_IN_STANDARD_ERRORS * np.nan_to_num(se) + rounding
+    return difference, se, difference <= TIE_IN_STANDARD_ERRORS * np.nan_to_num(se) + rounding
 
 
 def simplest_tied(errors: Matrix, weights: Vector, df: Vector) -> int:
@@ -34,8 +37,22 @@ def simplest_tied(errors: Matrix, weights: Vector, df: Vector) -> int:
     return int((simplest & (difference <= difference[simplest].min() + rounding)).argmax())
 
 
+class TestScores(NamedTuple):
+    """Each model's mean squared error on a separate set of rows."""
+
+    error: Vector
+    se: Vector
+    n_rows: int
+    n_left_out: int
+
+    @classmethod
+    def of(cls, models: Iterable[Estimator], rows: Rows) -> Self:
+        error, se = np.array([Residuals.of(model, rows).error() for model in models]).T
+        return cls(error, se, len(rows.counting), len(rows.Y) - len(rows.counting))
+
+
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(Summarised):
     """How well each method predicts new rows.
 
     Attributes
@@ -46,6 +63,12 @@ class Comparison:
         The mean squared error in each outer fold, in the order of `models`.
     skipped : dict
         Why each other method could not run.
+    best_method : str
+        The tied method with the fewest degrees of freedom.
+    residuals : Residuals
+        That method's prediction of each row while it was held out.
+    call : str
+        The code that gives this result.
     """
 
     models: dict[str, Estimator]
@@ -54,6 +77,10 @@ class Comparison:
     fold_picks: Indices
     """The method that the rule of `best` picks from each outer fold's training rows alone."""
     skipped: dict[str, str]
+    best_method: str
+    residuals: Residuals
+    test: TestScores | None = None
+    call: str = ""
 
     @property
     def notes(self) -> list[str]:
@@ -66,12 +93,6 @@ class Comparison:
         tied = paired_differences(self.fold_errors, self.fold_weights)[2]
         return dict(zip(self.models, tied.tolist(), strict=True))
 
-    @property
-    def best_method(self) -> str:
-        """The tied method with the fewest degrees of freedom."""
-        df = np.array([model.df_ for model in self.models.values()])
-        return list(self.models)[simplest_tied(self.fold_errors, self.fold_weights, df)]
-
     def best(self) -> Estimator:
         """The simplest model that ties with the lowest error, fitted on all rows."""
         return self.models[self.best_method]
@@ -83,17 +104,14 @@ class Comparison:
         mean, se = mean_and_se(errors, self.fold_weights)
         return float(mean[0]), float(se[0])
 
-    def to_frame(self) -> Any:
+    def columns(self) -> dict[str, list[Any]]:
         """A row per method, lowest error first.
 
         `error` is the mean squared error on held-out rows and `se` its standard error.
         `difference` and `difference_se` are paired, fold by fold, with the lowest error. `size`
-        counts the inputs, and `df` the degrees of freedom, of the model fitted on all rows.
+        counts the inputs, and `df` the degrees of freedom, of the model fitted on all rows. With a
+        test set, `test_error` and `test_se` are that model's figures on it.
         """
-        return make_frame(self.columns(), self.models[BASELINE].encoding_.library)
-
-    def columns(self) -> dict[str, list[Any]]:
-        """The table of `to_frame`, as plain lists."""
         error, se = mean_and_se(self.fold_errors, self.fold_weights)
         difference, difference_se, tied = paired_differences(self.fold_errors, self.fold_weights)
         columns: dict[str, Any] = {
@@ -106,8 +124,33 @@ class Comparison:
             "df": [model.df_ for model in self.models.values()],
             "tied": tied,
         }
+        if self.test is not None:
+            columns |= {"test_error": self.test.error, "test_se": self.test.se}
         order = np.argsort(error, kind="stable")
         return {name: np.array(values)[order].tolist() for name, values in columns.items()}
+
+    def coefficients(self, standardized: bool = False) -> Any:
+        """A frame with a row per term and a column per method, as in ESL Table 3.3.
+
+        Least squares and the subset methods measure a factor's levels from its commonest one,
+        where the other methods give every level a coefficient.
+
+        Parameters
+        ----------
+        standardized : bool, default False
+            Give the effect of one standard deviation of each column, and no intercept.
+        """
+        baseline = self.models[BASELINE]
+        terms = baseline.coef_names_ if standardized else ["(intercept)", *baseline.coef_names_]
+        responses, labels = baseline.response_names_, list(self.models)
+        table: dict[str, Any] = {unique_name("term", labels): terms * len(responses)}
+        if len(responses) > 1:
+            table = {unique_name("response", labels): [r for r in responses for _ in terms]} | table
+        for label, model in self.models.items():
+            coef = np.atleast_2d(model.coef_)
+            with_intercept = np.column_stack((np.atleast_1d(model.intercept_), coef))
+            table[label] = (coef * baseline.deviations_ if standardized else with_intercept).ravel()
+        return make_frame(table, baseline.encoding_.library)
 
     def verdict(self) -> list[str]:
         """The conclusion in plain words."""
@@ -139,13 +182,28 @@ class Comparison:
         footnotes = [
             "error: mean squared error on held-out rows, tuning included. "
             "tied: the difference from the lowest is within twice its standard error.",
+            *self._describe_test(),
             *(f"Skipped {name}: {reason}" for name, reason in self.skipped.items()),
             *self.verdict(),
         ]
         return Summary.of(title, self.notes, self.columns(), footnotes, baseline.encoding_.library)
 
-    def __repr__(self) -> str:
-        return str(self.summary())
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each method's difference from the lowest error, and return the matplotlib axes."""
+        from shrinkpath.report.results import plot_comparison
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        return plot_comparison(self, ax)
+
+    def report(self, path: Any) -> None:
+        """Write the verdict, the tables and every method's plots to one HTML file."""
+        from shrinkpath.report.page import report_comparison
+
+        report_comparison(self, path)
+
+    def _describe_test(self) -> list[str]:
+        if self.test is None:
+            return []
+        line = f"test_error: on {counted(self.test.n_rows, 'separate row')}, which decide nothing."
+        if self.test.n_left_out:
+            line += f" Left out {self.test.n_left_out:,} more, without a response or weight."
+        return [line]

@@ -103,8 +103,7 @@ def infer_on_table(
         units = Units(sample, table.groups)
         if units.count < _FEWEST_UNITS:
             raise ValueError(
-                f"infer needs {_FEWEST_UNITS} or more independent {units.noun}s, "
-                f"not {units.count}."
+                f"infer needs {_FEWEST_UNITS} or more independent {units.noun}s, not {units.count}."
             )
         study = _Study(table, units, Selector.of(estimator, table), kept, float(level))
         if method == "split":
@@ -123,7 +122,7 @@ def infer_on_table(
         f"{counted(len(sample.rows), 'row')}"
     )
     return Inference(
-        *(method, float(level), finding.table, finding.model_terms),
+        *(method, float(level), finding.table, finding.model_terms, finding.deviations),
         assumptions=[*finding.assumptions, independence],
         title=title,
         notes=[*table.notes, *finding.notes],
@@ -143,6 +142,7 @@ def pool(p_values: Matrix) -> Vector:
 class _Finding(NamedTuple):
     table: dict[str, list[Any]]
     model_terms: list[str]
+    deviations: Vector
     notes: list[str]
     assumptions: list[str]
 
@@ -227,7 +227,7 @@ class _Study:
             "Assumes a linear model, and that the selection on half of the rows includes the terms "
             "that matter. Where it misses one, a term correlated with it can take the credit.",
         ]
-        return _Finding(table, [], notes, assumptions)
+        return _Finding(table, [], np.empty(0), notes, assumptions)
 
     def double_selection(self, rng: np.random.Generator) -> _Finding:
         """Each half is adjusted for what the other selects.
@@ -324,7 +324,8 @@ class _Study:
                 f"other columns, or rests on one {self.units.noun}."
             )
         meaning = f"lower, upper: a {100 * self.level:g}% confidence interval. {meaning}"
-        return _Finding(table, self._term_names(terms), notes, [meaning])
+        deviations = self.sample.X[self.sample.rows[:, None], columns].std(axis=0, dtype=np.float64)
+        return _Finding(table, self._term_names(terms), deviations, notes, [meaning])
 
     def _term_names(self, terms: Indices) -> list[str]:
         return [self.table.encoding.term_names[term] for term in terms]

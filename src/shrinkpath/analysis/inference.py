@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from shrinkpath.estimators.summary import Summarised, Summary
+from shrinkpath.linalg.arrays import Vector
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +31,8 @@ class Inference(Summarised):
     level: float
     table: dict[str, list[Any]]
     model_terms: list[str]
+    deviations: Vector
+    """The standard deviation of each column that has an interval."""
     assumptions: list[str]
     title: str
     notes: list[str]

@@ -26,6 +26,7 @@ class Rows(NamedTuple):
     weights: Vector
     numbers: Indices
     """What the user calls each row: its position in their data, or its row in their file."""
+    from_file: bool = False
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -33,14 +34,17 @@ class Rows(NamedTuple):
         numbers = np.arange(n) if table.kept_rows is None else table.kept_rows
         if table.row_numbers is not None:
             numbers = np.asarray(table.row_numbers)[numbers]
-        return cls(table.X, table.Y, np.ones(n) if table.weights is None else table.weights, numbers)
+        weights = np.ones(n) if table.weights is None else table.weights
+        return cls(table.X, table.Y, weights, numbers, table.row_numbers is not None)
 
     @classmethod
     def read(cls, encoding: Encoding, responses: int, X: Any, y: Any, sample_weight: Any) -> Self:
         """New rows, encoded as the training rows were."""
         Y, weights = read_outcomes(X, y, sample_weight)
         if Y.shape[1] != responses:
-            raise ValueError(f"y has {counted(Y.shape[1], 'column')}, but the model has {responses}.")
+            raise ValueError(
+                f"y has {counted(Y.shape[1], 'column')}, but the model has {responses}."
+            )
         rows = cls(encoding.transform(X), Y, weights, np.arange(len(Y)))
         if not len(rows.counting):
             raise ValueError("No row has both a response and a positive weight.")
@@ -65,7 +69,7 @@ class Residuals:
     Attributes
     ----------
     rows : ndarray of shape (n,)
-        Their positions in the data, or on the command line their rows in the file.
+        Their positions in the data or, if `from_file`, their rows in the file.
     observed, predicted : ndarray of shape (n, responses)
     weights : ndarray of shape (n,)
     held_out : bool
@@ -77,12 +81,13 @@ class Residuals:
     predicted: Matrix
     weights: Vector
     held_out: bool
+    from_file: bool
 
     @classmethod
     def of(cls, model: Estimator, rows: Rows) -> Self:
         at, coef = rows.counting, np.atleast_2d(model.coef_)
         fit = Models(np.arange(coef.shape[1]), coef[None], np.reshape(model.intercept_, (1, -1)))
-        return cls(rows.numbers[at], rows.Y[at], rows.predict(fit, at), rows.weights[at], False)
+        return cls._at(rows, at, rows.predict(fit, at), held_out=False)
 
     @classmethod
     def of_folds(cls, fits: list[Models], folds: list[Indices], rows: Rows) -> Self:
@@ -92,7 +97,13 @@ class Residuals:
             total[fold] += rows.predict(fit, fold)
             count[fold] += 1
         at = np.flatnonzero(count)
-        return cls(rows.numbers[at], rows.Y[at], total[at] / count[at, None], rows.weights[at], True)
+        return cls._at(rows, at, total[at] / count[at, None], held_out=True)
+
+    @classmethod
+    def _at(cls, rows: Rows, at: Indices, predicted: Matrix, held_out: bool) -> Self:
+        return cls(
+            rows.numbers[at], rows.Y[at], predicted, rows.weights[at], held_out, rows.from_file
+        )
 
     @property
     def squares(self) -> Vector:

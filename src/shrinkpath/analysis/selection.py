@@ -37,7 +37,7 @@ class Selector:
     def of(cls, estimator: Estimator, table: Table) -> Self:
         if not estimator._several_responses:
             require_one_response(table.Y.shape[1])
-        cv = getattr(estimator, "cv", 10)
+        cv: Any = getattr(estimator, "cv", 10)
         cv = on_kept_rows(list(cv) if hasattr(cv, "__next__") else cv, table)
         return cls(estimator._plan(table.encoding), cv, table.groups)
 

@@ -81,11 +81,9 @@ def _explain(error: Exception) -> str:
 
 @contextmanager
 def busy(activity: str) -> Iterator[None]:
-    """Show a spinner meanwhile, if someone is watching."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
+    """Show progress bars meanwhile, if someone is watching."""
+    from shrinkpath.linalg.progress import stage
+    from shrinkpath.report.bars import progress
 
-    with Console(stderr=True).status(activity):
+    with progress(), stage(activity, None):
         yield

@@ -100,6 +100,7 @@ def read_table(source: File, columns: Columns) -> tuple[Table, list[str]]:
         if unnamed:
             notes.insert(0, f"Left out for want of a name in the header: {listed(unnamed)}.")
         table = replace(table, notes=[*sheet.notes, *notes, *table.notes])
+        table = replace(table, row_numbers=sheet.row_numbers)
         return with_log_response(table) if columns.log_target else table, keep
 
 

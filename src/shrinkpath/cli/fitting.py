@@ -3,6 +3,7 @@
 import difflib
 import json
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from shrinkpath.analysis.log_target import LogTarget
 from shrinkpath.analysis.registry import METHODS
 from shrinkpath.analysis.saving import save
 from shrinkpath.cli.console import busy, show, tell
-from shrinkpath.cli.data import check_output, read_table
+from shrinkpath.cli.data import read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
+from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.tables.numeric import require_one_response
 from shrinkpath.tables.table import Table, prepare
@@ -26,7 +28,8 @@ def demo(output: Output) -> None:
     import polars as pl
     from sklearn.datasets import load_diabetes
 
-    check_output(output.save)
+    output.report = output.report or Path("shrinkpath-demo.html")
+    check_outputs(output)
     data = load_diabetes(scaled=False)
     frame = pl.DataFrame(data.data, data.feature_names).with_columns(progression=data.target)
     tell("Diabetes data: how far the disease progressed in a year, from ten measurements.\n")
@@ -36,7 +39,7 @@ def demo(output: Output) -> None:
 def compare(
     source: File, columns: Columns, methods: list[str] | None, tuning: Tuning, output: Output
 ) -> None:
-    check_output(output.save, source.file)
+    check_outputs(output, source.file)
     names = [_method_name(name) for item in methods or [] for name in item.split(",")]
     table, keep = read_table(source, columns)
     options = tuning.given() | ({"keep": keep} if keep else {})
@@ -55,18 +58,18 @@ def _compare(
     _save(result.best(), output, log_target)
     if not output.as_json:
         show(result.summary())
-        return
-    columns, (error, se) = result.columns(), result.selection_error
-    rows = zip(*columns.values(), strict=True)
-    _show_json(
-        {
-            "methods": [dict(zip(columns, row, strict=True)) for row in rows],
-            "skipped": result.skipped,
-            "best": _describe(result.best_method, result.best()),
-            "selection_error": {"error": error, "se": se},
-            "notes": result.notes,
-        }
-    )
+    else:
+        error, se = result.selection_error
+        show_json(
+            {
+                "methods": records(result.columns()),
+                "skipped": result.skipped,
+                "best": _describe(result.best_method, result.best()),
+                "selection_error": {"error": error, "se": se},
+                "notes": result.notes,
+            }
+        )
+    write_report(result, table, output)
 
 
 def fit(
@@ -77,21 +80,29 @@ def fit(
     tuning: Tuning,
     output: Output,
 ) -> None:
-    check_output(output.save, source.file)
+    check_outputs(output, source.file)
     method = _method_name(method)
-    model = _estimator(method, tuning.given() | parameters.given())
+    model, table = model_and_table(source, columns, method, parameters, tuning)
+    with busy("Fitting"):
+        model._fit_table(table)
+    _save(model, output, columns.log_target)
+    if output.as_json:
+        show_json(_describe(method, model) | {"notes": model.notes_})
+    else:
+        show(model.summary())
+    write_report(model, table, output)
+
+
+def model_and_table(
+    source: File, columns: Columns, method: str, parameters: MethodParameters, tuning: Tuning
+) -> tuple[Estimator, Table]:
+    model = _estimator(_method_name(method), tuning.given() | parameters.given())
     table, keep = read_table(source, columns)
     if keep:
         model.set_params(keep=keep)
     if not model._several_responses:
         require_one_response(table.Y.shape[1])
-    with busy("Fitting"):
-        model._fit_table(table)
-    _save(model, output, columns.log_target)
-    if output.as_json:
-        _show_json(_describe(method, model) | {"notes": model.notes_})
-    else:
-        show(model.summary())
+    return model, table
 
 
 def _method_name(text: str) -> str:
@@ -134,7 +145,11 @@ def _describe(method: str, model: Estimator) -> dict[str, Any]:
     }
 
 
-def _show_json(result: dict[str, Any]) -> None:
+def records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def show_json(result: dict[str, Any]) -> None:
     tell(*result["notes"])
     show(json.dumps(_strict(result), indent=2, ensure_ascii=False))
 

@@ -8,7 +8,7 @@ import typer
 
 import shrinkpath
 from shrinkpath.cli.console import reporting, show
-from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning, expanded
+from shrinkpath.cli.options import AsJson, Columns, File, MethodParameters, Output, Tuning, expanded
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -16,6 +16,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+_Method = Annotated[
+    str,
+    typer.Option(
+        help="A class name in lower case with hyphens: least-squares, ridge, elastic-net... "
+        "A wrong one lists them all.",
+        metavar="NAME",
+    ),
+]
 
 
 def _examples(*commands: str) -> str:
@@ -40,7 +49,7 @@ def shrinkpath_command(
 @app.command()
 @expanded
 def demo(output: Output) -> None:
-    """Compare the methods on scikit-learn's diabetes data."""
+    """Compare the methods on scikit-learn's diabetes data, and write shrinkpath-demo.html."""
     with reporting():
         from shrinkpath.cli import fitting
 
@@ -87,14 +96,7 @@ def fit(
     tuning: Tuning,
     parameters: MethodParameters,
     output: Output,
-    method: Annotated[
-        str,
-        typer.Option(
-            help="A class name in lower case with hyphens: least-squares, ridge, elastic-net... "
-            "A wrong one lists them all.",
-            metavar="NAME",
-        ),
-    ] = "lasso",
+    method: _Method = "lasso",
 ) -> None:
     """Fit one method, tuning whatever is not given, and print its coefficients."""
     with reporting():
@@ -134,6 +136,67 @@ def predict(
         from shrinkpath.cli import predicting
 
         predicting.predict(model, source, output, copy, interval, weights)
+
+
+@app.command(epilog=_examples("stability houses.csv --target price --method forward-stepwise"))
+@expanded
+def stability(
+    source: File,
+    columns: Columns,
+    tuning: Tuning,
+    parameters: MethodParameters,
+    method: _Method = "lasso",
+    resamples: Annotated[int, typer.Option(help="The number of subsamples.", metavar="N")] = 100,
+    subsample: Annotated[float, typer.Option(help="Their share of the rows.", metavar="X")] = 0.5,
+    as_json: AsJson = False,
+) -> None:
+    """Count how often a method selects each term, when tuned afresh on random subsamples."""
+    with reporting():
+        from shrinkpath.cli import selecting
+
+        selecting.stability(
+            *(source, columns, method, parameters, tuning),
+            resamples=resamples,
+            subsample=subsample,
+            as_json=as_json,
+        )
+
+
+@app.command(
+    epilog=_examples(
+        "infer houses.csv --target price --by multi-split",
+        "infer trial.csv --target outcome --keep treatment",
+    )
+)
+@expanded
+def infer(
+    source: File,
+    columns: Columns,
+    tuning: Tuning,
+    parameters: MethodParameters,
+    method: _Method = "lasso",
+    by: Annotated[
+        str | None,
+        typer.Option(
+            help="split (default), multi-split, or double-selection (default with --keep).",
+            metavar="NAME",
+        ),
+    ] = None,
+    level: Annotated[float, typer.Option(help="Of the intervals.", metavar="X")] = 0.95,
+    splits: Annotated[int, typer.Option(help="How many multi-split pools.", metavar="N")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """Give intervals and p-values that stay valid although a method selected the terms."""
+    with reporting():
+        from shrinkpath.cli import selecting
+
+        selecting.infer(
+            *(source, columns, method, parameters, tuning),
+            by=by,
+            level=level,
+            splits=splits,
+            as_json=as_json,
+        )
 
 
 def main() -> None:

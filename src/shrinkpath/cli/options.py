@@ -45,6 +45,8 @@ _tuning = functools.partial(option, "Fitting and tuning")
 _method = functools.partial(option, "Parameters of the methods (tuned unless given)")
 _output = functools.partial(option, "Output")
 
+AsJson = Annotated[bool, _output("Print the result as JSON.", None, "--json")]
+
 
 class DecimalMark(StrEnum):
     point = "point"
@@ -84,7 +86,8 @@ class Columns:
 @dataclass
 class Output:
     save: Annotated[Path | None, _output("Save the model for predict.", "MODEL.json")] = None
-    as_json: Annotated[bool, _output("Print the result as JSON.", None, "--json")] = False
+    report: Annotated[Path | None, _output("Write a report with plots.", "REPORT.html")] = None
+    as_json: AsJson = False
 
 
 @dataclass
@@ -134,6 +137,8 @@ class MethodParameters(Parameters):
     k: Annotated[int | None, _method("Subset methods: the number of terms.", "N", "--k")] = None
     max_k: Annotated[int | None, _method("Subset methods: the most terms to try.", "N")] = None
     n_best: Annotated[int | None, _method("best-subset: subsets kept per size.", "N")] = None
+    direction: Annotated[str | None, _method("stepwise: both, forward or backward.", "WAY")] = None
+    start: Annotated[str | None, _method("stepwise: empty or full.", "MODEL")] = None
     n_steps: Annotated[int | None, _method("lar, forward-stagewise: steps to take.", "N")] = None
     lasso: Annotated[
         bool | None, _method("lar: drop a column that reaches zero.", None, "--lasso")

@@ -26,7 +26,7 @@ from shrinkpath.tables.table import Table, prepare
 from shrinkpath.tuning.choice import CRITERIA, RULES, Choice, Plan, Trial, choose
 from shrinkpath.tuning.folds import Split, make_folds
 
-_SCORE_NAMES = {
+SCORE_NAMES = {
     "cv": "cross-validated error",
     "loo": "leave-one-out error",
     "gcv": "GCV",
@@ -142,6 +142,48 @@ class Estimator(RegressorMixin, BaseEstimator):
         title += f"{len(self.selected_):,} of {self.n_features_in_:,} inputs used"
         lines = [*self.notes_, *self._describe()]
         return Summary.of(title, lines, self._tabulate(), self._footnotes(), self.encoding_.library)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        against: str | None = None,
+        response: int | str = 0,
+        ax: Any = None,
+    ) -> Any:
+        """Draw one plot of the fit, and return the matplotlib axes.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "effects"; if tuned, "cv" (then the default) and "path"; for tuned subsets, "subsets",
+            "rss" and "criteria"; for ridge, "shrinkage"; for components, "loadings" and "vip".
+            With X and y, "residuals" (then the default), "qq", "spread" and "scores".
+        X, y, sample_weight : optional
+            Rows to judge the model on, as in `fit`. The model keeps none.
+        against, response, ax
+            As in `Path.plot`.
+
+        Examples
+        --------
+        >>> import shrinkpath as sp
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> sp.Lasso().fit(X, y).plot("qq", X, y).get_xlabel()
+        'Normal quantile'
+        """
+        from shrinkpath.report.models import plot_model
+
+        return plot_model(self, kind, (X, y, sample_weight), against, response, ax)
+
+    def report(self, path: Any, X: Any = None, y: Any = None, sample_weight: Any = None) -> None:
+        """Write the fit and its plots to one HTML file; with X and y, its residuals too."""
+        from shrinkpath.report.page import report_model_on
+
+        report_model_on(self, path, X, y, sample_weight)
 
     def save(self, path: Any) -> None:
         """Write the fitted model to a JSON file, which `shrinkpath.load` reads."""
@@ -317,7 +359,7 @@ class TunedEstimator(Estimator):
             return [f"{lines[0]}, as given.", *super()._describe()]
         curve = self.cv_
         how = "the lowest" if self.rule == "min" else "the one-standard-error rule on"
-        lines[0] += f", chosen by {how} {_SCORE_NAMES[curve.criterion]}."
+        lines[0] += f", chosen by {how} {SCORE_NAMES[curve.criterion]}."
         for label, value in (("Minimum", curve.best), ("One-SE choice", curve.one_se)):
             row = int(np.argmax(curve.values == value))
             spread = "" if np.isnan(curve.se[row]) else f" +/- {format_cell(curve.se[row])}"

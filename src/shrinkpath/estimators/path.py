@@ -89,7 +89,9 @@ class Path:
         terms, names = self.encoding.structure.terms, self.names
         if self.parameter != "n_steps":
             names = [self.encoding.term_names[term] for term in terms]
-        steps = zip(self.details["move"], self.details["moved"], strict=True)
+        steps = list(zip(self.details["move"], self.details["moved"], strict=True))
+        if self.parameter == "k" and (self.details["move"] < 0).any():
+            steps.reverse()  # a backward search made its moves from the last row up
         return [f"{'+' if move > 0 else '-'}{names[column]}" for move, column in steps if move]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -112,6 +114,37 @@ class Path:
         columns = {unique_name(name, self.names): values for name, values in own.items()}
         columns.update(zip(self.names, self.coef.reshape(len(self) * repeats, -1).T, strict=True))
         return make_frame(columns, self.encoding.library)
+
+    def plot(
+        self,
+        kind: str = "path",
+        *,
+        against: str | None = None,
+        response: int | str = 0,
+        ax: Any = None,
+    ) -> Any:
+        """Draw the path, simplest fit on the left, and return the matplotlib axes.
+
+        Parameters
+        ----------
+        kind : {"path", "rss", "subsets"}
+            The standardised coefficients, the RSS, or a map of the terms in each fit.
+        against : {"penalty", "df", "fraction", "step"}, optional
+            The horizontal axis of the coefficients; by default the path's own parameter.
+        response : int or str, default 0
+            Which one, if there are several.
+        ax : matplotlib.axes.Axes, optional
+
+        Examples
+        --------
+        >>> import shrinkpath as sp
+        >>> from sklearn.datasets import load_diabetes
+        >>> sp.Lasso().path(*load_diabetes(return_X_y=True)).plot(against="df").get_xlabel()
+        'Degrees of freedom'
+        """
+        from shrinkpath.report.models import plot_path
+
+        return plot_path(self, kind, against, response, ax)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -10,6 +10,7 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.glmnet import describe_in_glmnet
 from shrinkpath.methods import ridge
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.table import Table
@@ -93,3 +94,6 @@ class Ridge(TunedEstimator):
         self.singular_values_ = choice.design.spectrum.singular * np.sqrt(choice.design.weight)
         squares = self.singular_values_**2
         self.shrinkage_ = squares / (squares + self.alpha_)
+
+    def _describe(self) -> list[str]:
+        return super()._describe() + describe_in_glmnet(self, self.alpha_ / self.total_weight_, 0.0)

@@ -36,6 +36,10 @@ def format_cell(value: Any) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
+def is_textual(column: Any) -> bool:
+    return len(column) > 0 and isinstance(column[0], str)
+
+
 class Summary(str):
     """The text of a result. `to_frame()` gives its table in full."""
 
@@ -110,7 +114,7 @@ def _cells(table: Columns) -> tuple[list[list[str]], list[str]]:
 def _aligned(table: Columns, rows: list[list[str]]) -> str:
     lines = [[format_cell(name) for name in table], *rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    sides = ["<" if len(c) and isinstance(c[0], str) else ">" for c in table.values()]
+    sides = ["<" if is_textual(column) else ">" for column in table.values()]
     template = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
     return "\n".join(template.format(*line).rstrip() for line in lines)
 

@@ -10,7 +10,7 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup
 from shrinkpath.design.dataset import Dataset, Part
 from shrinkpath.linalg.arrays import Stack, Vector
-from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.linalg.progress import tracked_map
 from shrinkpath.methods.path import Method, Path
 from shrinkpath.tuning.criteria import exact_fit_error
 from shrinkpath.tuning.folds import Split, partition, units
@@ -29,9 +29,8 @@ def map_splits(
     for position, split in enumerate(splits):
         sharing.setdefault(split.train.key, []).append(position)
     tasks = list(sharing.values())
-    found = parallel_map(
-        lambda task: function(splits[task[0]].train, task), tasks, len(tasks) * dataset.fit_work
-    )
+    work = len(tasks) * dataset.fit_work
+    found = tracked_map("Folds", lambda task: function(splits[task[0]].train, task), tasks, work)
     results = {
         position: result
         for task, some in zip(tasks, found, strict=True)

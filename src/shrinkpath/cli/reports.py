@@ -1,0 +1,33 @@
+"""The work of `--report`. Matplotlib loads only if one is asked for."""
+
+import shlex
+import sys
+
+from shrinkpath.analysis.comparison import Comparison
+from shrinkpath.analysis.residuals import Rows
+from shrinkpath.cli.console import busy, tell
+from shrinkpath.cli.data import check_output
+from shrinkpath.cli.options import Output
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.tables.table import Table
+
+
+def check_outputs(output: Output, *inputs: str) -> None:
+    check_output(output.save, *inputs)
+    check_output(output.report, *inputs)
+    if output.save and output.report and output.save.resolve() == output.report.resolve():
+        raise ValueError(f"--save and --report both name {output.save}.")
+
+
+def write_report(result: Comparison | Estimator, table: Table, output: Output) -> None:
+    if output.report is None:
+        return
+    command = shlex.join(["shrinkpath", *sys.argv[1:]])
+    with busy("Writing the report"):
+        from shrinkpath.report import page
+
+        if isinstance(result, Comparison):
+            page.report_comparison(result, output.report, command)
+        else:
+            page.report_model(result, output.report, Rows.of(table), command)
+    tell(f"Wrote the report to {output.report}.")

@@ -1,0 +1,23 @@
+"""A fitted penalty in the terms of R's glmnet, which scales y and the penalty factors."""
+
+from typing import Any
+
+import numpy as np
+
+
+def describe_in_glmnet(model: Any, alpha: float, l1_ratio: float) -> list[str]:
+    """A line for the summary. `alpha` is on the scale of the elastic net."""
+    encoding, deviations = model.encoding_, model.response_deviations_
+    if len(deviations) > 1 or not deviations[0] or not np.isfinite(alpha):
+        return []
+    factors = encoding.per_column(model.penalty_factor)
+    factors[np.isinf(factors)] = 1.0
+    factors[encoding.columns_of(model.keep)] = 0.0
+    stretch = l1_ratio + (1 - l1_ratio) * deviations[0]
+    line = f"In glmnet: lambda = {alpha * stretch * factors.mean():.6g}, "
+    line += f"alpha = {l1_ratio / stretch:.6g}"
+    if (factors != 1).any():
+        line += ", with the same penalty factors (0 for a kept column)"
+    if model.standardize and (encoding.factors or encoding.indicators):
+        line += "; roughly, as glmnet scales up rare levels"
+    return [f"{line}."]

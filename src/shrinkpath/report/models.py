@@ -1,0 +1,125 @@
+"""Which plots a fitted model or a path has, and how to draw each."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkpath.analysis.residuals import Residuals, Rows
+from shrinkpath.estimators import parameters
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.components import PLS, ComponentEstimator
+from shrinkpath.estimators.path import Path
+from shrinkpath.report import diagnostics, directions, paths, style, subsets
+from shrinkpath.report.columns import plot_by_column
+from shrinkpath.tables.messages import listed
+
+Plot = Callable[[Axes | None], Axes]
+
+_ON_ROWS = (*diagnostics.KINDS, "scores")
+_OF_TUNING = ("cv", "path", "rss", "criteria", "subsets")
+
+
+def plot_path(path: Path, kind: str, against: str | None, response: Any, ax: Axes | None) -> Axes:
+    if parameters.option("kind", kind, ("path", "rss", "subsets")) == "path":
+        position = _response(response, path.responses or ["y"])
+        title = "Coefficient path" + _of(path.responses, position)
+        return paths.plot_coefficients(path, ax, title, against, position)
+    if kind == "rss":
+        return subsets.plot_rss(path, ax, "Training error along the path")
+    if path.parameter == "alpha":
+        raise ValueError('kind="subsets" is for paths that count terms or steps, not penalties.')
+    return subsets.plot_subsets(path, ax, "Terms in each model")
+
+
+def plot_model(
+    model: Estimator,
+    kind: str | None,
+    data: tuple[Any, Any, Any],
+    against: str | None,
+    response: Any,
+    ax: Axes | None,
+) -> Axes:
+    rows = read_rows(model, *data)
+    plots = plots_of(model, rows, against, _response(response, model.response_names_))
+    if kind is None:
+        kind = "path" if against else "residuals" if rows else next(iter(plots))
+    if isinstance(kind, str) and kind in plots:
+        return plots[kind](ax)
+    hint = ""
+    if kind in _ON_ROWS and rows is None:
+        hint = f' A model keeps no rows, so give them: plot("{kind}", X, y).'
+    elif kind in _OF_TUNING and not hasattr(model, "path_"):
+        hint = " It was not tuned, so it has no path: try .path(X, y).plot()."
+    raise ValueError(f"This model has the plots {listed(plots, 20)}, not {kind!r}.{hint}")
+
+
+def read_rows(model: Estimator, X: Any, y: Any, sample_weight: Any) -> Rows | None:
+    check_is_fitted(model)
+    if X is None and y is None:
+        return None
+    if X is None or y is None:
+        raise ValueError("Give both X and y, or neither.")
+    return Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight)
+
+
+def plots_of(
+    model: Estimator, rows: Rows | None = None, against: str | None = None, response: int = 0
+) -> dict[str, Plot]:
+    """By kind, the most telling first."""
+    name, of = model._title, _of(model.response_names_, response)
+    plots: dict[str, Plot] = {}
+    path, curve = getattr(model, "path_", None), getattr(model, "cv_", None)
+    if path is not None and curve is not None:
+        chosen = int(np.argmax(path.values == getattr(model, f"{path.parameter}_")))
+        # Ridge's penalties span many decades in which nothing happens (ESL Figure 3.8).
+        against = against or ("df" if hasattr(model, "shrinkage_") else None)
+        plots["cv"] = partial(paths.plot_curve, curve, path.parameter, title=name)
+        plots["path"] = lambda ax: paths.plot_coefficients(
+            path, ax, f"Coefficient path{of}", against, response, chosen
+        )
+        if path.parameter in ("k", "n_moves"):
+            size = model.n_samples_, model.fit_intercept
+            plots["subsets"] = partial(
+                subsets.plot_subsets, path, title="Terms in each model", chosen=chosen
+            )
+            plots["rss"] = partial(subsets.plot_rss, path, title=f"{name}: training error")
+            plots["criteria"] = partial(
+                subsets.plot_criteria, path, *size, title=f"{name}: criteria"
+            )
+
+    effects = {"": np.atleast_2d(model.coef_)[response] * model.deviations_}
+    by_column = partial(plot_by_column, model.coef_names_)
+    plots["effects"] = lambda ax: by_column(effects, ax, f"Effects{of}", paths.PER_DEVIATION)
+    if hasattr(model, "shrinkage_"):
+        title = f"Shrinkage factors, which sum to {model.shrinkage_.sum():.3g}"
+        plots["shrinkage"] = partial(directions.plot_shrinkage, model.shrinkage_, title=title)
+    if isinstance(model, ComponentEstimator) and model.n_components_:
+        plots["loadings"] = partial(directions.plot_loadings, model, title="Loadings")
+        if isinstance(model, PLS):
+            vip, measure = {"": model.vip_}, "VIP (1 is average)"
+            plots["vip"] = lambda ax: by_column(vip, ax, "Importance in projection", measure, 1.0)
+        if rows is not None:
+            title = f"{name}: scores"
+            plots["scores"] = partial(directions.plot_scores, model, rows, response, title=title)
+    if rows is not None:
+        plots |= residual_plots(Residuals.of(model, rows), model.response_names_, response)
+    return plots
+
+
+def residual_plots(residuals: Residuals, names: list[str], response: int) -> dict[str, Plot]:
+    draw = partial(diagnostics.plot_residuals, residuals, name=names[response], response=response)
+    return {kind: partial(draw, kind) for kind in diagnostics.KINDS}
+
+
+def _response(given: Any, names: list[str]) -> int:
+    if isinstance(given, str):
+        return names.index(parameters.option("response", given, names))
+    return parameters.count("response", given, high=len(names) - 1)
+
+
+def _of(names: list[str] | None, response: int) -> str:
+    return f" for {style.short_name(names[response])}" if names and len(names) > 1 else ""

@@ -1,0 +1,194 @@
+"""The report: one HTML file that needs no network and runs no script."""
+
+import base64
+import io
+import warnings
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import matplotlib.style
+import numpy as np
+
+import shrinkpath
+from shrinkpath.analysis.call import call_source
+from shrinkpath.analysis.comparison import BASELINE, Comparison
+from shrinkpath.analysis.residuals import Residuals, Rows
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.summary import Columns, format_cell, is_textual
+from shrinkpath.linalg.progress import stage
+from shrinkpath.report import style
+from shrinkpath.report.models import Plot, plots_of, read_rows, residual_plots
+from shrinkpath.tables.messages import counted
+from shrinkpath.tables.writing import write_atomically
+
+_MOST_ROWS = 25
+_WORST_ROWS = 10
+_MOST_RESPONSES = 4
+# Text stays text, drawn by the browser in any script, and equal results give equal files.
+_SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "shrinkpath"}
+
+
+class _Section(NamedTuple):
+    heading: str
+    lines: list[str]
+    plots: list[Plot]
+    table: Columns | None = None
+    footnotes: tuple[str, ...] = ()
+    level: int = 2
+
+
+def report_comparison(result: Comparison, path: Any, call: str | None = None) -> None:
+    target = _checked(path)
+    summary, best = result.summary(), result.best()
+    names = best.response_names_
+    footnotes = tuple(note for note in summary.footnotes if note not in result.verdict())
+    compared = _Section(
+        "How the methods compare", [], [result.plot], _comparison_table(result), footnotes
+    )
+    sections = [
+        compared,
+        _effects(best, f"The chosen model: {result.best_method}", best._describe()),
+        _errors(result.residuals, names),
+        _side_by_side(result),
+        _Section("Each method", [], []),
+    ]
+    for label, model in result.models.items():
+        if label != BASELINE:
+            plots = plots_of(model)
+            repeated = {"effects", "rss", "criteria", "path" if "subsets" in plots else ""}
+            shown = [plot for kind, plot in plots.items() if kind not in repeated]
+            own_notes = [note for note in model.notes_ if note not in result.notes]
+            lines = [*own_notes, *model._describe()]
+            sections.append(_Section(label, lines, shown or [plots["effects"]], level=3))
+    _write(target, summary.heading, result.verdict(), result.notes, sections, call or result.call)
+
+
+def report_model_on(model: Estimator, path: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    report_model(model, path, read_rows(model, X, y, sample_weight))
+
+
+def report_model(model: Estimator, path: Any, rows: Rows | None, call: str | None = None) -> None:
+    target = _checked(path)
+    plots = plots_of(model, rows)
+    sections = [_effects(model, "Effects", [])]
+    if rows is not None:
+        sections.append(_errors(Residuals.of(model, rows), model.response_names_))
+    shown = [plot for kind, plot in plots.items() if kind not in ("effects", "residuals", "qq")]
+    if shown:
+        sections.append(_Section("The fit in detail", [], shown))
+    if call is None:
+        weights = ", sample_weight" * (model.total_weight_ != model.n_samples_)
+        call = f"model = {call_source(type(model), **model.get_params())}.fit(X, y{weights})"
+        call += "  # and groups, if the fit had any" * hasattr(model, "cv_")
+    caution = (
+        "These errors come from the rows that fitted and tuned the model, so they flatter it. "
+        "compare estimates the error on new rows."
+    )
+    verdict = [*model._describe(), caution]
+    _write(target, model.summary().heading, verdict, model.notes_, sections, call)
+
+
+def _checked(path: Any) -> Path:
+    """Fail before the drawing, which takes seconds."""
+    target = Path(path)
+    if target.is_dir():
+        raise ValueError(f"{target} is a folder. Name a file to write.")
+    if not target.resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {target}: there is no folder {target.parent}.")
+    return target
+
+
+def _comparison_table(result: Comparison) -> Columns:
+    """Without the differences, which the plot beside it shows."""
+    return {name: values for name, values in result.columns().items() if "difference" not in name}
+
+
+def _effects(model: Estimator, heading: str, lines: list[str]) -> _Section:
+    responses = range(min(len(model.response_names_), _MOST_RESPONSES))
+    plots = [plots_of(model, response=response)["effects"] for response in responses]
+    shown = plots if model.selected_ else []
+    return _Section(heading, lines, shown, model._tabulate(), tuple(model._footnotes()))
+
+
+def _errors(residuals: Residuals, names: list[str]) -> _Section:
+    shares = residuals.shares
+    worst = np.argsort(-shares, kind="stable")[:_WORST_ROWS]
+    table: dict[str, Any] = {"row": residuals.rows[worst]}
+    plots = []
+    for response, name in enumerate(names[:_MOST_RESPONSES]):
+        suffix = f" {name}" if len(names) > 1 else ""
+        table[f"observed{suffix}"] = residuals.observed[worst, response]
+        table[f"predicted{suffix}"] = residuals.predicted[worst, response]
+        drawn = residual_plots(residuals, names, response)
+        plots += [drawn["residuals"], drawn["qq"]]
+    table["% of error"] = 100 * shares[worst].round(3)
+    how = " while they were held out" if residuals.held_out else ""
+    line = (
+        f"The {len(worst)} worst of {counted(len(shares), 'row')} account for "
+        f"{shares[worst].sum():.0%} of the squared error{how}."
+    )
+    numbering = "as in the file" if residuals.from_file else "by position, from 0"
+    footnote = f"Rows are numbered {numbering}. Check these for mistakes in the data."
+    return _Section("The rows that dominate the error", [line], plots, table, (footnote,))
+
+
+def _side_by_side(result: Comparison) -> _Section:
+    models = {label: model for label, model in result.models.items() if label != BASELINE}
+    baseline = result.models[BASELINE]
+    effects = np.array([np.atleast_2d(model.coef_)[0] for model in result.models.values()])[1:]
+    effects = effects * baseline.deviations_
+    # Shares of each method's own total, so that no one wild fit decides the order.
+    sizes = np.abs(effects)
+    weight = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300)).sum(axis=0)
+    order = np.argsort(-weight, kind="stable")[: np.count_nonzero(weight)]
+    table: dict[str, Any] = {" ": [baseline.coef_names_[column] for column in order]}
+    for label, row in zip(models, effects[:, order], strict=True):
+        table[label] = np.where(row == 0, np.nan, row)
+    line = (
+        f"The change in {baseline.response_names_[0]} when a column rises by one standard "
+        "deviation. A blank is a column that the method leaves out."
+    )
+    if baseline.encoding_.factors:
+        line += " Least squares and the subset methods measure levels from the commonest one."
+    return _Section("Coefficients side by side", [line], [], table)
+
+
+def _write(
+    path: Path, title: str, verdict: list[str], notes: list[str], parts: list[_Section], call: str
+) -> None:
+    with stage("Plots", sum(len(section.plots) for section in parts)) as advance:
+
+        def draw(plot: Plot) -> dict[str, str]:
+            image = _image(plot)
+            advance(1)
+            return image
+
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters |= {"text": format_cell, "draw": draw}
+        environment.tests["textual"] = is_textual
+        source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        page = environment.from_string(source).render(
+            title=title,
+            verdict=verdict,
+            notes=notes,
+            sections=parts,
+            call=call,
+            most_rows=_MOST_ROWS,
+            version=shrinkpath.__version__,
+        )
+    write_atomically(path, page.encode(errors="backslashreplace"))
+
+
+def _image(plot: Plot) -> dict[str, str]:
+    buffer = io.BytesIO()
+    with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        ax = plot(style.detached_axes())
+        figure = ax.figure.figure
+        figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None})
+    data = base64.b64encode(buffer.getvalue()).decode()
+    return {"source": f"data:image/svg+xml;base64,{data}", "title": ax.get_title("left")}

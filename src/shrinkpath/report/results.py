@@ -1,0 +1,109 @@
+"""Plots of what `compare`, `stability` and `infer` find."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from shrinkpath.analysis.comparison import TIE_IN_STANDARD_ERRORS, Comparison
+from shrinkpath.analysis.inference import Inference
+from shrinkpath.analysis.stability import Stability
+from shrinkpath.estimators.summary import format_cell
+from shrinkpath.linalg.arrays import Mask, Vector
+from shrinkpath.report import style
+from shrinkpath.report.paths import PER_DEVIATION
+from shrinkpath.report.style import BLUE, DARK, GREY, MOST_NAMED, RED, SMALL
+
+_FILLED: dict[str, Any] = {"marker": "o", "color": BLUE}
+_HOLLOW: dict[str, Any] = {"marker": "o", "color": DARK, "markerfacecolor": "white"}
+_PICKED: dict[str, Any] = {"marker": "D", "color": RED}
+
+
+def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
+    """Each method's excess over the lowest error. A bar that reaches zero is a tie."""
+    table = result.columns()
+    methods, tied = table["method"], np.array(table["tied"])
+    difference = np.array(table["difference"])
+    margin = TIE_IN_STANDARD_ERRORS * np.nan_to_num(table["difference_se"])
+    ax = style.canvas(ax, "Difference from the lowest error", len(methods) + 1)
+
+    # The baseline is often so far off that the others would shrink to one point.
+    upper = difference + margin
+    typical = np.quantile(upper[upper > 0], 0.5, method="lower") if upper.any() else 1.0
+    right = upper[upper <= 4 * typical].max() or 1.0
+    inside, chosen = difference <= right, np.array(methods) == result.best_method
+    left = max((difference - margin)[inside].min(), -right)
+    ax.hlines(range(len(methods)), difference - margin, upper, color=GREY, linewidth=1.2)
+    _dots(ax, np.minimum(difference, 1.03 * right), chosen, "Chosen", _PICKED)
+    _dots(ax, difference, tied & inside & ~chosen, "Tied", _FILLED)
+    _dots(ax, difference, ~tied & inside, "Worse", _HOLLOW)
+    backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
+    for row in np.flatnonzero(~inside).tolist():
+        text = f"+{format_cell(difference[row])}{' (tied)' * bool(tied[row])} →"
+        ax.text(1.02 * right, row, text, ha="right", va="center", fontsize=SMALL, bbox=backing)
+    ax.axvline(0, color=DARK, linewidth=0.8, zorder=1)
+    ax.set_xlim(left - 0.05 * right, 1.05 * right)
+    style.name_rows(ax, methods)
+    style.label_axes(ax, f"Excess mean squared error ± {TIE_IN_STANDARD_ERRORS:g} paired SE")
+    style.legend(ax)
+    return ax
+
+
+def plot_stability(result: Stability, ax: Axes | None) -> Axes:
+    table, ever = result.columns(), int((result.selections.any(axis=0) | result.selected).sum())
+    count = min(ever, 30)
+    frequency, selected = np.array(table["frequency"][:count]), np.array(table["selected"][:count])
+    title = "Selection frequency" + style.top_of(count, ever, "highest")
+    ax = style.canvas(ax, title, count + 1)
+    if count:
+        ax.hlines(range(count), 0, frequency, color=GREY, linewidth=1)
+        _dots(ax, frequency, selected, "In the fit on all rows", _FILLED)
+        _dots(ax, frequency, ~selected, "Not in it", _HOLLOW)
+        style.legend(ax)
+    else:
+        style.say_empty(ax, "No term was ever selected.")
+    ax.set_xlim(0, 1.03)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    style.name_rows(ax, table["term"][:count])
+    style.label_axes(ax, f"Share of {len(result.selections):,} subsamples")
+    return ax
+
+
+def plot_inference(result: Inference, ax: Axes | None) -> Axes:
+    """The terms with the smallest p-values, on a common scale."""
+    table, size = result.table, 1 - result.level
+    p = np.array(table["p"], dtype=float)
+    total = int(np.isfinite(p).sum())
+    order = np.argsort(p, kind="stable")[: min(total, MOST_NAMED)]
+    ending = style.top_of(len(order), total, "clearest")
+    if result.method == "multi-split":
+        ax = style.canvas(ax, f"Pooled p-values{ending}", len(order) + 1)
+        position = np.maximum(p[order], 1e-100)
+        ax.axvline(size, color=DARK, linestyle=":", linewidth=1.2)
+        ax.set_xlim(1.5, min(position.min(initial=1.0), size) / 3)
+        style.log_scale(ax, "x", ax.get_xlim())
+        style.label_axes(ax, "p, adjusted for all terms")
+    else:
+        title = f"{100 * result.level:g}% intervals after selection{ending}"
+        ax = style.canvas(ax, title, len(order) + 1)
+        position, lower, upper = (
+            (np.array(table[name]) * result.deviations)[order]
+            for name in ("coef", "lower", "upper")
+        )
+        ax.hlines(range(len(order)), lower, upper, color=GREY, linewidth=1.2)
+        ax.axvline(0, color=DARK, linewidth=0.8, zorder=1)
+        style.label_axes(ax, PER_DEVIATION)
+    _dots(ax, position, p[order] < size, f"p < {size:g}", _FILLED)
+    _dots(ax, position, p[order] >= size, f"p ≥ {size:g}", _HOLLOW)
+    style.name_rows(ax, [table["term"][row] for row in order])
+    if len(order):
+        style.legend(ax)
+    else:
+        style.say_empty(ax, "No term could be tested.")
+    return ax
+
+
+def _dots(ax: Axes, x: Vector, rows: Mask, label: str, marks: dict[str, Any]) -> None:
+    if rows.any():
+        ax.plot(x[rows], np.flatnonzero(rows), linestyle="", markersize=5.5, label=label, **marks)

@@ -1,0 +1,120 @@
+"""What all plots share: axes, colours, and labels made from the user's names."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from shrinkpath.estimators.summary import format_cell
+
+# Okabe and Ito's palette. No plot relies on colour alone: marks or labels say the same.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+BLUE, RED = COLOURS[:2]
+DARK, GREY, PALE = "#333333", "#8A8A8A", "#D0D0D0"
+SMALL = 8.5
+
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Keeps matplotlib from reading a name as TeX."""
+MOST_NAMED = 20
+"""Rows in a plot that has one for each name."""
+
+_WIDTH, _HEIGHT = 6.0, 3.9
+_LONGEST_NAME = 26
+
+
+class _OwnFigure(Figure):
+    """A figure that a plot may resize, unlike one of the user's."""
+
+
+def detached_axes() -> Axes:
+    """Axes that pyplot does not know of, so that no window opens and nothing has to be closed."""
+    return _OwnFigure(layout="constrained").add_subplot()
+
+
+def canvas(ax: Axes | None, title: str, rows: int | None = None) -> Axes:
+    """`ax`, or new axes: as tall as `rows` labelled rows need, if that is given."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(FigureClass=_OwnFigure, layout="constrained").add_subplot()
+    elif not isinstance(ax, Axes):
+        raise ValueError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    if isinstance(ax.figure, _OwnFigure):
+        ax.figure.set_size_inches(_WIDTH, _HEIGHT if rows is None else 1.5 + 0.2 * rows)
+    ax.set_title(title, loc="left", fontsize=10.5, **AS_TEXT)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=SMALL)
+    return ax
+
+
+def label_axes(ax: Axes, x: str, y: str = "") -> None:
+    ax.set_xlabel(x, fontsize=9.5, **AS_TEXT)
+    ax.set_ylabel(y, fontsize=9.5, **AS_TEXT)
+
+
+def legend(ax: Axes) -> None:
+    """Below the axes, where it hides no data."""
+    drop = 0.45 / (ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi)
+    options = {"frameon": False, "fontsize": SMALL, "columnspacing": 1.2, "handletextpad": 0.5}
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -drop), ncols=3, **options)
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """Label rows 0, 1, ... from the top."""
+    ax.set_yticks(range(len(names)), short_names(names), **AS_TEXT)
+    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="y", color="#EEEEEE", linewidth=0.8)
+    ax.set_axisbelow(True)
+
+
+def log_scale(ax: Axes, axis: str, values: Any) -> None:
+    """With plain numbers at the ticks, and enough ticks for a short range."""
+    ax.set(**{f"{axis}scale": "log"})
+    ticks = getattr(ax, f"{axis}axis")
+    if np.max(values) < 300 * np.min(values):
+        ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ticks.set_minor_formatter(NullFormatter())
+
+
+def point_marks(count: int) -> dict[str, Any]:
+    """For a scatter: many points are small, faint, and an image within a vector file."""
+    many = count > 500
+    return {"s": 7 if many else 18, "alpha": 0.4 if many else 0.75, "lw": 0, "rasterized": many}
+
+
+def say_empty(ax: Axes, text: str) -> None:
+    ax.text(0.5, 0.6, text, transform=ax.transAxes, ha="center", va="center", color=GREY)
+
+
+def top_of(shown: int, total: int, what: str) -> str:
+    """The end of a title, if the plot leaves something out."""
+    return f" ({what} {shown} of {total:,})" if shown < total else ""
+
+
+def short_name(name: str) -> str:
+    text, half = format_cell(name), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+
+
+def short_names(names: Sequence[str]) -> list[str]:
+    """Long names lose their middle, unless they differ there. Any still alike are numbered."""
+    labels = [short_name(name) for name in names]
+    for label in {label for label in labels if labels.count(label) > 1}:
+        places = [place for place, other in enumerate(labels) if other == label]
+        texts = [format_cell(names[place]) for place in places]
+        differing = (at for at, cs in enumerate(zip_longest(*texts)) if len(set(cs)) > 1)
+        start = max(next(differing, 0) - 4, 0)
+        for place, text in zip(places, texts, strict=True):
+            if len(text) > _LONGEST_NAME:
+                labels[place] = f"{text[:8]}…{text[start : start + _LONGEST_NAME - 10]}…"
+    return [
+        f"{label} ({labels[: place + 1].count(label)})" if labels.count(label) > 1 else label
+        for place, label in enumerate(labels)
+    ]
