@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -27,10 +28,12 @@ SIMULATED = {
     "wide": Shape(200, 20_000, rho=0.0),
     "widecorr": Shape(200, 20_000, "equal"),
     "bigwide": Shape(1_000, 20_000),
-    "ar40": Shape(500, 40),
-    "corr40": Shape(200, 40, rho=0.9, true=10, signal_to_noise=1.0),
+    **{f"ar{p}": Shape(500, p) for p in (30, 40, 50, 60)},
+    **{f"corr{p}": Shape(200, p, rho=0.9, true=10, signal_to_noise=1.0) for p in (30, 40, 50, 60)},
     "eq60": Shape(1_000, 60, "equal", signal_to_noise=1.0),
 }
+# Rows, columns and density.
+SPARSE = {"sparse-wide": (20_000, 100_000, 0.001), "sparse-tall": (200_000, 2_000, 0.01)}
 # The file and its response.
 REAL = {
     "riboflavin": ("riboflavin.csv.gz", "log_rate"),
@@ -41,7 +44,9 @@ REAL = {
 
 
 def load(name, seed):
-    """A raw, C-ordered X, and y."""
+    """A raw X, C-ordered or CSC, and y."""
+    if name in SPARSE:
+        return simulate_sparse(*SPARSE[name], seed)
     return _read(*REAL[name]) if name in REAL else simulate(SIMULATED[name], seed)
 
 
@@ -59,6 +64,14 @@ def simulate(shape, seed):
     y = signal + signal.std() / np.sqrt(shape.signal_to_noise) * rng.standard_normal(n)
     X = columns.T * rng.uniform(0.5, 5.0, p) + rng.uniform(-10, 10, p)
     return np.ascontiguousarray(X), y
+
+
+def simulate_sparse(n, p, density, seed):
+    """With 200 true coefficients and a signal-to-noise ratio of 3."""
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array((n, p), density=density, format="csc", rng=rng, data_sampler=rng.standard_normal)
+    signal = X[:, rng.choice(p, 200, replace=False)] @ rng.standard_normal(200)
+    return X, signal + signal.std() / np.sqrt(3) * rng.standard_normal(n)
 
 
 def _read(file, response):

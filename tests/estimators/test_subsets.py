@@ -69,9 +69,7 @@ def test_stagewise_limit_matches_lars(references, name):
     assert (len(path) == steps + 1) == r["complete"]
     assert_same_coef(path.coef[1:steps], np.array(r["coef"])[real[1:]], X, 1e-7)
     assert_same_coef(path.coef[steps], r["coef"][-1], X, 1e-7)
-    assert_allclose(
-        path.details["alpha"][:steps], np.array(r["alpha"])[real], 1e-7, 1e-12 * y.std()
-    )
+    assert_allclose(path.details["alpha"][:steps], np.array(r["alpha"])[real], rtol=1e-7)
     assert_allclose(path.rss[:steps], np.array(r["rss"])[real], rtol=1e-7)
     moving = set()
     for step, move in zip(real, np.diff(path.coef, axis=0), strict=False):

@@ -5,6 +5,7 @@ import pytest
 from subset_truth import KINDS, Problem
 
 import shrinkpath as sp
+from shrinkpath.methods import nested
 
 TALL_KINDS = [kind for kind in KINDS if kind != "wide"]
 
@@ -91,6 +92,19 @@ def test_both_ways_on_wide_data_keeps_a_residual_degree_of_freedom():
     model = problem.fit(sp.Stepwise)
     assert 0 < model.df_ <= len(problem.y) - 2
     assert model.rss_ == pytest.approx(problem.rss(model.selected_), abs=problem.tolerance)
+
+
+@pytest.mark.parametrize("estimator", [sp.ForwardStepwise, sp.BackwardStepwise])
+@pytest.mark.parametrize("kind", ["plain", "kept", "binary"])
+def test_gram_and_orthogonal_updates_agree_even_on_ties(kind, estimator, monkeypatch):
+    monkeypatch.setattr(nested, "_WORK_PER_CALL", 200)
+    problems = [Problem(kind, seed) for seed in range(10)]
+    by_gram = [problem.path(estimator) for problem in problems]
+    monkeypatch.setattr(nested, "applies", lambda design: False)
+    for problem, path in zip(problems, by_gram, strict=True):
+        orthogonal = problem.path(estimator)
+        assert path.moves == orthogonal.moves
+        np.testing.assert_allclose(path.coef, orthogonal.coef, atol=1e-9)
 
 
 def test_moves_end_at_the_fitted_size():

@@ -9,6 +9,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods import nested
 from shrinkpath.methods.active_model import ActiveModel
 from shrinkpath.methods.path import Method, NotApplicable, Path
 from shrinkpath.methods.sparse_fits import SparseFit, path_of
@@ -43,7 +44,6 @@ class _Walker:
         for term in range(len(model.holds) if from_full else 0):
             model.add(term)
         self.first_size = int(np.count_nonzero(model.holds))
-        self.tie = _TIE * math.sqrt(design.variance[0])
         self.first_columns = design.basis.columns[model.starts[:-1]]
         self.fits: list[SparseFit] = [model.fit()]
         self.history: list[tuple[int, int]] = []
@@ -58,12 +58,22 @@ class _Walker:
         self.history.append((-1 if leaving else 1, int(self.first_columns[term])))
 
     def walk(self, reverse: bool = False) -> Walk:
-        """Each fit comes with the move that led to it."""
-        rows = slice(None, None, -1 if reverse else 1)
-        move, moved = np.array([(0, -1), *self.history])[rows].T
-        sizes = self.first_size + move[rows].cumsum()[rows]
-        path = path_of(self.fits[rows], move=move, moved=moved, k=sizes)
-        return Walk(**vars(path), history=self.history)
+        path = path_of(self.fits[::-1] if reverse else self.fits)
+        return _with_history(path, self.history, self.first_size, reverse)
+
+
+def _tie(design: Design) -> float:
+    return _TIE * math.sqrt(design.variance[0])
+
+
+def _with_history(
+    path: Path, history: list[tuple[int, int]], first_size: int, reverse: bool
+) -> Walk:
+    """Give each fit its size and the move that led to it. If `reverse`, the last came first."""
+    move, moved = np.array([(0, -1), *history]).T
+    details = {"move": move, "moved": moved, "k": first_size + move.cumsum()}
+    per_fit = {name: array[::-1] if reverse else array for name, array in details.items()}
+    return Walk(**vars(path) | {"per_fit": per_fit}, history=history)
 
 
 @dataclass(frozen=True)
@@ -73,13 +83,19 @@ class Forward(Method):
     largest: int = sys.maxsize
 
     def path(self, design: Design, values: Vector | None = None) -> Path:
+        count, tie = self.largest if values is None else int(values[-1]), _tie(design)
+        if nested.applies(design):
+            order = nested.entry_order(design, count, tie)
+            history = [(1, column) for column in design.basis.columns[order].tolist()]
+            path = nested.nested_fits(design, order)
+            return _with_history(path, history, 0, reverse=False).at_counts(values)
         walker = _Walker(design, drops=False, from_full=False)
-        for _ in range(self.largest if values is None else int(values[-1])):
+        for _ in range(count):
             gains = walker.model.gains().norm
             best = np.fmax.reduce(gains, initial=-1.0)
             if best < 0:
                 break
-            walker.move(int((gains >= best - walker.tie).argmax()))
+            walker.move(int((gains >= best - tie).argmax()))
         return walker.walk().at_counts(values)
 
 
@@ -88,10 +104,16 @@ class Backward(Method):
     """From all the terms that add something, drop the one that raises the error least."""
 
     def path(self, design: Design, values: Vector | None = None) -> Path:
+        tie = _tie(design)
+        if nested.applies(design):
+            order = nested.exit_order(design, tie)
+            history = [(-1, column) for column in design.basis.columns[order].tolist()]
+            path = nested.nested_fits(design, order[::-1].copy())
+            return _with_history(path, history, design.p, reverse=True).at_counts(values)
         walker = _Walker(design, drops=True, from_full=True)
         for _ in range(walker.first_size):
             losses = walker.model.losses().norm
-            walker.move(int((losses <= np.fmin.reduce(losses) + walker.tie).nonzero()[0][-1]))
+            walker.move(int((losses <= np.fmin.reduce(losses) + tie).nonzero()[0][-1]))
         return walker.walk(reverse=True).at_counts(values)
 
 

@@ -67,7 +67,7 @@ class Search:
         self.norms = np.full((largest + 1, n_best), np.inf)
         self.members = np.zeros((self.norms.size, largest), dtype=np.int64)
         self.work = 0
-        self._started, self._next_report = time.monotonic(), _FIRST_REPORT_SECONDS
+        self._started, self._next_report = 0.0, _FIRST_REPORT_SECONDS
         self._n_open: int | None = None
         response = design.Y[0]
         length = math.sqrt(design.variance[0]) or 1.0
@@ -128,6 +128,9 @@ class Search:
 
     def _report(self) -> None:
         """Tell of a search that has no budget, at a level that Python shows by default."""
+        if not self.work:  # the first round may have to wait for the compiler
+            return
+        self._started = self._started or time.monotonic()
         seconds = time.monotonic() - self._started
         if self._n_open is not None and seconds > self._next_report:
             self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
