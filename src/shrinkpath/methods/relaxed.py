@@ -1,0 +1,112 @@
+"""The relaxed lasso: blends of a sparse fit with least squares on the columns that it chose."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lstsq, solve_triangular
+from scipy.optimize import nnls
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.lazy import lazy
+from shrinkpath.linalg.qr import safe_cholesky
+from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.methods.elastic_net import ElasticNet
+from shrinkpath.methods.l1.problem import NOISE, Fits
+from shrinkpath.methods.path import Path
+
+GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
+# With more columns than this for each row, their Gram matrix would dwarf the data.
+_WIDEST_GRAM = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Relaxed(ElasticNet):
+    gammas: tuple[float, ...] = GAMMAS
+    """The penalised fit's share in each rival path, largest first so that it wins a tie."""
+
+    def path(self, design: Design, values: Vector | None = None) -> Path:
+        return self.paths(design, values)[-1]
+
+    def paths(self, design: Design, values: Vector | None = None) -> list[Path]:
+        return self._blends(design, super().path(design, values))
+
+    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+        return self._blends(design, super().fold_paths(design, values)[0])
+
+    def has_rivals(self) -> bool:
+        return len(self.gammas) > 1
+
+    def _per_fit(self, fits: Fits) -> dict[str, Any]:
+        # A segment of the lasso path, continued to no penalty, ends at least squares.
+        return {"refit": fits.coef + fits.alphas[:, None] * fits.slopes}
+
+    def _blends(self, design: Design, path: Path) -> list[Path]:
+        coef, supports = path.coef[:, 0], _Supports(design, path.columns, self.positive)
+        refit, ranks = supports.refit(coef != 0, path.per_fit.get("refit", coef))
+        penalised, free = supports.residuals(coef), supports.residuals(refit)
+        return [
+            Path(
+                path.values,
+                path.columns,
+                (gamma * coef + (1 - gamma) * refit)[:, None],
+                ((gamma * penalised + (1 - gamma) * free) ** 2).sum(axis=1),
+                gamma * path.df + (1 - gamma) * ranks,
+                settings=path.settings | {"gamma": gamma},
+            )
+            for gamma in self.gammas
+        ]
+
+
+class _Supports:
+    """Least squares on subsets of some of a design's columns."""
+
+    def __init__(self, design: Design, columns: Indices, positive: bool) -> None:
+        self.design, self.positive = design, positive
+        self.Z, self.y = design.take(columns), design.Y[0]
+        self.norms, self.floor = design.basis.norms[columns], design.floor[columns]
+
+    def residuals(self, coef: Matrix) -> Matrix:
+        return self.y - coef @ self.Z.T
+
+    def refit(self, supports: Any, guesses: Matrix) -> tuple[Matrix, Vector]:
+        """A fit and its rank for each row of `supports`. Guesses that are right are used."""
+        coef, ranks = guesses * supports, supports.sum(axis=1).astype(float)
+        noise = 10 * NOISE * (np.sqrt(self.design.variance[0]) + np.abs(coef) @ self.norms)
+        misses = np.abs(self.residuals(coef) @ self.Z) / self.norms * supports
+        right = (misses <= noise[:, None]).all(axis=1) & (ranks <= self.design.rank_bound)
+        if self.positive:
+            right &= (coef >= 0).all(axis=1)
+        for row in np.flatnonzero(~right):
+            checkpoint()
+            if row and (supports[row] == supports[row - 1]).all():
+                coef[row], ranks[row] = coef[row - 1], ranks[row - 1]
+            else:
+                support = np.flatnonzero(supports[row])
+                unit_coef, ranks[row] = self._solve(support)
+                coef[row, support] = unit_coef / self.norms[support]
+        return coef, ranks
+
+    @lazy
+    def _gram(self) -> Matrix:
+        """Of the columns, and then the response."""
+        both = np.column_stack((self.Z, self.y))
+        return both.T @ both
+
+    def _solve(self, support: Indices) -> tuple[Vector, int]:
+        """The smallest least-squares fit on these columns at unit length, and their rank."""
+        k, norms = len(support), self.norms[support]
+        if self.positive:
+            coef = nnls(self.Z[:, support] / norms, self.y, maxiter=100 * k)[0]
+            return coef, int(np.count_nonzero(coef))
+        if k <= self.design.rank_bound and self.Z.shape[1] <= _WIDEST_GRAM * len(self.y):
+            order, factors = np.append(support, len(self.norms)), np.append(1 / norms, 1.0)
+            if found := safe_cholesky(self._gram, order, factors, k):
+                rows = found[1]
+                return solve_triangular(rows[:, :k], rows[:, k], check_finite=False), k
+        tolerance = (self.floor[support] / norms).max()
+        coef, _, rank, _ = lstsq(
+            self.Z[:, support] / norms, self.y, tolerance, check_finite=False, lapack_driver="gelsy"
+        )
+        return coef, rank
