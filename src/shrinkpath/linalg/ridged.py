@@ -1,0 +1,49 @@
+"""Systems in Z'Z + diag(ridge), factored over k of the columns or, by Woodbury, over the rows.
+
+Z is given as `vectors`, a column per row. Entry i of `ridge` belongs to column `active[i]`.
+"""
+
+import math
+
+import numpy as np
+
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.blas import add_gram
+from shrinkpath.linalg.factor import dot, fill
+from shrinkpath.linalg.kernel import subroutine
+
+BLOCK_ROWS = 256
+
+
+@subroutine
+def fill_over_columns(
+    matrix: Matrix, gram: Matrix, vectors: Matrix, active: Indices, ridge: Vector
+) -> None:
+    """Fill the upper triangle with Z'Z + diag(ridge), reading `gram` unless that is empty."""
+    for i in range(len(active)):
+        row, positions = matrix[i, i:], active[i:]
+        if len(gram):
+            source = gram[active[i]]
+            for j in range(len(positions)):
+                row[j] = source[np.uint64(positions[j])]
+        else:
+            for j in range(len(positions)):
+                row[j] = dot(vectors[active[i]], vectors[positions[j]])
+        row[0] += ridge[i]
+
+
+@subroutine
+def fill_over_rows(
+    matrix: Matrix, vectors: Matrix, active: Indices, ridge: Vector, block: Matrix
+) -> None:
+    """Fill the upper triangle with Z diag(1 / ridge) Z'. The identity is the caller's to add."""
+    for i in range(len(matrix)):
+        fill(matrix[i], 0.0)
+    for start in range(0, len(active), len(block)):
+        size = min(len(block), len(active) - start)
+        for i in range(size):
+            source, target = vectors[active[start + i]], block[i]
+            factor = 1 / math.sqrt(ridge[start + i])
+            for j in range(len(target)):
+                target[j] = factor * source[j]
+        add_gram(block, size, 1.0, matrix)
