@@ -69,6 +69,14 @@ def penalties(name: str, values: Any) -> Vector | None:
     return np.unique(grid.astype(np.float64))[::-1].copy()
 
 
+def precisions(values: Any, n: int) -> Vector:
+    """The weights of n new rows."""
+    given = np.asarray(values, dtype=np.float64)
+    if given.shape not in ((), (n,)) or not (given > 0).all():
+        raise ValueError("sample_weight must be above 0: one number, or one for each row.")
+    return np.broadcast_to(given, n)
+
+
 def only_one(**given: Any) -> str | None:
     """The name of the one argument that is not None, if any."""
     names = [name for name, value in given.items() if value is not None]
