@@ -6,8 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from shrinkpath.analysis.compare import compare as compare
     from shrinkpath.analysis.comparison import Comparison as Comparison
+    from shrinkpath.analysis.degrees_of_freedom import effective_df as effective_df
+    from shrinkpath.analysis.infer import infer as infer
+    from shrinkpath.analysis.inference import Inference as Inference
     from shrinkpath.analysis.log_target import LogTarget as LogTarget
     from shrinkpath.analysis.saving import load as load
+    from shrinkpath.analysis.stability import Stability as Stability
+    from shrinkpath.analysis.stability import stability as stability
+    from shrinkpath.estimators.bayesian import BayesianLasso as BayesianLasso
+    from shrinkpath.estimators.bayesian import BayesianRidge as BayesianRidge
+    from shrinkpath.estimators.bridge import Bridge as Bridge
+    from shrinkpath.estimators.components import PCR as PCR
+    from shrinkpath.estimators.components import PLS as PLS
     from shrinkpath.estimators.elastic_net import ElasticNet as ElasticNet
     from shrinkpath.estimators.elastic_net import Lasso as Lasso
     from shrinkpath.estimators.lar import LAR as LAR
@@ -15,20 +25,42 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.least_squares import LeastSquares as LeastSquares
     from shrinkpath.estimators.path import Path as Path
     from shrinkpath.estimators.ridge import Ridge as Ridge
+    from shrinkpath.estimators.stagewise import ForwardStagewise as ForwardStagewise
+    from shrinkpath.estimators.stepwise import Stepwise as Stepwise
+    from shrinkpath.estimators.subsets import BackwardStepwise as BackwardStepwise
+    from shrinkpath.estimators.subsets import BestSubset as BestSubset
+    from shrinkpath.estimators.subsets import ForwardStepwise as ForwardStepwise
+    from shrinkpath.report.bars import progress as progress
 
 # Names load on first use, so that importing the package and `--help` stay instant.
 _HOMES = {
+    "BackwardStepwise": "estimators.subsets",
+    "BayesianLasso": "estimators.bayesian",
+    "BayesianRidge": "estimators.bayesian",
+    "BestSubset": "estimators.subsets",
+    "Bridge": "estimators.bridge",
     "Comparison": "analysis.comparison",
     "ElasticNet": "estimators.elastic_net",
+    "ForwardStagewise": "estimators.stagewise",
+    "ForwardStepwise": "estimators.subsets",
     "InterceptOnly": "estimators.least_squares",
     "LAR": "estimators.lar",
     "Lasso": "estimators.elastic_net",
     "LeastSquares": "estimators.least_squares",
     "LogTarget": "analysis.log_target",
+    "PCR": "estimators.components",
+    "PLS": "estimators.components",
     "Path": "estimators.path",
     "Ridge": "estimators.ridge",
+    "Inference": "analysis.inference",
+    "Stability": "analysis.stability",
+    "Stepwise": "estimators.stepwise",
     "compare": "analysis.compare",
+    "effective_df": "analysis.degrees_of_freedom",
+    "infer": "analysis.infer",
     "load": "analysis.saving",
+    "progress": "report.bars",
+    "stability": "analysis.stability",
 }
 __all__ = sorted(_HOMES)
 
