@@ -4,7 +4,12 @@ read <- function(name) {
   file <- file.path(arguments[2], name)
   readBin(file, "double", file.size(file) / 8)
 }
-X <- matrix(read("X.bin"), as.integer(arguments[3]), as.integer(arguments[4]))
+shape <- as.integer(arguments[3:4])
+X <- if (file.exists(file.path(arguments[2], "p.bin"))) {
+  Matrix::sparseMatrix(read("i.bin") + 1, p = read("p.bin"), x = read("X.bin"), dims = shape)
+} else {
+  matrix(read("X.bin"), shape[1], shape[2])
+}
 y <- read("y.bin")
 grid <- read("grid.bin")
 call <- parse(text = arguments[1])

@@ -1,11 +1,12 @@
 """Time one Python contestant, in a process of its own. Prints its figures as JSON."""
 
 import json
+import pickle
 import sys
 import time
 import warnings
+from pathlib import Path
 
-import numpy as np
 from job import all_jobs
 
 # The best of as many runs as fit in this time, but of two at least, the first being a warm-up.
@@ -15,7 +16,7 @@ SECONDS = 2.0
 def main(key, name, folder):
     warnings.simplefilter("ignore")
     job = all_jobs()[key]
-    X, y = np.load(f"{folder}/X.npy"), np.load(f"{folder}/y.npy")
+    X, y = pickle.loads(Path(folder, "data.pickle").read_bytes())
     call = (job.ours if name == "shrinkpath" else job.peers[name])(X, y)
     times = []
     while len(times) < 2 or sum(times[1:]) < SECONDS:

@@ -69,7 +69,9 @@ def simulate(shape, seed):
 def simulate_sparse(n, p, density, seed):
     """With 200 true coefficients and a signal-to-noise ratio of 3."""
     rng = np.random.default_rng(seed)
-    X = sparse.random_array((n, p), density=density, format="csc", rng=rng, data_sampler=rng.standard_normal)
+    X = sparse.random_array(
+        (n, p), density=density, format="csc", rng=rng, data_sampler=rng.standard_normal
+    )
     signal = X[:, rng.choice(p, 200, replace=False)] @ rng.standard_normal(200)
     return X, signal + signal.std() / np.sqrt(3) * rng.standard_normal(n)
 

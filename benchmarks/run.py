@@ -6,6 +6,7 @@ uv run python benchmarks/run.py [PATTERN] [--seed N] [--alone]
 import argparse
 import json
 import os
+import pickle
 import re
 import resource
 import subprocess
@@ -46,8 +47,7 @@ def main():
 def compete(job, seed, alone):
     X, y = datasets.load(job.data, seed)
     with tempfile.TemporaryDirectory() as folder:
-        np.save(f"{folder}/X.npy", X)
-        np.save(f"{folder}/y.npy", y)
+        Path(f"{folder}/data.pickle").write_bytes(pickle.dumps((X, y)))
         script = [HERE / "contestant.py", job.key]
         ours = measure([sys.executable, *script, "shrinkpath", folder], job.seconds)
         peers = {}
@@ -55,8 +55,13 @@ def compete(job, seed, alone):
             command = [PEER_PYTHON, *script, name, folder]
             if isinstance(peer, str):
                 grid = job.grid(X, y) if job.grid else np.empty(0)
-                for file, values in (("X", X.T), ("y", y), ("grid", grid)):
-                    Path(f"{folder}/{file}.bin").write_bytes(values.tobytes())
+                arrays = (
+                    {"X": X.T}
+                    if isinstance(X, np.ndarray)
+                    else {"X": X.data, "i": X.indices, "p": X.indptr}
+                )
+                for file, values in (arrays | {"y": y, "grid": grid}).items():
+                    Path(f"{folder}/{file}.bin").write_bytes(values.astype(float).tobytes())
                 command = [RSCRIPT, HERE / "contestant.R", peer, folder, *map(str, X.shape)]
             # A peer needs only enough time to show that it is not the fastest.
             fastest = min((figures["seconds"] for figures in peers.values()), default=np.inf)

@@ -12,7 +12,7 @@ def problem(route, seed=0):
     n, p = {"summaries": (80, 12), "qr": (80, 12), "wide": (24, 50), "screened": (60, 3000)}[route]
     X = rng.standard_normal((n, p)) + 0.7 * rng.standard_normal((n, 1))
     if route == "qr":
-        X[:, -1] = X[:, -2] + 1e-4 * X[:, -1]
+        X[:, -1] = X[:, -2] + 1e-5 * X[:, -1]
     y = X[:, :4] @ [3, -2, 1.5, 1] + rng.standard_normal(n) + 7
     return X * rng.uniform(0.1, 10, p) + rng.uniform(-20, 20, p), y
 

@@ -30,6 +30,11 @@ class Setup:
     exclude: tuple[int, ...] = ()
     every_level: bool = True
     """Whether a factor keeps all its columns, or its commonest level is the reference."""
+    needs: str = field(default="dense", compare=False)
+    """What the method needs of large sparse data.
+
+    Its "columns", a few at a time; the "products" of its shorter side; or a "dense" copy if wide.
+    """
     stretch: tuple[float, ...] = ()
     """If given, each column's scale is multiplied by its entry."""
 

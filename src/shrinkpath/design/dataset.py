@@ -10,12 +10,17 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Models, Setup
 from shrinkpath.design.dense import from_cross_products, from_factor
 from shrinkpath.design.sample import Sample
+from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.design.summary import Summary, merge, summarise
 from shrinkpath.design.wide import WideDesign
 from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.linalg.memory import TooLarge, gigabytes, require_memory
 
 # Wide data with no more cells than this is simply copied.
 LARGEST_COPIED_WIDE = 2**17
+# Sparse data with more cells than this is never made dense as a whole.
+LARGEST_DENSIFIED = 2**25
+_WIDEST_SPARSE_SUMMARY = 4096
 _REMEMBERED_BYTES = 2**28
 _SCORING_BLOCK_CELLS = 2**20
 _NO_ROWS = np.empty(0, dtype=np.int64)
@@ -75,7 +80,9 @@ class Dataset:
     def design(self, part: Part, setup: Setup) -> Design:
         design = self._designs.get((part.key, setup))
         if design is None:
-            design = self._build(part, setup)
+            # Choosing the basis reports values that are out of range.
+            with np.errstate(over="ignore", invalid="ignore"):
+                design = self._build(part, setup)
             if setup.keep:
                 design.project_out_kept()
             # With its Gram matrix and spectrum, a design is about four times its rows.
@@ -94,7 +101,16 @@ class Dataset:
 
     def _build(self, part: Part, setup: Setup) -> Design:
         sample, count, p = self.sample, self.count(part), self.sample.X.shape[1]
+        if sample.is_sparse and count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
+            if count <= p and setup.needs == "dense" and count * p > LARGEST_DENSIFIED:
+                raise TooLarge(
+                    f"This method would need a dense copy of the {count:,} x {p:,} sparse matrix "
+                    f"({gigabytes(8 * count * p)}). Pass X.toarray(), or use the lasso."
+                )
+            if count <= p or (setup.needs == "columns" and p > _WIDEST_SPARSE_SUMMARY):
+                return SparseDesign(sample, self.rows(part), setup)
         if count <= p:
+            require_memory(2 * count * p, f"A working copy of the {count:,} x {p:,} table")
             rows = self.rows(part)
             if count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
                 return WideDesign(sample, rows, setup)
@@ -110,6 +126,12 @@ class Dataset:
         return from_factor(self._summary(part, factored=True), sample, setup)
 
     def _summary(self, part: Part, factored: bool) -> Summary:
+        p = self.sample.X.shape[1]
+        require_memory(
+            (len(self.cells) + 6) * p**2,
+            f"The cross-products of {p:,} columns",
+            "Use fewer columns.",
+        )
         pieces = summarise(self.sample, [part.loose], factored) if len(part.loose) else []
         if part.cells:
             with self._lock:
@@ -133,10 +155,14 @@ def _score_rows(sample: Sample, rows: Indices, models: Models) -> Vector:
     m, responses, k = models.coef.shape
     coef = models.coef.reshape(m * responses, k)
     total = np.zeros(m)
-    height = max(1, _SCORING_BLOCK_CELLS // max(k, m * responses))
+    height = max(1, _SCORING_BLOCK_CELLS // max(0 if sample.is_sparse else k, m * responses))
     for start in range(0, len(rows), height):
         some = rows[start : start + height]
-        residuals = (coef @ sample.X[some[:, None], models.columns].T).reshape(m, responses, -1)
+        if sample.is_sparse or 8 * k > sample.X.shape[1]:
+            block = sample.block(some)[:, models.columns]
+        else:
+            block = sample.X[some[:, None], models.columns]
+        residuals = (coef @ block.T).reshape(m, responses, -1)
         residuals += models.intercept[:, :, None] - sample.Y[some].T
         residuals *= residuals
         total += (residuals @ sample.weights_of(some)).sum(axis=1)

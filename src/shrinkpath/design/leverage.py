@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.sample import dense
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.threads import parallel_map
 
@@ -50,7 +51,7 @@ def map_row_scores(design: Design, function: Callable[[RowScores], Result]) -> l
 
     def block(at: slice) -> Result:
         rows, roots = sample.rows[at], np.sqrt(shares[at, None])
-        centred = sample.X[rows].astype(np.float64, copy=False)
+        centred = dense(sample.block(rows))
         centred -= basis.centre[:p]
         centred *= roots
         scores = centred @ mapping

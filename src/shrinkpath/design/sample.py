@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse
 
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.lazy import lazy
+
+
+def dense(X: Any) -> Matrix:
+    """A new C-ordered array of doubles."""
+    return X.toarray(order="C") if sparse.issparse(X) else np.array(X, dtype=np.float64, order="C")
 
 
 class OutOfRange(ValueError):
@@ -22,8 +27,11 @@ class OutOfRange(ValueError):
 
 @dataclass(frozen=True)
 class Sample:
-    X: NDArray[Any]
-    """(n, p), of any numeric type and layout. It is never written to."""
+    X: Any
+    """(n, p): an array of any numeric type and layout, or a canonical CSR or CSC array of doubles.
+
+    It is never written to.
+    """
     Y: Matrix
     """(n, responses)"""
     weights: Vector | None
@@ -32,7 +40,7 @@ class Sample:
     @lazy
     def rows(self) -> Indices:
         """The rows that count: those of positive weight."""
-        return np.arange(len(self.X)) if self.weights is None else np.flatnonzero(self.weights)
+        return np.arange(len(self.Y)) if self.weights is None else np.flatnonzero(self.weights)
 
     @lazy
     def kernel_weights(self) -> Vector:
@@ -43,25 +51,48 @@ class Sample:
     def gap_values(self) -> Vector:
         """What each column of `structure.gaps` holds in its gaps."""
         return np.array(
-            [self.X[self.X[:, flag].argmax(), column] for column, flag in self.structure.gaps]
+            [self.X[self.X[:, [flag]].argmax(), column] for column, flag in self.structure.gaps]
         )
 
     @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.X, np.ndarray)
+
+    @lazy
+    def by_rows(self) -> Any:
+        """Sparse X in CSR format."""
+        return self.X.tocsr()
+
+    @lazy
+    def by_columns(self) -> Any:
+        return self.X.tocsc()
+
+    @property
     def kernel_ready(self) -> bool:
-        return self.X.dtype == np.float64 and self.X.flags.c_contiguous and self.X.flags.aligned
+        X = self.X
+        return (
+            not self.is_sparse
+            and X.dtype == np.float64
+            and X.flags.c_contiguous
+            and X.flags.aligned
+        )
 
     @lazy
     def kernel_X(self) -> Matrix:
         """X as kernels take it, copied only if it is not so already."""
-        return self.X if self.kernel_ready else np.array(self.X, dtype=np.float64, order="C")
+        return self.X if self.kernel_ready else dense(self.X)
+
+    def block(self, rows: Indices | slice) -> Any:
+        """These rows of X, sparse if it is."""
+        return (self.by_rows if self.is_sparse else self.X)[rows]
 
     def slab(self, start: int, stop: int) -> "Sample":
         weights = None if self.weights is None else self.weights[start:stop]
-        return Sample(self.X[start:stop], self.Y[start:stop], weights, self.structure)
+        return Sample(self.block(slice(start, stop)), self.Y[start:stop], weights, self.structure)
 
     def restricted(self, rows: Indices) -> "Sample":
         """This sample with no weight outside `rows`."""
-        weights = np.bincount(rows, self.weights_of(rows), minlength=len(self.X)).astype(float)
+        weights = np.bincount(rows, self.weights_of(rows), minlength=len(self.Y)).astype(float)
         return Sample(self.X, self.Y, weights, self.structure)
 
     def weights_of(self, rows: Indices) -> Vector:

@@ -1,6 +1,5 @@
 """The singular value decomposition of a design, from its smaller side."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,8 @@ from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 
 if TYPE_CHECKING:
     from shrinkpath.design.base import Design
+
+_NOTHING = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,10 @@ class Spectrum:
 
 def decompose(design: "Design") -> Spectrum:
     rank = design.rank_bound
-    if rank < design.p and (found := _leading_eigenpairs(design.outer, rank)):
+    if rank < design.p and (found := _row_eigenpairs(design)):
         return _from_left(design, *found, right=None)
-    if design.well_conditioned and (found := _leading_eigenpairs(lambda: design.gram, design.p)):
-        singular, vectors = found
+    singular, vectors, unsafe = _eigenpairs(design.gram if design.well_conditioned else _NOTHING)
+    if len(singular) and not unsafe.size:
         projection = design.correlation @ vectors / singular
         leftover = np.maximum(design.variance - (projection**2).sum(axis=1), 0.0)
         return Spectrum(singular, projection, leftover, None, np.ascontiguousarray(vectors.T))
@@ -56,15 +57,23 @@ def decompose(design: "Design") -> Spectrum:
     return _from_left(design, singular[real], left[:, real], right[real])
 
 
-def _leading_eigenpairs(product: Callable[[], Matrix], count: int) -> tuple[Vector, Matrix] | None:
-    """Singular values and vectors from a cross-product, if squaring left them accurate."""
-    if count == 0:
-        return None
-    squares, vectors = np.linalg.eigh(product())
-    squares, vectors = squares[::-1][:count], vectors[:, ::-1][:, :count]
-    if squares[-1] * LARGEST_SAFE_CONDITION <= squares[0]:
-        return None
-    return np.sqrt(squares), np.ascontiguousarray(vectors)
+def _row_eigenpairs(design: "Design") -> tuple[Vector, Matrix] | None:
+    """Singular values and left vectors, unless squaring has blurred a real direction."""
+    singular, vectors, unsafe = _eigenpairs(design.outer())
+    if len(singular) < design.rank_bound:
+        # Repeated rows leave directions that are truly empty.
+        for start in range(0, unsafe.shape[1], 64):
+            if (np.abs(design.correlate(unsafe.T[start : start + 64])) > design.floor).any():
+                return None
+    return singular[: design.rank_bound], np.ascontiguousarray(vectors[:, : design.rank_bound])
+
+
+def _eigenpairs(product: Matrix) -> tuple[Vector, Matrix, Matrix]:
+    """The singular values and vectors that squaring left accurate, and the other vectors."""
+    squares, vectors = np.linalg.eigh(product)
+    squares, vectors = squares[::-1], vectors[:, ::-1]
+    count = np.count_nonzero(squares * LARGEST_SAFE_CONDITION > squares.max(initial=0.0))
+    return np.sqrt(squares[:count]), np.ascontiguousarray(vectors[:, :count]), vectors[:, count:]
 
 
 def _from_left(design: "Design", singular: Vector, left: Matrix, right: Matrix | None) -> Spectrum:

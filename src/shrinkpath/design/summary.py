@@ -1,12 +1,14 @@
 """Mergeable summaries of rows: all that any method needs to know of tall data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from shrinkpath.design.sample import Sample
+from shrinkpath.design.sparse import cross_products
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
 from shrinkpath.linalg.blas import add_gram
 from shrinkpath.linalg.factor import fill
@@ -78,9 +80,19 @@ def merge(summaries: Sequence[Summary]) -> Summary:
 def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[Summary]:
     """A summary of each set of rows (ascending, not empty), from one pass over X."""
     n, p = sample.X.shape
-    slab_rows = max(_SLAB_CELLS // p, 2 * p * len(cells))
+    if sample.is_sparse and not factored:
+        entries = sample.X.nnz / n
+        return _in_stripes(
+            lambda rows: Summary(len(rows), *cross_products(sample, rows), factored=False),
+            cells,
+            row_work=8 * entries * (entries + 8),
+            fewest_rows=(8 * p / (entries + 8)) ** 2 / 8,
+        )
+    slab_rows = max(_SLAB_CELLS // p, 2 * p * len(cells) if n > p else 1)
     if sample.kernel_ready or n <= slab_rows:
-        return _summarise_in_stripes(sample, cells, factored)
+        width = sample.kernel_X.shape[1] + sample.Y.shape[1]
+        summarise_rows = partial(_summarise_rows, sample, factored=factored)
+        return _in_stripes(summarise_rows, cells, width * (width / 2 + 16), 4 * width)
     merged: dict[int, Summary] = {}
     for start in range(0, n, slab_rows):
         stop = start + slab_rows
@@ -92,23 +104,26 @@ def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[
     return [merged[cell] for cell in range(len(cells))]
 
 
-def _summarise_in_stripes(
-    sample: Sample, cells: Sequence[Indices], factored: bool
+def _in_stripes(
+    summarise_rows: Callable[[Indices], Summary],
+    cells: Sequence[Indices],
+    row_work: float,
+    fewest_rows: float,
 ) -> list[Summary]:
-    """Cut few large cells into stripes, so that there is a task for every core."""
-    X = sample.kernel_X
-    width = X.shape[1] + sample.Y.shape[1]
-    row_work = width * (width / 2 + 16)
+    """Cut few large cells into stripes, so that there is a task for every core.
+
+    With `fewest_rows`, making a stripe's summary outweighs merging it.
+    """
     work = row_work * sum(map(len, cells))
     shortest = min(map(len, cells), default=0)
     most = min(
         _MOST_STRIPES / max(len(cells), 1),
         shortest * row_work / _WORK_PER_STRIPE,
-        shortest / (4 * width),
+        shortest / fewest_rows,
     )
     count = 2 ** int(math.log2(max(most, 1)))
     stripes = [s for rows in cells for s in np.array_split(rows, count)] if count > 1 else cells
-    found = parallel_map(lambda rows: _summarise_rows(sample, rows, factored), stripes, work)
+    found = parallel_map(summarise_rows, stripes, work)
     return [merge(found[start : start + count]) for start in range(0, len(found), count)]
 
 

@@ -1,5 +1,6 @@
 """Principal components regression and partial least squares."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -16,12 +17,11 @@ from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.pls import PartialLeastSquares
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.messages import counted
+from shrinkpath.tables.numeric import dense_blocks
 from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
 
 Array = NDArray[np.float64]
-
-_BLOCK_CELLS = 2**20
 
 
 @dataclass(eq=False, repr=False)
@@ -63,6 +63,7 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
     _method: ClassVar[type[ComponentMethod]]
     _parameter = "n_components"
+    _needs = "products"
     _several_responses = True
 
     def _plan(self, encoding: Encoding) -> Plan:
@@ -163,11 +164,9 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
         check_is_fitted(self)
         return parameters.number("level", level, high=1)
 
-    def _blocks(self, X: Any) -> list[Any]:
-        """The encoded rows, in pieces that are cheap to copy."""
+    def _blocks(self, X: Any) -> Iterator[Array]:
         check_is_fitted(self)
-        rows = self.encoding_.transform(X)
-        return np.array_split(rows, 1 + rows.size // _BLOCK_CELLS)
+        return dense_blocks(self.encoding_.transform(X))
 
     def _scores(self, rows: Array) -> Array:
         return (rows - self.x_mean_) @ self.x_rotations_

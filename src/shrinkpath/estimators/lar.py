@@ -49,6 +49,7 @@ class LAR(TunedEstimator):
     lasso: bool = False
 
     _title = "Least angle regression"
+    _needs = "columns"
     _parameter = "n_steps"
 
     def _plan(self, encoding: Encoding) -> Plan:

@@ -1,5 +1,6 @@
 """Least squares, with its classical inference."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from shrinkpath.methods.refinement import refine
 from shrinkpath.methods.sampling import Sampling
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.messages import listed
+from shrinkpath.tables.numeric import dense_blocks
 from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
 
@@ -38,6 +40,7 @@ class FTest(NamedTuple):
 class InterceptOnly(Estimator):
     """The baseline of `compare`: the mean of y, or its least-squares fit on the kept columns."""
 
+    _needs = "columns"
     _title = "Intercept-only model"
     _several_responses = True
 
@@ -82,6 +85,7 @@ class LeastSquares(Estimator):
     (0.518, 0.72)
     """
 
+    _needs = "products"
     _title = "Least squares"
     _several_responses = True
     _every_level = False
@@ -104,7 +108,7 @@ class LeastSquares(Estimator):
         elif self.df_resid_ > 0:
             residuals = design.spectrum.leftover
         self.response_rss_ = residuals * design.weight
-        if not design.well_conditioned or table.X.size <= _ALWAYS_REFINED_CELLS:
+        if not design.well_conditioned or math.prod(table.X.shape) <= _ALWAYS_REFINED_CELLS:
             self._refine(design)
         weights = table.weights
         self.log_weights_ = 0.0 if weights is None else float(np.log(weights[weights > 0]).sum())
@@ -156,12 +160,10 @@ class LeastSquares(Estimator):
             The precision of the new observations, on the scale of the training weights.
         """
         quantile, encoded = self._quantile(level), self.encoding_.transform(X)
-        variance = self._require_inference().variance_at(encoded)
+        sampling = self._require_inference()
+        variance = np.concatenate([sampling.variance_at(rows) for rows in dense_blocks(encoded)])
         if parameters.option("kind", kind, ("prediction", "confidence")) == "prediction":
-            precision = np.asarray(sample_weight, dtype=np.float64)
-            if precision.shape not in ((), variance.shape) or not (precision > 0).all():
-                raise ValueError("sample_weight must be above 0: one number, or one for each row.")
-            variance = variance + 1 / precision
+            variance = variance + 1 / parameters.precisions(sample_weight, len(variance))
         margin = quantile * np.multiply.outer(np.sqrt(variance), self.sigma_)
         centre = encoded @ self.coef_.T + self.intercept_
         return np.stack((centre - margin, centre + margin), axis=-1)

@@ -66,6 +66,7 @@ class Ridge(TunedEstimator):
     penalty_factor: Any = None
 
     _title = "Ridge regression"
+    _needs = "products"
     _several_responses = True
 
     def _plan(self, encoding: Encoding) -> Plan:

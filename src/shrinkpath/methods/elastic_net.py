@@ -11,9 +11,11 @@ from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.kernel import kernel
 from shrinkpath.methods.l1.homotopy import trace
+from shrinkpath.methods.l1.momentum import iterate_path
 from shrinkpath.methods.l1.newton import descend
-from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, WorkingSet
-from shrinkpath.methods.l1.screening import Batch, Solution, concatenate, is_screened, solve_path
+from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, Solution, WorkingSet, miss
+from shrinkpath.methods.l1.screening import Batch, concatenate, is_screened, solve_path
+from shrinkpath.methods.l1.sweeps import is_large_and_sparse, sweep_path
 from shrinkpath.methods.lar import knots, path_start
 from shrinkpath.methods.path import Method, Path, penalty_grid
 from shrinkpath.methods.ridge import Ridge
@@ -59,12 +61,28 @@ class ElasticNet(Method):
             values = Ridge(per_weight=True).grid(design)
         elif values is None:
             values = penalty_grid(start.alpha / self.l1_ratio, 2 if design.interpolates else 4)
-        if self.l1_ratio == 1:
-            columns, fits, error, df = _lasso(design, penalty, start, values)
-            path = Path(values, columns, fits.coef[:, None], error, df, self._per_fit(fits))
-        else:
-            path = _mixed_path(design, penalty, start, values, count_df)
-        return replace(path, settings={"l1_ratio": self.l1_ratio})
+        columns, fits, error, df = _solve(design, penalty, start, values, count_df)
+        settings = {"l1_ratio": self.l1_ratio}
+        return Path(values, columns, fits.coef[:, None], error, df, self._per_fit(fits), settings)
+
+
+def _solve(
+    design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
+) -> Solution:
+    """Use whichever solver is quickest here. All end on the optimality conditions."""
+    lasso, found = penalty.l1_ratio == 1, None
+    if is_large_and_sparse(design) and alphas[-1] > 0:
+        steps = _with_stepping_stones(start.alpha / max(penalty.l1_ratio, 1e-3), alphas)
+        found = sweep_path(design, penalty, start, steps)
+    elif lasso or not count_df:
+        found = iterate_path(design, penalty, alphas)
+    if found is not None:
+        return found.at(alphas)
+    return (
+        _lasso(design, penalty, start, alphas)
+        if lasso
+        else _mixed(design, penalty, start, alphas, count_df)
+    )
 
 
 def _lasso(design: Design, penalty: Penalty, start: Fit, wanted: Vector) -> Solution:
@@ -88,9 +106,9 @@ def _lasso(design: Design, penalty: Penalty, start: Fit, wanted: Vector) -> Solu
     return solve_path(design, penalty, start, solver, len(alphas), ends_at_zero=False).at(wanted)
 
 
-def _mixed_path(
+def _mixed(
     design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
-) -> Path:
+) -> Solution:
     top = start.alpha / max(penalty.l1_ratio, 1e-3)
     steps = _with_stepping_stones(top, alphas[alphas > 0])
     solver = partial(_newton_batch, penalty, steps, count_df)
@@ -98,8 +116,7 @@ def _mixed_path(
     if alphas[-1] == 0:
         # With no penalty there is no ridge term either, so this is the end of the lasso path.
         parts.append(_lasso(design, replace(penalty, l1_ratio=1.0), start, alphas[-1:]))
-    columns, fits, error, df = (parts[0] if len(parts) == 1 else concatenate(parts)).at(alphas)
-    return Path(alphas, columns, fits.coef[:, None], error, df)
+    return (parts[0] if len(parts) == 1 else concatenate(parts)).at(alphas)
 
 
 def _newton_batch(
@@ -148,9 +165,7 @@ def _check(
         noise *= 100 * NOISE
         broken = size = 0
         for j in range(len(b)):
-            bound = alphas[i] * factors[j]
-            outside = (gradient[j] if positive else abs(gradient[j])) - bound
-            miss = outside if b[j] == 0 else abs(gradient[j] - math.copysign(bound, b[j]))
-            broken += not miss <= noise * norms[j]
+            missed = miss(b[j], gradient[j], alphas[i] * factors[j], positive)
+            broken += not missed <= noise * norms[j]
             size += b[j] != 0
         faults[i], sizes[i] = broken, size

@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.l1.homotopy import trace
-from shrinkpath.methods.l1.problem import NOISE, Fit, Penalty, WorkingSet
-from shrinkpath.methods.l1.screening import Batch, Solution, solve_path
+from shrinkpath.methods.l1.problem import NOISE, Fit, Penalty, Solution, WorkingSet
+from shrinkpath.methods.l1.screening import Batch, solve_path
 from shrinkpath.methods.path import Method, Path
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath.design.sample import dense
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.tables import numeric
@@ -16,7 +17,10 @@ from shrinkpath.tables.factor import Coded, Factor
 from shrinkpath.tables.messages import UnseenLevelWarning, counted, listed
 from shrinkpath.tables.names import locate
 from shrinkpath.tables.numeric import Numbers
+from shrinkpath.tables.sparse import is_sparse, join_columns
 
+# A larger table is encoded as a sparse array, if most of its columns are levels.
+_MOST_DENSE_CELLS = 2**22
 _log = logging.getLogger("shrinkpath.tables")
 
 
@@ -110,26 +114,31 @@ class Encoding:
         """Join the numeric inputs and each factor's level positions (-1 for an unseen level)."""
         if self._unchanged:
             return numbers
-        starts = self._starts
-        X = np.zeros((len(numbers), starts[-1]))
-        X[:, starts[self._numeric]] = numbers
+        if is_sparse(numbers):
+            numbers = dense(numbers)
+        starts, n = self._starts, len(numbers)
+        places = starts[self._numeric]
         if self.fills is not None:
-            rows, columns = np.nonzero(np.isnan(numbers))
-            positions = self._numeric[columns]
-            X[rows, starts[positions]] = self.fills[columns]
-            marked = np.isin(positions, self.indicators)
-            X[rows[marked], starts[positions[marked]] + 1] = 1
-        for position, code in codes.items():
-            block = X[:, starts[position] : starts[position + 1]]
-            block[np.arange(len(X)), code] = 1
-            block[code < 0] = self.factors[position].shares
+            gaps = np.isnan(numbers)
+            marked = np.isin(self._numeric, self.indicators)
+            numbers = np.hstack((np.where(gaps, self.fills, numbers), gaps[:, marked]))
+            places = np.append(places, places[marked] + 1)
+        factors = [(starts[j], code, self.factors[j].shares) for j, code in codes.items()]
+        if n * starts[-1] > _MOST_DENSE_CELLS and starts[-1] > 4 * (len(places) + len(factors)):
+            return join_columns(numbers, places, factors, starts[-1])
+        X = np.zeros((n, starts[-1]))
+        X[:, places] = numbers
+        for start, code, shares in factors:
+            block = X[:, start : start + len(shares)]
+            block[np.arange(n), code] = 1
+            block[code < 0] = shares
         return X
 
     def transform(self, X: Any) -> Numbers:
         """Encode new rows. A frame is aligned by name, and its other columns are ignored."""
         numbers, columns = self._read_frame(X) if numeric.is_frame(X) else (self._read_array(X), {})
         self.check(numbers)
-        if self.fills is not None and (gaps := np.isnan(numbers)).any():
+        if self.fills is not None and not is_sparse(numbers) and (gaps := np.isnan(numbers)).any():
             filled = [self.inputs[j] for j in self._numeric[gaps.any(axis=0)]]
             cells = counted(int(gaps.sum()), "gap")
             _log.info("Filled %s in %s with the training mean.", cells, listed(filled))

@@ -2,17 +2,19 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkpath.design.sample import dense
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.tables.messages import DataConversionWarning, RowError
+from shrinkpath.tables.sparse import canonical, first_non_finite, is_sparse
 
 Numbers = NDArray[Any]
-"""Booleans, integers or floats of any width and layout."""
+"""Booleans, integers or floats of any width and layout. Inputs may also be a sparse array."""
 
 # Scans go block by block, so that they need no temporary array of the size of the data.
 _CELLS_PER_BLOCK = 1 << 20
@@ -30,9 +32,10 @@ def as_numbers(values: Any, argument: str) -> Numbers:
     """`values` as an array, copied only if they are not numbers yet. Gaps become NaN."""
     if type(values) is np.ndarray and values.dtype.kind in "fiub":
         return values
-    sparse = sys.modules.get("scipy.sparse")
-    if sparse and sparse.issparse(values):
-        raise TypeError(f"{argument} is sparse, which is not supported: pass {argument}.toarray().")
+    if is_sparse(values):
+        if argument != "X":
+            raise TypeError(f"Only X may be sparse: pass {argument}.toarray().")
+        return canonical(values) if values.ndim == 2 else values
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
@@ -134,7 +137,13 @@ def check_groups(groups: NDArray[Any], label: str) -> None:
 
 def row_blocks(array: Numbers) -> list[slice]:
     step = max(1, _CELLS_PER_BLOCK // max(1, array.shape[1]))
-    return [slice(start, start + step) for start in range(0, len(array), step)]
+    return [slice(start, start + step) for start in range(0, array.shape[0], step)]
+
+
+def dense_blocks(array: Numbers) -> Iterator[Matrix]:
+    """The rows as doubles, in pieces that are cheap to copy. There is always one piece."""
+    rows = array.tocsr() if is_sparse(array) else array  # type: ignore[attr-defined]
+    return (dense(rows[at]) for at in row_blocks(array) or [slice(0)])
 
 
 def refuse_non_finite(
@@ -142,6 +151,11 @@ def refuse_non_finite(
 ) -> None:
     """Raise for the first NaN or infinity in `array`; `label` names a column by its position."""
     if array.dtype.kind != "f":
+        return
+    if is_sparse(array):
+        if found := first_non_finite(array):
+            advice = "A sparse matrix must hold finite numbers only."
+            raise RowError(f"{label(found[1])} has NaN or an infinite value", found[0], advice)
         return
     for rows in row_blocks(array):
         bad = np.isinf(array[rows]) if allow_gaps else ~np.isfinite(array[rows])
@@ -157,6 +171,9 @@ def means_and_gaps(array: Numbers, weights: Vector | None) -> tuple[Vector, NDAr
     """Each column's weighted mean over the values it has (0 if none), and its number of gaps."""
     sums, totals = np.zeros((2, array.shape[1]))
     gaps = np.zeros(array.shape[1], dtype=np.int64)
+    if is_sparse(array):
+        shares = np.ones(array.shape[0]) if weights is None else weights
+        return shares @ array / shares.sum(), gaps
     for rows in row_blocks(array):
         block = array[rows]
         weight = np.ones(len(block)) if weights is None else weights[rows]

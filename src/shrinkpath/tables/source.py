@@ -45,7 +45,7 @@ class Source:
             self.n_rows = self.frame.n_rows
         else:
             self.array = numeric.as_inputs(X)
-            self.n_rows = len(self.array)
+            self.n_rows = self.array.shape[0]
 
     def _locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
         if self.frame is None:

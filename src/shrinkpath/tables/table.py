@@ -13,6 +13,7 @@ from shrinkpath.tables.factor import Factor
 from shrinkpath.tables.messages import RowError, counted, listed
 from shrinkpath.tables.numeric import Numbers
 from shrinkpath.tables.source import Inputs, Source
+from shrinkpath.tables.sparse import is_sparse
 
 # In fewer rows, a pattern may well be chance.
 _FEWEST_ROWS_TO_SUSPECT = 8
@@ -175,7 +176,7 @@ def _encode(
 def _note_suspects(inputs: Inputs, kept_rows: Indices | None) -> list[str]:
     """Point out numeric columns that may be no measurements. Only the user can tell."""
     numbers = inputs.numbers
-    if len(numbers) < _FEWEST_ROWS_TO_SUSPECT:
+    if is_sparse(numbers) or len(numbers) < _FEWEST_ROWS_TO_SUSPECT:
         return []
     rows = np.arange(len(numbers)) if kept_rows is None else kept_rows
     # The first and last rows rule out nearly every column at little cost.

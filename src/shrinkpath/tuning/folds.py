@@ -28,7 +28,7 @@ def make_folds(
     if isinstance(cv, Integral) and not isinstance(cv, bool):
         return partition(sample, _deal(sample, int(cv), groups, random_state), remember)
     pairs = _read_splits(sample, cv, groups)
-    tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=len(sample.X))
+    tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=len(sample.Y))
     if (tested[sample.rows] == 1).all() and all(_complementary(sample, *pair) for pair in pairs):
         return partition(sample, [test for _, test in pairs], remember)
     splits = [Split(Part(loose=train), Part(loose=test)) for train, test in pairs]
@@ -74,6 +74,14 @@ def units(sample: Sample, groups: NDArray[Any] | None) -> list[Indices]:
     return _rows_by_label(sample, np.unique(groups[sample.rows], return_inverse=True)[1])
 
 
+def generator(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        expected = "a whole number (0 or more), a NumPy generator or None"
+        raise ValueError(f"random_state must be {expected}, not {random_state!r}.") from None
+
+
 def _deal(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) -> list[Indices]:
     if count < 2:
         raise ValueError(f"cv must be at least 2 folds, not {count}.")
@@ -87,7 +95,7 @@ def _deal(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) ->
             f"cv asks for {count} folds, but there {'is' if available == 1 else 'are'} only "
             f"{available} {unit}{'' if available == 1 else 's'} to hold out. Lower cv."
         )
-    order = np.random.default_rng(seed).permutation(available)
+    order = generator(seed).permutation(available)
     # NumPy sorts 16-bit labels in linear time.
     labels = np.empty(available, dtype=np.int16 if count < 2**15 else np.int64)
     if groups is None:
@@ -129,7 +137,7 @@ def _read_splits(
 
 
 def _positions(sample: Sample, given: Any, number: int) -> Indices:
-    rows, n = np.asarray(given), len(sample.X)
+    rows, n = np.asarray(given), len(sample.Y)
     if rows.dtype == bool and rows.shape == (n,):
         rows = np.flatnonzero(rows)
     valid = rows.dtype.kind in "iu" and ((rows >= 0) & (rows < n)).all()

@@ -82,8 +82,7 @@ def descend(
                 "the columns are too close to dependent for so small a penalty"
             )
     count = progress[0]
-    coef = coef[:count]
-    return Fits(targets[:count], coef, np.sign(coef), np.zeros_like(coef)), df[:count]
+    return Fits.without_slopes(targets[:count], coef[:count]), df[:count]
 
 
 @kernel

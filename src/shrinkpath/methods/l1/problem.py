@@ -8,11 +8,13 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.factor import gather
-from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.lazy import lazy
 
 # An inner product smaller than this, relative to its two norms, is rounding noise.
 NOISE = 2e-14
+# The solvers that iterate end when the optimality conditions hold to this, on the same scale.
+ITERATED_TOLERANCE = 2e-13
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,33 @@ class Fits(NamedTuple):
     signs: Matrix
     slopes: Matrix
     """How fast the coefficients grow as the penalty falls. Zero unless the path is linear."""
+
+    @classmethod
+    def without_slopes(cls, alphas: Vector, coef: Matrix) -> "Fits":
+        return cls(alphas, coef, np.sign(coef), np.zeros(coef.shape))
+
+
+class Solution(NamedTuple):
+    columns: Indices
+    fits: Fits
+    error: Vector
+    df: Vector
+
+    def at(self, alphas: Vector) -> "Solution":
+        """Only the solutions at these penalties."""
+        if len(alphas) == len(self.df):
+            return self
+        rows = np.searchsorted(-self.fits.alphas, -alphas)
+        fits = Fits(*(array[rows] for array in self.fits))
+        return Solution(self.columns, fits, self.error[rows], self.df[rows])
+
+
+@subroutine
+def miss(coef: float, gradient: float, bound: float, positive: bool) -> float:
+    """By how much one column breaks the optimality conditions. `gradient` is net of the ridge."""
+    if coef == 0:
+        return (gradient if positive else abs(gradient)) - bound
+    return abs(gradient - (bound if coef > 0 else -bound))
 
 
 class WorkingSet:

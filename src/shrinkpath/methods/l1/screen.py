@@ -7,6 +7,7 @@ set and is judged in double precision, so no answer rests on single precision.
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.linalg.arrays import Matrix, SingleStack, SingleVector, Vector
 from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.threads import parallel_map
@@ -19,25 +20,23 @@ _CELLS_PER_TASK = 2**20
 _SINGLE_EPSILON = 2.0**-24
 
 
+def screen_for(design: Design, penalty: Penalty) -> "Screen":
+    return (Screen if isinstance(design, SparseDesign) else TiledScreen)(design, penalty)
+
+
 class Screen:
+    """Takes the gradients from the design."""
+
+    margin = 8 * _SINGLE_EPSILON
+    """The worst that rounding can do to an inner product of unit vectors."""
+
     def __init__(self, design: Design, penalty: Penalty) -> None:
-        self.penalty, self.p = penalty, design.p
-        m, norms = design.Y.shape[1], design.basis.norms
-        self.tiles = np.empty((-(-design.p // _TILE), m, _TILE), dtype=np.float32)
-        """The columns at unit length."""
-        self.tiles[-1] = 0.0
-        design.for_blocks(
-            lambda first, block: _tile(
-                block, 1 / norms[first:][: block.shape[1]], first, self.tiles
-            )
-        )
+        self.design, self.penalty, self.p = design, penalty, design.p
         factors = penalty.factors
-        reach = np.divide(norms, factors, out=np.zeros(design.p), where=factors > 0)
+        reach = np.divide(design.basis.norms, factors, out=np.zeros(design.p), where=factors > 0)
         self.unit = reach.max() or 1.0
-        self.reach = np.zeros(len(self.tiles) * _TILE, dtype=np.float32)
+        self.reach = np.zeros(-(-design.p // _TILE) * _TILE, dtype=np.float32)
         self.reach[: design.p] = reach / self.unit
-        # The worst that rounding can do to an inner product of unit vectors.
-        self.margin = (m + 8) * _SINGLE_EPSILON
 
     def promise(self, products: np.ndarray, slack: float = 0.0) -> np.ndarray:
         """Ranks columns by how soon they may enter, from their unit products with a residual."""
@@ -53,23 +52,45 @@ class Screen:
         limits = fits.alphas * (self.penalty.l1_ratio / (y_norm * self.unit))
         outside = self.reach.copy()
         outside[chosen.columns] = 0.0
-        single = residuals.astype(np.float32)
-        height = -(-len(single) // -(-len(single) // _RESIDUALS_PER_PASS))
-        for start in range(0, len(single), height):
+        height = -(-len(residuals) // -(-len(residuals) // _RESIDUALS_PER_PASS))
+        for start in range(0, len(residuals), height):
             at = slice(start, start + height)
-            products, broken = self._sweep(single[at], slack[at], limits[at], outside)
+            products, broken = self._sweep(residuals[at], slack[at], limits[at], outside)
             if broken < products.shape[1]:
                 return start + broken, self.promise(products[:, broken], slack[start + broken])
-        return len(single), self.promise(products[:, -1])
+        return len(residuals), self.promise(products[:, -1])
 
     def _sweep(
-        self, residuals: np.ndarray, slack: Vector, limits: Vector, reach: SingleVector
+        self, residuals: Matrix, slack: Vector, limits: Vector, reach: SingleVector
     ) -> tuple[SingleStack, int]:
+        """The products with unit columns, as (tiles, residuals, columns), and `_first_broken`."""
+        products = np.zeros((1, len(residuals), len(reach)), dtype=np.float32)
+        products[0, :, : self.p] = self.design.correlate(residuals) / self.design.basis.norms
+        return products, _first_broken(products, slack, limits, reach, self.penalty.positive)
+
+
+class TiledScreen(Screen):
+    """Keeps the columns at unit length in single precision, which halves the cost of a pass."""
+
+    def __init__(self, design: Design, penalty: Penalty) -> None:
+        super().__init__(design, penalty)
+        m, factors = design.Y.shape[1], 1 / design.basis.norms
+        self.margin += m * _SINGLE_EPSILON
+        self.tiles = np.empty((len(self.reach) // _TILE, m, _TILE), dtype=np.float32)
+        self.tiles[-1] = 0.0
+        design.for_blocks(
+            lambda first, block: _tile(block, factors[first:][: block.shape[1]], first, self.tiles)
+        )
+
+    def _sweep(
+        self, residuals: Matrix, slack: Vector, limits: Vector, reach: SingleVector
+    ) -> tuple[SingleStack, int]:
+        single = residuals.astype(np.float32)
         products = np.empty((len(self.tiles), len(residuals), _TILE), dtype=np.float32)
         size = max(1, _CELLS_PER_TASK // self.tiles[0].size)
 
         def task(first: int) -> int:
-            some = np.matmul(residuals, self.tiles[first:][:size], out=products[first:][:size])
+            some = np.matmul(single, self.tiles[first:][:size], out=products[first:][:size])
             return _first_broken(some, slack, limits, reach[first * _TILE :], self.penalty.positive)
 
         work = self.tiles.size * (len(residuals) + 4) / 2

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Vector
-from shrinkpath.methods.l1.problem import Fit, Fits, Penalty, WorkingSet
-from shrinkpath.methods.l1.screen import Screen
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods.l1.problem import Fit, Fits, Penalty, Solution, WorkingSet
+from shrinkpath.methods.l1.screen import screen_for
 
 _MOST_UNSCREENED_COLUMNS = 512
 _FEWEST_CANDIDATES = 128
@@ -22,21 +22,6 @@ class Batch(NamedTuple):
     """On the columns of the working set."""
     error: Vector
     df: Vector
-
-
-class Solution(NamedTuple):
-    columns: Indices
-    fits: Fits
-    error: Vector
-    df: Vector
-
-    def at(self, alphas: Vector) -> "Solution":
-        """Only the solutions at these penalties."""
-        if len(alphas) == len(self.df):
-            return self
-        rows = np.searchsorted(-self.fits.alphas, -alphas)
-        fits = Fits(*(array[rows] for array in self.fits))
-        return Solution(self.columns, fits, self.error[rows], self.df[rows])
 
 
 # (working set, start, solutions so far, most entries, most solutions) to the next solutions.
@@ -55,7 +40,7 @@ def solve_path(
         chosen = WorkingSet(design)
         return Solution(chosen.columns, *solver(chosen, start, 0, np.iinfo(np.int64).max, count))
 
-    screen = Screen(design, penalty)
+    screen = screen_for(design, penalty)
     active = np.flatnonzero((start.signs != 0) | (penalty.factors == 0))
     promise = screen.promise(design.correlation[0] / design.basis.norms)
     chosen, last, done, accepted = WorkingSet(design, active), start, 0, []

@@ -1,0 +1,240 @@
+"""Sparse X, centred implicitly.
+
+Subtracting the squared mean from a mean square is safe for a column that is zero in at least half
+of the weight, since its variance is then no smaller than that square. The other columns are
+centred outright, which at most doubles their storage.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.basis import Setup, choose_basis
+from shrinkpath.design.sample import Sample
+from shrinkpath.linalg.arrays import Indices, Indices32, InputVector, Matrix, Positions, Vector
+from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.memory import require_memory
+from shrinkpath.linalg.threads import checkpoint
+
+_BLOCK_CELLS = 2**20
+
+
+def compressed(matrix: Any) -> tuple[Positions, Positions, InputVector]:
+    """A CSR or CSC matrix as kernels take it: starts, positions and values."""
+    starts, positions = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
+    return starts, positions, matrix.data
+
+
+def cross_products(sample: Sample, rows: Indices) -> tuple[float, Vector, Vector, Matrix]:
+    """The weight, origin, offset and matrix of a `Summary` of these rows."""
+    X, weights, p = compressed(sample.by_rows), sample.weights_of(rows), sample.X.shape[1]
+    weight, sums = float(weights.sum()), np.zeros((2, p))
+    _add_column_sums(*X, rows, weights, sums)
+    heavy = np.flatnonzero(sums[0] > weight / 2)
+    full = np.concatenate((heavy, p + np.arange(sample.Y.shape[1])))
+    slots = np.full(p, -1)
+    slots[heavy] = np.arange(len(heavy))
+    mean = np.append(sums[1], weights @ sample.Y[rows]) / weight
+    origin = np.zeros(len(mean))
+    origin[full] = mean[full]
+
+    gram, across = np.zeros((len(mean), len(mean))), np.zeros((p, len(full)))
+    among_full, offset = np.zeros((len(full), len(full))), mean - origin
+    height = max(1, _BLOCK_CELLS // (len(full) + sample.by_rows.nnz // len(sample.Y)))
+    for start in range(0, len(rows), height):
+        checkpoint()
+        some, shares = rows[start : start + height], weights[start : start + height]
+        block = np.zeros((len(some), len(full)))
+        block[:, len(heavy) :] = sample.Y[some]
+        block -= origin[full]
+        _add_products(
+            *X, some, shares, slots, origin, block, np.empty(p, np.int64), np.empty(p), gram, across
+        )
+        offset[full] += shares @ block / weight
+        block *= np.sqrt(shares)[:, None]
+        among_full += block.T @ block
+    gram[:p, full] += np.where(np.arange(p)[:, None] < full, across, 0.0)
+    gram[full, :p] += np.where(np.arange(p) > full[:, None], across.T, 0.0)
+    gram[np.ix_(full, full)] = among_full
+    _centre_and_mirror(gram, offset * np.sqrt(weight))
+    return weight, origin, offset, gram
+
+
+class SparseDesign(Design):
+    """Z is `columns` less its projection on `directions`, which is never formed."""
+
+    def __init__(self, sample: Sample, rows: Indices, setup: Setup) -> None:
+        self.sample_rows = rows
+        weights = sample.weights_of(rows)
+        weight = float(weights.sum())
+        shares, roots = weights / weight, np.sqrt(weights / weight)
+        X = sample.by_columns if len(rows) == len(sample.Y) else sample.by_rows[rows].tocsc()
+        moments = np.zeros((3, X.shape[1]))
+        _column_moments(*compressed(X), shares, moments)
+        present, mean, variance = moments
+        first = sample.Y[rows[0]]
+        Y = sample.Y[rows] - first
+        y_offset = shares @ Y
+        Y -= y_offset
+        basis = choose_basis(
+            np.append(mean, first + y_offset),
+            np.append(variance, shares @ Y**2),
+            np.empty(0),
+            sample.structure,
+            setup,
+        )
+        Y = (Y if setup.fit_intercept else sample.Y[rows]) * (basis.response_norms > 0)
+        super().__init__(sample, setup, basis, np.ascontiguousarray(Y.T * roots), len(rows), weight)
+
+        shifts = np.where((present > 0.5) & setup.fit_intercept, mean, 0.0)[basis.columns]
+        sizes = np.where(shifts != 0, len(rows), np.diff(X.indptr)[basis.columns])
+        starts = np.append(0, sizes.cumsum())
+        positions, values = np.empty(starts[-1], dtype=np.int32), np.empty(starts[-1])
+        _scale_columns(
+            *compressed(X), basis.columns, shifts, basis.scale, roots, starts, positions, values
+        )
+        self.columns = sparse.csc_array(
+            (values, positions, starts.astype(np.int32)), shape=(len(rows), self.p)
+        )
+        # Telling whether rows repeat would take a dense copy.
+        self.interpolates = self.rank_bound < self.p
+        self.directions = roots[None] if setup.fit_intercept else self.kept_directions
+        """(fixed, m): an orthonormal basis of the intercept and the kept columns."""
+        self.loadings = self._products(self.directions)
+        """(fixed, p): `directions @ columns`."""
+
+    def take(self, columns: Indices) -> Matrix:
+        require_memory(
+            2 * self.n * len(columns), f"A dense copy of {len(columns):,} sparse columns"
+        )
+        block = self.columns[:, columns].toarray(order="C")
+        block -= self.directions.T @ self.loadings[:, columns]
+        return block
+
+    def correlate(self, vectors: Matrix) -> Matrix:
+        return self._products(vectors) - (vectors @ self.directions.T) @ self.loadings
+
+    def outer(self) -> Matrix:
+        require_memory(5 * self.n**2, f"Decomposing {self.n:,} rows", "The lasso needs far less.")
+        products = (self.columns @ self.columns.T).toarray()
+        products -= self.directions.T @ (self.directions @ products)
+        products -= (products @ self.directions.T) @ self.directions
+        return products
+
+    def _narrow(self, columns: Indices, loadings: Matrix) -> None:
+        self.columns = self.columns[:, columns]
+        self.directions = np.vstack((self.directions, self.kept_directions))
+        self.loadings = np.vstack((self.loadings[:, columns], loadings))
+
+    def _products(self, vectors: Matrix) -> Matrix:
+        return np.ascontiguousarray((self.columns.T @ vectors.T).T)
+
+
+@kernel
+def _add_column_sums(
+    starts: Positions,
+    columns: Positions,
+    values: InputVector,
+    rows: Indices,
+    weights: Vector,
+    sums: Matrix,
+) -> None:
+    """For each column, the weight of the rows that store it and its weighted sum."""
+    for i in range(len(rows)):
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            sums[0, columns[entry]] += weights[i]
+            sums[1, columns[entry]] += weights[i] * values[entry]
+
+
+@kernel
+def _add_products(
+    starts: Positions,
+    columns: Positions,
+    values: InputVector,
+    rows: Indices,
+    weights: Vector,
+    slots: Indices,
+    origin: Vector,
+    block: Matrix,
+    light: Indices,
+    light_values: Vector,
+    gram: Matrix,
+    across: Matrix,
+) -> None:
+    """Move heavy columns to their `slots` in `block`, and add up the light columns' products.
+
+    Those with each other go to the upper triangle of `gram`, and those with `block` to `across`.
+    """
+    for i in range(len(rows)):
+        count = 0
+        for entry in range(starts[rows[i]], starts[rows[i] + 1]):
+            column = columns[entry]
+            if slots[column] >= 0:
+                block[i, slots[column]] = values[entry] - origin[column]
+            else:
+                light[count], light_values[count] = column, values[entry]
+                count += 1
+        for a in range(count):
+            scaled, target = weights[i] * light_values[a], gram[light[a]]
+            for b in range(a, count):
+                target[np.uint64(light[b])] += scaled * light_values[b]
+            target, source = across[light[a]], block[i]
+            for j in range(len(source)):
+                target[j] += scaled * source[j]
+
+
+@kernel
+def _centre_and_mirror(gram: Matrix, means: Vector) -> None:
+    for top in range(0, len(gram), 32):  # strips that stay in cache while they are turned
+        for j in range(top, len(gram)):
+            for i in range(top, min(top + 32, j + 1)):
+                gram[i, j] = gram[j, i] = gram[i, j] - means[i] * means[j]
+    for i in range(len(gram)):
+        if gram[i, i] < 0:
+            gram[i, i] = 0.0
+
+
+@kernel
+def _column_moments(
+    starts: Positions, rows: Positions, values: InputVector, shares: Vector, moments: Matrix
+) -> None:
+    """Each column's share of the weight that is stored, its mean and its variance."""
+    for j in range(len(starts) - 1):
+        first, stop = starts[j], starts[j + 1]
+        whole = stop - first == len(shares)
+        origin = values[first] if whole else 0.0
+        present = offset = squares = 0.0
+        for entry in range(first, stop):
+            present += shares[rows[entry]]
+            offset += shares[rows[entry]] * (values[entry] - origin)
+        for entry in range(first, stop):
+            squares += shares[rows[entry]] * (values[entry] - origin - offset) ** 2
+        moments[0, j], moments[1, j] = present, origin + offset
+        moments[2, j] = squares if whole else squares + max(1 - present, 0.0) * offset**2
+
+
+@kernel
+def _scale_columns(
+    starts: Positions,
+    rows: Positions,
+    values: InputVector,
+    sources: Indices,
+    shifts: Vector,
+    scales: Vector,
+    roots: Vector,
+    new_starts: Indices,
+    new_rows: Indices32,
+    new_values: Vector,
+) -> None:
+    """Copy the `sources`, weighted and scaled. A column with a shift is stored in full."""
+    for j in range(len(sources)):
+        at, first, factor = new_starts[j], starts[sources[j]], 1 / scales[j]
+        for row in range(len(roots) if shifts[j] != 0 else 0):
+            new_rows[at + row], new_values[at + row] = row, -shifts[j] * factor * roots[row]
+        for entry in range(first, starts[sources[j] + 1]):
+            row = rows[entry]
+            place = at + (row if shifts[j] != 0 else entry - first)
+            new_rows[place] = row
+            new_values[place] = (values[entry] - shifts[j]) * factor * roots[row]

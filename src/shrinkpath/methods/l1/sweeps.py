@@ -1,0 +1,234 @@
+"""Coordinate descent for large sparse designs, run until the optimality conditions hold.
+
+With thousands of active columns of a few entries each, a sweep over them costs far less than one
+update of a dense factor. Sweeps are sped up by Anderson's extrapolation of the last few.
+"""
+
+from typing import TypeGuard
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.dataset import LARGEST_DENSIFIED
+from shrinkpath.design.sparse import SparseDesign, compressed
+from shrinkpath.linalg.arrays import Indices, InputVector, Matrix, Positions, Vector
+from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.methods.l1.problem import ITERATED_TOLERANCE, Fit, Fits, Penalty, Solution
+
+# With fewer rows the active set stays small, and the exact solvers are quick.
+_FEWEST_ROWS = 1000
+_SWEEPS_PER_ROUND = 6
+# Past this many at one penalty, the columns are too dependent for coordinate descent.
+_MOST_ROUNDS = 2000
+# Columns whose gradient is within this share of its limit are swept too.
+_NEARLY = 0.95
+
+
+def is_large_and_sparse(design: Design) -> TypeGuard[SparseDesign]:
+    large = design.n > _FEWEST_ROWS and design.n * design.p > LARGEST_DENSIFIED
+    return large and isinstance(design, SparseDesign)
+
+
+def sweep_path(
+    design: SparseDesign, penalty: Penalty, start: Fit, alphas: Vector
+) -> Solution | None:
+    """The solutions at `alphas`, or None if the sweeps stall."""
+    problem = _Problem(design, penalty)
+    coef, gradient = start.coef.copy(), design.correlation[0]
+    fits: list[tuple[Indices, Vector, float, float]] = []
+    for row, alpha in enumerate(alphas):
+        if row >= 2:
+            # Between knots the path is straight, or nearly so.
+            active, values = fits[-1][:2]
+            before = np.zeros(design.p)
+            before[fits[-2][0]] = fits[-2][1]
+            ahead = (alpha - alphas[row - 1]) / (alphas[row - 1] - alphas[row - 2])
+            guess = values + min(ahead, 2.0) * (values - before[active])
+            coef[active] = np.where(guess * values > 0, guess, 0.0)
+        found = problem.solve(alpha, coef, gradient)
+        if found is None:
+            return None
+        gradient, error = found
+        active = np.flatnonzero(coef)
+        squares = problem.squares[active]
+        ridge = alpha * (1 - penalty.l1_ratio) * penalty.factors[active]
+        # The trace of the hat matrix if the columns were orthogonal. It is exact for the lasso.
+        fits.append((active, coef[active], error, (squares / (squares + ridge)).sum()))
+
+    columns = np.unique(np.concatenate([fit[0] for fit in fits]))
+    table = np.zeros((len(alphas), len(columns)))
+    for target, (active, values, _, _) in zip(table, fits, strict=True):
+        target[columns.searchsorted(active)] = values
+    errors, df = np.array([fit[2:] for fit in fits]).T
+    return Solution(columns, Fits.without_slopes(alphas, table), errors, df)
+
+
+class _Problem:
+    def __init__(self, design: SparseDesign, penalty: Penalty) -> None:
+        self.design, self.penalty = design, penalty
+        self.loadings = np.ascontiguousarray(design.loadings.T)
+        self.arrays = (*compressed(design.columns), self.loadings)
+        squares = np.add.reduceat(design.columns.data**2, design.columns.indptr[:-1])
+        self.squares = np.maximum(squares - (self.loadings**2).sum(axis=1), design.floor**2)
+        self.tolerance = ITERATED_TOLERANCE * np.sqrt(design.variance[0]) * design.basis.norms
+
+    def solve(self, alpha: float, coef: Vector, gradient: Vector) -> tuple[Vector, float] | None:
+        """Move `coef` to the optimum, and return its gradient and error. `gradient` is a hint."""
+        design, penalty = self.design, self.penalty
+        l1, l2 = (alpha * mix * penalty.factors for mix in (penalty.l1_ratio, 1 - penalty.l1_ratio))
+        rounds = 0
+        pull = gradient if penalty.positive else np.abs(gradient)
+        while True:
+            chosen = np.flatnonzero((coef != 0) | (pull > _NEARLY * l1))
+            table = np.array([a[chosen] for a in (coef, l1, l2, self.squares, self.tolerance)])
+            history = np.empty((_SWEEPS_PER_ROUND + 1, len(chosen)))
+            state = self._residual(chosen, table[0])
+            while _sweep(*self.arrays, chosen, table, *state, penalty.positive, history):
+                checkpoint()
+                if (rounds := rounds + 1) > _MOST_ROUNDS:
+                    return None
+                state = self._extrapolate(chosen, table, history, state)
+            coef[chosen] = table[0]
+            residual, inside = self._residual(chosen, table[0])
+            gradient = np.empty(design.p)
+            _gradients(*self.arrays, residual, inside, gradient)
+            pull = gradient if penalty.positive else np.abs(gradient)
+            miss = pull - l1
+            b = table[0]
+            active = chosen[b != 0]
+            b = b[b != 0]
+            miss[active] = np.abs(gradient[active] - l1[active] * np.sign(b) - l2[active] * b)
+            if (miss <= 4 * self.tolerance).all():
+                return gradient, _error(residual, inside)
+            if (rounds := rounds + 1) > _MOST_ROUNDS:
+                return None
+
+    def _residual(self, chosen: Indices, coef: Vector) -> tuple[Vector, Vector]:
+        """y less the columns as stored, and that vector's coordinates in the fixed directions."""
+        residual, inside = self.design.Y[0].copy(), np.zeros(self.loadings.shape[1])
+        _subtract_columns(*self.arrays, chosen, coef, residual, inside)
+        return residual, inside
+
+    def _extrapolate(
+        self, chosen: Indices, table: Matrix, history: Matrix, state: tuple[Vector, Vector]
+    ) -> tuple[Vector, Vector]:
+        """Move to the mix of the last sweeps whose steps cancel best, if that is no worse."""
+        steps = np.diff(history, axis=0)
+        products = steps @ steps.T
+        products += 1e-14 * products.trace() * np.eye(len(products))
+        mix = np.linalg.solve(products, np.ones(len(products)))
+        coef, l1, l2 = table[:3]
+        trial = coef + (mix / mix.sum()) @ (history[1:] - coef)
+        trial[trial * coef <= 0] = 0.0
+        # The objective's change is formed from the move, lest it vanish in rounding.
+        move, (residual, inside) = trial - coef, state
+        shift, inside_shift = np.zeros_like(residual), np.zeros_like(inside)
+        _subtract_columns(*self.arrays, chosen, move, shift, inside_shift)
+        change = shift @ residual - inside_shift @ inside + _error(shift, inside_shift) / 2
+        if change + move @ (l1 * np.sign(coef) + l2 * (coef + move / 2)) > 0:
+            return state
+        table[0] = trial
+        return residual + shift, inside + inside_shift
+
+
+def _error(residual: Vector, inside: Vector) -> float:
+    return max(float(residual @ residual - inside @ inside), 0.0)
+
+
+@subroutine
+def _gradient(
+    starts: Positions,
+    rows: Positions,
+    values: InputVector,
+    loadings: Matrix,
+    j: int,
+    residual: Vector,
+    inside: Vector,
+) -> float:
+    total = 0.0
+    for entry in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+        total += values[entry] * residual[np.uint64(np.uint32(rows[entry]))]
+    for k in range(len(inside)):
+        total -= loadings[j, k] * inside[k]
+    return total
+
+
+@subroutine
+def _subtract(
+    starts: Positions,
+    rows: Positions,
+    values: InputVector,
+    loadings: Matrix,
+    j: int,
+    step: float,
+    residual: Vector,
+    inside: Vector,
+) -> None:
+    for entry in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+        residual[np.uint64(np.uint32(rows[entry]))] -= step * values[entry]
+    for k in range(len(inside)):
+        inside[k] -= step * loadings[j, k]
+
+
+@kernel
+def _gradients(
+    starts: Positions,
+    rows: Positions,
+    values: InputVector,
+    loadings: Matrix,
+    residual: Vector,
+    inside: Vector,
+    gradient: Vector,
+) -> None:
+    for j in range(len(gradient)):
+        gradient[j] = _gradient(starts, rows, values, loadings, j, residual, inside)
+
+
+@kernel
+def _subtract_columns(
+    starts: Positions,
+    rows: Positions,
+    values: InputVector,
+    loadings: Matrix,
+    chosen: Indices,
+    coef: Vector,
+    residual: Vector,
+    inside: Vector,
+) -> None:
+    for i in range(len(chosen)):
+        if coef[i] != 0:
+            _subtract(starts, rows, values, loadings, chosen[i], coef[i], residual, inside)
+
+
+@kernel
+def _sweep(
+    starts: Positions,
+    rows: Positions,
+    values: InputVector,
+    loadings: Matrix,
+    chosen: Indices,
+    table: Matrix,
+    residual: Vector,
+    inside: Vector,
+    positive: bool,
+    history: Matrix,
+) -> bool:
+    """Fill `history` with the coefficients before and after each sweep. False once they rest."""
+    coef, l1, l2, squares, tolerance = table[0], table[1], table[2], table[3], table[4]
+    for sweep in range(1, len(history)):
+        moving = False
+        for i in range(len(chosen)):
+            history[sweep - 1, i] = coef[i]
+            pull = _gradient(starts, rows, values, loadings, chosen[i], residual, inside)
+            pull += squares[i] * coef[i]
+            size = max((pull if positive else abs(pull)) - l1[i], 0.0) / (squares[i] + l2[i])
+            new = size if pull > 0 else -size
+            step = new - coef[i]
+            if step != 0:
+                _subtract(starts, rows, values, loadings, chosen[i], step, residual, inside)
+                moving |= abs(step) * (squares[i] + l2[i]) > tolerance[i]
+            history[sweep, i] = coef[i] = new
+        if not moving:
+            return False
+    return True

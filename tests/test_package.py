@@ -1,0 +1,26 @@
+"""The layer rule, and what importing costs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from importlinter.cli import lint_imports
+
+import shrinkpath as sp
+
+
+def test_imports_point_down_the_layers():
+    configuration = Path(__file__).parents[1] / "pyproject.toml"
+    assert lint_imports(config_filename=str(configuration), no_cache=True) == 0
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import shrinkpath, sys; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"numba", "sklearn", "polars", "matplotlib"} & set(loaded.stdout.split())
+
+
+def test_every_public_name_loads_and_is_documented():
+    assert all(getattr(sp, name).__doc__ for name in sp.__all__)
