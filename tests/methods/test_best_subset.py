@@ -5,6 +5,7 @@ import math
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from subset_truth import KINDS, Problem, supports
@@ -17,8 +18,8 @@ from shrinkpath.methods.best_subset import method, search
 def tiny_tasks(monkeypatch):
     """Cut the search into tasks after every few nodes."""
     monkeypatch.setattr(search, "_FIRST_ALLOWANCE", 1)
+    monkeypatch.setattr(search.Search, "_setup_work", lambda *_: 0)
     monkeypatch.setattr(search, "_LONGEST_ALLOWANCE", 1)
-    monkeypatch.setattr(search, "_SETUPS_PER_ALLOWANCE", 0)
 
 
 @pytest.fixture
@@ -79,6 +80,27 @@ def test_bounds_lose_no_leader_of_a_deep_search(n, rho):
     rss = sp.BestSubset(n_best=4).path(X, y).details["subset_rss"]
     for size in range(1, 15):
         assert_allclose(rss[size], np.sort(every_rss(X, y, size))[:4], rtol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bounds_lose_no_leader_among_factors_with_like_effects(seed):
+    """Columns that are orthogonal and equally useful make the joint bound as tight as it gets."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.standard_normal((2000, 4))).add_prefix("x")
+    for j in range(6):
+        frame[f"f{j}"] = rng.choice(list("abcde")[: 3 + j % 3], 2000)
+    blocks = [pd.get_dummies(frame[[name]], drop_first=True).to_numpy(float) for name in frame]
+    terms = np.repeat(np.arange(10), [block.shape[1] for block in blocks])
+    X = np.hstack(blocks) - np.hstack(blocks).mean(axis=0)
+    y = np.linalg.qr(X)[0] @ rng.uniform(9, 11, len(terms)) + rng.standard_normal(2000)
+    rows = np.linalg.qr(np.c_[X, y - y.mean()], mode="r")
+    rss = sp.BestSubset().path(frame, y).rss
+    for size in range(1, 11):
+        chosen = (
+            np.append(np.isin(terms, c), True) for c in itertools.combinations(range(10), size)
+        )
+        best = min(np.linalg.qr(rows[:, columns], mode="r")[-1, -1] ** 2 for columns in chosen)
+        assert rss[size] == pytest.approx(best, rel=1e-10)
 
 
 def test_ill_conditioned_spectra(references):

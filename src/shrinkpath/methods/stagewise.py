@@ -21,9 +21,11 @@ _FEWEST_DEFAULT_STEPS = 2000
 _WORK_PER_CALL = 1e8
 # A full step that moves the fit by less than this share of the response is the end.
 _CONVERGED = 1e-11
+# On very wide data each step reads all of X, and by this point only noise is left to fit.
+_CONVERGED_WHEN_WIDE = 1e-4
 _TIE = 1e-12
 _CACHED_CELLS = 2**21
-_FETCHED_TOGETHER = 32
+_FETCHED_TOGETHER = 8
 _STEPS, _USED, _RECORDED = range(3)
 _PAUSED, _ENDED, _DONE, _NEEDS_PRODUCTS = range(4)
 
@@ -56,7 +58,10 @@ class Stagewise(Method):
         used = np.empty(min(p, marks[-1]), dtype=np.int64)
         records = np.zeros((len(marks), len(used)))
         state, is_used = np.zeros(3, dtype=np.int64), np.zeros(p, dtype=np.int64)
-        negligible = _CONVERGED * math.sqrt(design.variance[0])
+        costly = values is None and self.step is None and len(products.rows) < p
+        negligible = (_CONVERGED_WHEN_WIDE if costly else _CONVERGED) * math.sqrt(
+            design.variance[0]
+        )
 
         status = _PAUSED
         while status not in (_ENDED, _DONE):

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class _Walker:
 
     def __init__(self, design: Design, drops: bool, from_full: bool) -> None:
         if from_full and design.rank_bound < design.p:
-            where = " in a training fold" if design.n < len(design.sample.rows) else ""
+            where = " in a training fold" if design.n < design.sample.count else ""
             raise NotApplicable(
                 "Backward selection starts from least squares on all columns, which "
                 f"n = {design.n} rows{where} cannot fit with "
@@ -73,7 +73,7 @@ def _with_history(
     move, moved = np.array([(0, -1), *history]).T
     details = {"move": move, "moved": moved, "k": first_size + move.cumsum()}
     per_fit = {name: array[::-1] if reverse else array for name, array in details.items()}
-    return Walk(**vars(path) | {"per_fit": per_fit}, history=history)
+    return Walk(**vars(replace(path, per_fit=per_fit)), history=history)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ since. The diagonal starts a little too large, so that rounding can only weaken 
 import math
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import cholesky
-from shrinkpath.linalg.factor import add_multiple, dot, fill
+from shrinkpath.linalg.blas import add_gram, cholesky, householder_qr, invert_triangle
+from shrinkpath.linalg.factor import fill
 from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.lanes import (
     LANES,
@@ -30,43 +30,45 @@ COEF, VARIANCE, URGENCY, SURE_COST, N_ROWS = range(N_SCREEN_ROWS, N_SCREEN_ROWS 
 # Dependent columns cost nothing to drop, and would blunt every bound below. They are decided first,
 # so that the tasks split off later start without the dependence.
 _DEPENDENT_VARIANCE = 1e13
+_PANEL = 32
 
 
 @subroutine
 def start_bound(
-    inverse: Matrix, table: Matrix, vectors: Matrix, floor: Vector, work: Matrix
+    inverse: Matrix, table: Matrix, vectors: Matrix, floor: Vector, columns: Matrix, square: Matrix
 ) -> float:
     """Fill V and the root's rows from its columns, which the response follows in `vectors`.
 
-    Returns the bound. Modified Gram-Schmidt carries each vector's recipe along, giving inverse(R).
+    Returns the bound. `columns` and `square` are working space, shaped like `vectors` and V.
     """
-    m, n_rows = len(floor), vectors.shape[1]
+    m, n_rows, width = len(floor), vectors.shape[1], len(inverse)
     for j in range(m + 1):
-        row = work[j]
-        fill(row, 0.0)
-        add_multiple(row[:n_rows], 1.0, vectors[j])
-        row[n_rows + j] = 1.0
-        for i in range(j):
-            add_multiple(row[: n_rows + i + 1], -dot(row[:n_rows], work[i]), work[i])
-        if j < m:
-            norm = math.sqrt(dot(row[:n_rows], row))
-            if norm <= floor[j]:  # as if it stood out by its floor, in a direction of its own
-                fill(row[:n_rows], 0.0)
-                norm = floor[j]
-            for i in range(n_rows + j + 1):
-                row[i] /= norm
+        for i in range(n_rows):
+            columns[j, i] = vectors[j, i]
+    householder_qr(columns, min(1 + m // 4, _PANEL), inverse.reshape(-1), square.reshape(-1))
+    for i in range(m):
+        for j in range(i, m):
+            inverse[i, j] = columns[j, i]
+        # A dependent column is taken to stand out by its floor, which only adds to the span.
+        inverse[i, i] = math.copysign(max(abs(columns[i, i]), floor[i]), columns[i, i])
+    invert_triangle(inverse, m)
 
+    fill(table[COEF], 0.0)
+    for i in range(m):
+        for j in range(width):
+            square[i, j] = inverse[j, i] if j <= i else 0.0
+            table[COEF, j] += square[i, j] * columns[m, i]
+    fill(inverse.reshape(-1), 0.0)
+    add_gram(square, m, 1.0, inverse)
     fill(table[URGENCY], math.nan)
     for j in range(m):
-        fill(inverse[j], 0.0)
-        for i in range(j, m):
-            add_multiple(inverse[j, : i + 1], work[i, n_rows + j], work[i, n_rows:])
-        table[COEF, j] = -work[m, n_rows + j]
+        for i in range(j):
+            inverse[j, i] = inverse[i, j]
         table[VARIANCE, j] = inverse[j, j] * (1 + rounding(m, n_rows))
         # Dropping a collinear column makes its partners dearer, which its own cost does not show.
         dependent = inverse[j, j] > _DEPENDENT_VARIANCE
         table[URGENCY, j] = 1e100 if dependent else math.sqrt(math.sqrt(inverse[j, j]))
-    return dot(work[m, :n_rows], work[m])
+    return columns[m, m] ** 2
 
 
 @subroutine
@@ -74,7 +76,7 @@ def start_joint_cost(inverse: Matrix, table: Matrix, m: int, work: Matrix, statu
     """Find a multiple of V's diagonal that exceeds V, as a Cholesky factor of the gap proves."""
     multiple, proven = 1.1, False
     while not proven and multiple < m:  # m itself always serves
-        multiple *= 1.1
+        multiple *= 1.1 + m / 1000  # fewer tries where each is dear
         for i in range(m):
             for j in range(i, m):
                 work[i, j] = -inverse[i, j]

@@ -49,7 +49,7 @@ FIXED, FREE = 1, 2
 # Unfinished work is split into this many further parts at the root, to keep threads busy.
 FAN_OUT = 16
 # The work of a node apart from its matrix, in units of one update of an entry.
-_NODE_WORK = 900
+_NODE_WORK = 1600
 
 
 @subroutine
@@ -60,6 +60,61 @@ def _leave(roles: Indices, table: Matrix, m: int, term_of: Indices, fixed: Indic
     for position in range(len(fixed)):
         for column in range(fixed[position], term_stop(term_of, fixed[position])):
             roles[column] = FIXED
+
+
+@subroutine
+def _count_terms(node: Indices, term_of: Indices) -> int:
+    """Count the root's free terms and groups. Returns the most columns that one has."""
+    first, widest = 0, 1
+    while first < node[_COLUMNS]:
+        stop = term_stop(term_of, first)
+        node[_TERMS] += 1
+        node[_GROUPS] += stop > first + 1
+        first, widest = stop, max(widest, stop - first)
+    return widest
+
+
+@subroutine
+def _last_by_joint_cost(
+    table: Matrix, node: Indices, limits: Vector, bound: float, size: int, lowest: int, widest: int
+) -> int:
+    """Give up the node's largest sizes, as far as all the drops that they need rule them out."""
+    cost, dearest = joint_cost(table)
+    last = node[_LAST]
+    while last > lowest:
+        n_staying = min((last - size) * widest, last - size + node[_COLUMNS] - node[_TERMS])
+        if not bound + cost - n_staying * dearest > limits[last]:
+            break
+        last -= 1
+    node[_LAST] = last
+    return last
+
+
+@subroutine
+def _take_term(
+    products: Vector, table: Matrix, node: Indices, term_of: Indices, numbers: Vector, depth: int
+) -> int:
+    """Choose the term to branch on, and move its columns behind the free ones.
+
+    With only `depth` 2 or less to go, the models left to try all hold a group.
+    """
+    m = position = node[_COLUMNS]
+    first = costliest(table, numbers) if len(numbers) and depth > 2 else -1
+    while first < 0:
+        position -= 1
+        column = int(table[COLUMN, position])
+        if depth > 2 or term_of[column + 1] == term_of[column]:
+            first = column
+    while term_of[first - 1] == term_of[first]:
+        first -= 1
+    for column in range(first, term_stop(term_of, first)):
+        node[_COLUMNS] -= 1
+        move_back(products, table, m, column, node[_COLUMNS])
+        table[URGENCY, column] = math.nan
+    node[_TERMS] -= 1
+    node[_GROUPS] -= node[_COLUMNS] < m - 1
+    node[_DUE] = first
+    return first
 
 
 @kernel
@@ -86,7 +141,7 @@ def explore(
     sums: Matrix,
     inverse: Matrix,
     drops: Matrix,
-    recipes: Matrix,
+    columns: Matrix,
     numbers: Vector,
 ) -> int:
     """Improve the leaders `norms` and `members` from one node, and return the work done.
@@ -111,24 +166,20 @@ def explore(
     for column in range(n_free + 1):
         project_out(vectors[column], directions[: stack[USED, root]])
 
-    node, first = counts[root], 0
+    node = counts[root]
     node[_COLUMNS], node[_LAST], node[_DUE] = n_free, len(norms) - 1, -1
-    while first < n_free:
-        stop = term_stop(term_of, first)
-        node[_TERMS] += 1
-        node[_GROUPS] += stop > first + 1
-        first = stop
+    widest = _count_terms(node, term_of)
     rss, bounds = sums[0], sums[1]
     pairs = node[_LAST] > root + 1
     rss[root] = start_screen(products[root], tables[root], vectors, floor[:n_free], term_of, pairs)
     if bounded:
-        bound = start_bound(inverse, tables[root], vectors, floor[:n_free], recipes)
+        bound = start_bound(inverse, tables[root], vectors, floor[:n_free], columns, drops)
         bounds[root] = bound + (haste - 1) * (bound - least * least)
         start_joint_cost(inverse, tables[root], n_free, drops, stack[MODEL])
 
-    offer_work = 2 * _NODE_WORK + 8 * vectors.shape[1] * len(norms)
+    offer_work = _NODE_WORK + 16 * vectors.shape[1] * len(norms)
     work, size, n_left, fanned = 0, root, 0, 0
-    promising = True
+    check_singles = check_pairs = True
     while size >= root:
         node, table = counts[size], tables[size]
         m, due = node[_COLUMNS], node[_DUE]
@@ -138,12 +189,15 @@ def explore(
             last -= 1
         node[_LAST] = last
 
-        if promising:
-            promising, pairs = False, last > size + 1
-            work += 4 * m * m * pairs + offer_work * offer_neighbours(
+        if check_pairs or check_singles:
+            pairs = check_pairs and last > size + 1
+            n_offers = offer_neighbours(
                 fits, products[size], table, m if last > size else 0, size, rss[size], pairs
             )
-        if last <= size + (0 if node[_GROUPS] else 2):
+            work += 4 * m * m * pairs + offer_work * n_offers
+            check_pairs = check_singles = False
+        screened = size + (0 if node[_GROUPS] else 2)
+        if last <= screened:
             size -= 1
             continue
 
@@ -157,14 +211,9 @@ def explore(
             if stop > due + 1:
                 continue
 
-        if bounded and not node[_GROUPS]:
-            # A model of size `last` drops all but `last - size` of the free columns.
-            cost, dearest = joint_cost(table)
-            bound = bounds[size] + cost
-            while last > size + 2 and bound - (last - size) * dearest > limits[last]:
-                last -= 1
-            node[_LAST] = last
-            if last == size + 2:
+        if bounded:
+            last = _last_by_joint_cost(table, node, limits, bounds[size], size, screened, widest)
+            if last == screened:
                 size -= 1
                 continue
 
@@ -175,31 +224,14 @@ def explore(
             size -= 1
             continue
 
-        # Choose a term, and move its columns behind the free ones.
-        first = costliest(table, numbers) if bounded and last > size + 2 else -1
-        position = m
-        while first < 0:
-            position -= 1
-            column = int(table[COLUMN, position])
-            if last > size + 2 or term_of[column + 1] == term_of[column]:
-                first = column
-        while term_of[first - 1] == term_of[first]:
-            first -= 1
-        width = term_stop(term_of, first) - first
-        for column in range(first, first + width):
-            move_back(products[size], table, node[_COLUMNS], column, m - 1)
-            table[URGENCY, column] = math.nan
-            m -= 1
-        chosen[size] = node[_DUE] = first
-        node[_COLUMNS] = m
-        node[_TERMS] -= 1
-        node[_GROUPS] -= width > 1
+        chosen[size] = _take_term(products[size], table, node, term_of, numbers, last - size)
+        m, width = node[_COLUMNS], m - node[_COLUMNS]
         if spent:
             _leave(unfinished[n_left], table, m, term_of, chosen[root : size + 1])
             n_left, fanned = n_left + 1, fanned + 1
             continue
 
-        # Fix it. The largest models need the products within the term, but no others.
+        # Fix the term. The largest models need the products within the term, but no others.
         source, child, remaining = size, size + 1, rss[size]
         needed = 0 if last > child else m
         adds_something = True
@@ -217,7 +249,7 @@ def explore(
                 direction = directions[stack[USED, size] + offset]
                 if dot(direction, direction) > 0:
                     remaining = -math.inf  # too close to dependent to screen: QR must fit all
-            promising = fix_last(
+            check_pairs = fix_last(
                 products[source], tables[source], products[child], tables[child],
                 needed, position, inverse_pivot, remaining - limits[child + 2],
             )  # fmt: skip
@@ -225,7 +257,7 @@ def explore(
             work += _NODE_WORK + (position - needed) ** 2 // 2
         if adds_something:
             # A single column's neighbours one size up were among its parent's pairs.
-            promising = width > 1 or (promising and last > child + 1)
+            check_singles, check_pairs = width > 1, check_pairs and last > child + 1
             for count in range(_DUE):
                 counts[child, count] = node[count]
             counts[child, _DUE] = -1

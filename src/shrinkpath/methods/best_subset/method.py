@@ -13,8 +13,8 @@ from shrinkpath.methods.best_subset.search import Search
 from shrinkpath.methods.path import Method, Path
 from shrinkpath.methods.sparse_fits import SparseFit, path_of, term_starts
 
-# In the units of `Search.work`: about five seconds on two cores.
-WORK_BUDGET = 4e10
+# In the units of `Search.work`: about four seconds on two cores.
+WORK_BUDGET = 7e10
 # With more columns, one search of all sizes is too unlikely to finish to be worth a try.
 _MOST_COLUMNS_FOR_ALL_SIZES = 100
 
@@ -48,6 +48,7 @@ class BestSubsets(Method):
         if budgeted and self.largest is None:
             proven = _prove_within(search, largest, self.share * WORK_BUDGET)
         else:
+            search.reports = True
             search.prove(smallest, largest)
 
         fits: list[SparseFit] = []

@@ -68,7 +68,9 @@ class Search:
         self.members = np.zeros((self.norms.size, largest), dtype=np.int64)
         self.work = 0
         self._started, self._next_report = 0.0, _FIRST_REPORT_SECONDS
-        self._n_open: int | None = None
+        self._n_open = 0
+        self.reports = False
+        """Whether to tell of progress, at a level that Python shows by default."""
         response = design.Y[0]
         length = math.sqrt(design.variance[0]) or 1.0
         self.response = response / length
@@ -111,28 +113,28 @@ class Search:
         if self.work + n_roots * setup > budget:
             return False
         waiting: list[_Node] = []
-        allowance = max(_FIRST_ALLOWANCE, _SETUPS_PER_ALLOWANCE * setup)
+        allowance = _FIRST_ALLOWANCE + _SETUPS_PER_ALLOWANCE * setup
         while waiting or (waiting := list(itertools.islice(roots, _TASKS_PER_ROUND))):
             if self.work >= budget:
                 return False
+            allowance = min(allowance, _LONGEST_ALLOWANCE + setup // 4)
             n_tasks = math.ceil(min(_TASKS_PER_ROUND, (budget - self.work) / allowance))
-            self._n_open = len(waiting) if budget == math.inf else None
+            self._n_open = len(waiting)
             outcomes = parallel_map(partial(self._explore, goal, allowance), waiting[-n_tasks:])
             del waiting[-n_tasks:]
             for outcome in outcomes:
                 leaders.merge(self.norms, self.members, *outcome.leaders)
                 self.work += outcome.work
                 waiting += outcome.unfinished
-            allowance = max(allowance, min(2 * allowance, _LONGEST_ALLOWANCE))
+            allowance *= 2
         return True
 
     def _report(self) -> None:
-        """Tell of a search that has no budget, at a level that Python shows by default."""
-        if not self.work:  # the first round may have to wait for the compiler
+        if not self.reports or not self.work:  # the first round may have to wait for the compiler
             return
         self._started = self._started or time.monotonic()
         seconds = time.monotonic() - self._started
-        if self._n_open is not None and seconds > self._next_report:
+        if seconds > self._next_report:
             self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
             message = "Best subset: still searching after %.0f s. Open branches: %d."
             _log.warning(message, seconds, self._n_open)
@@ -157,7 +159,7 @@ class Search:
         return n_free < len(self.response) and depth > 3
 
     def _setup_work(self, n_free: int, depth: int) -> int:
-        products = (depth > 1) + 6 * self._is_bounded(n_free, depth)
+        products = (depth > 1) + 3 * self._is_bounded(n_free, depth)
         return _TASK_WORK + n_free * (len(self.response) + 50) * (20 + products * n_free // 2)
 
     def _explore(self, goal: _Goal, allowance: int, node: _Node) -> _Outcome:
@@ -205,7 +207,7 @@ class Search:
             np.zeros((2, n_levels)),  # sums
             aligned_empty(side, side),  # inverse
             aligned_empty(side, side),  # drops
-            np.empty((side + 1, n_rows + side + 1)),  # recipes
+            aligned_empty(m + 1 if side else 0, n_rows),  # columns
             np.arange(float(side)),  # numbers
         )
         left = [
