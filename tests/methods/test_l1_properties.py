@@ -68,7 +68,7 @@ def test_lar_keeps_correlations_tied(seeds, lasso):
 
 def test_screening_in_tiny_batches_changes_nothing(seeds, monkeypatch):
     monkeypatch.setattr(screening, "_MOST_UNSCREENED_COLUMNS", 0)
-    monkeypatch.setattr(screening, "_FEWEST_CANDIDATES", 4)
+    monkeypatch.setattr(screening.WorkingSet, "fewest_candidates", 4)
     monkeypatch.setattr(screening, "_MOST_FITS_PER_BATCH", 9)
     for seed in seeds[::3]:
         check_penalised(seed, 1.0, most_columns=60)

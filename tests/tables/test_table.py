@@ -100,9 +100,9 @@ def test_first_bad_row_is_found_beyond_the_first_block():
         prepare(tall, tall[:, 0] > 0).refuse_non_finite()
 
 
-def test_sparse_input_is_refused():
-    with pytest.raises(TypeError, match="sparse"):
-        prepare(sparse.csr_array(X), Y)
+def test_only_the_inputs_may_be_sparse():
+    with pytest.raises(TypeError, match="Only X may be sparse"):
+        prepare(X, sparse.csr_array(Y[:, None]))
 
 
 def test_shapes_of_responses():

@@ -17,6 +17,7 @@ from shrinkpath.design.dataset import Dataset, Part
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.estimators.least_squares import InterceptOnly
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.memory import TooLarge
 from shrinkpath.linalg.progress import stage
 from shrinkpath.methods.path import NotApplicable
 from shrinkpath.tables.table import Table, prepare
@@ -153,7 +154,7 @@ def compare_table(
                     raise NotApplicable("It takes only one response.")
                 choice, outcomes[name] = _assess(plans[name], dataset, splits, nested, table)
                 estimator._adopt(choice, table, plans[name])
-            except NotApplicable as reason:
+            except (NotApplicable, TooLarge) as reason:
                 skipped[name] = str(reason)
             advance(1)
 
@@ -203,6 +204,8 @@ def _estimators(methods: Any, shared: dict[str, Any]) -> dict[str, Estimator]:
     for label, method in ({BASELINE: InterceptOnly()} | labelled).items():
         estimator = _fresh(method)
         own = estimator.get_params()
+        if "criterion" not in shared and own.get("criterion") not in ("cv", "loo"):
+            own.pop("rule", None)  # its own criterion has no standard error
         estimators[label] = estimator.set_params(**{k: v for k, v in shared.items() if k in own})
     return estimators
 

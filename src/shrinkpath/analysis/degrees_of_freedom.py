@@ -16,8 +16,8 @@ from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.progress import stage
 from shrinkpath.linalg.threads import parallel_map
 from shrinkpath.tables import numeric
-from shrinkpath.tuning import folds
 from shrinkpath.tuning.choice import Trial, choose
+from shrinkpath.tuning.folds import seeded
 
 _MOST_REPLICATES = 10**7
 _FOREIGN_BATCH = 64
@@ -83,7 +83,7 @@ def effective_df(
     sigma = parameters.number("sigma", sigma, above_low=True)
     n_sim = parameters.count("n_sim", n_sim, low=3, high=_MOST_REPLICATES)
     mean = _read_mean(mean, X, sigma)
-    generator = folds.generator(random_state)
+    generator = seeded(random_state)
     simulate = _simulate_shared if isinstance(estimator, Estimator) else _simulate_foreign
     terms = simulate(estimator, X, mean, sigma, n_sim, groups, generator)
     return EffectiveDF(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(n_sim))

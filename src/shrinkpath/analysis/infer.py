@@ -10,7 +10,7 @@ from shrinkpath.analysis.inference import Inference
 from shrinkpath.analysis.sandwich import Estimates, average, robust_fit
 from shrinkpath.analysis.selection import Selector, Units, generators, require_estimator
 from shrinkpath.analysis.stability import MOST_RESAMPLES
-from shrinkpath.design.sample import Sample
+from shrinkpath.design.sample import Sample, dense
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.estimators.elastic_net import Lasso
@@ -241,8 +241,7 @@ class _Study:
         lasso = Lasso(fit_intercept=setup.fit_intercept)._plan(self.table.encoding)
         of_columns = replace(self.selector, plan=lasso).without([*self.kept, *setup.exclude])
         targets = [(self.selector, sample)] + [
-            (of_columns, replace(sample, Y=sample.X[:, [column]].astype(np.float64)))
-            for column in interest
+            (of_columns, replace(sample, Y=dense(sample.X[:, [column]]))) for column in interest
         ]
         halves, seed = self.units.draw(self.units.count // 2, rng), rng.integers(2**63)
 
@@ -290,13 +289,13 @@ class _Study:
         # Of dependent columns the last gets no coefficient, and that must not be a control.
         columns = columns[np.argsort(np.isin(columns, self.kept), kind="stable")]
         estimates = robust_fit(
-            sample.X[rows[:, None], columns].astype(np.float64, copy=False),
+            sample.cells(rows, columns),
             sample.Y[rows, 0],
             None if sample.weights is None else sample.weights[rows],
             self.units.labels[sample.rows.searchsorted(rows)],
             self.selector.plan.setup.fit_intercept,
         )
-        absent = references[~sample.X[rows[:, None], references].any(axis=0)]
+        absent = references[~sample.cells(rows, references).any(axis=0)]
         for figures in estimates:
             figures[np.isin(term_of[columns], term_of[absent])] = np.nan
         in_order = np.sort(np.array(terms, dtype=np.int64))
@@ -324,7 +323,7 @@ class _Study:
                 f"other columns, or rests on one {self.units.noun}."
             )
         meaning = f"lower, upper: a {100 * self.level:g}% confidence interval. {meaning}"
-        deviations = self.sample.X[self.sample.rows[:, None], columns].std(axis=0, dtype=np.float64)
+        deviations = self.sample.cells(self.sample.rows, columns).std(axis=0)
         return _Finding(table, self._term_names(terms), deviations, notes, [meaning])
 
     def _term_names(self, terms: Indices) -> list[str]:

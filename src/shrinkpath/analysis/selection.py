@@ -15,7 +15,7 @@ from shrinkpath.linalg.lazy import lazy
 from shrinkpath.tables.numeric import require_one_response
 from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Plan, Trial, choose
-from shrinkpath.tuning.folds import make_folds
+from shrinkpath.tuning.folds import make_folds, seeded
 
 
 def require_estimator(estimator: Any) -> None:
@@ -103,5 +103,5 @@ class Units:
 
 def generators(random_state: Any, count: int) -> list[np.random.Generator]:
     """One for each resample, so that the order in which threads run them does not matter."""
-    seeds = np.random.default_rng(random_state).integers(2**63, size=count)
+    seeds = seeded(random_state).integers(2**63, size=count)
     return [np.random.default_rng(seed) for seed in seeds]

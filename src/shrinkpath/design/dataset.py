@@ -22,7 +22,7 @@ LARGEST_COPIED_WIDE = 2**17
 LARGEST_DENSIFIED = 2**25
 _WIDEST_SPARSE_SUMMARY = 4096
 _REMEMBERED_BYTES = 2**28
-_SCORING_BLOCK_CELLS = 2**20
+_SCORING_BLOCK_CELLS = 2**22
 _NO_ROWS = np.empty(0, dtype=np.int64)
 
 
@@ -95,9 +95,12 @@ class Dataset:
     def squared_errors(self, design: Design, models: Models, part: Part) -> Vector:
         """The weighted sum of squared errors on `part` of each model that `design` gave."""
         summaries = self._summaries.get(not design.well_conditioned)
-        if summaries and not len(part.loose) and self.count(part) > self.sample.X.shape[1]:
+        if summaries and self._scores_by_summary(part):
             return sum((_score_summary(summaries[c], models) for c in part.cells), np.zeros(1))
         return _score_rows(self.sample, self.rows(part), models)
+
+    def _scores_by_summary(self, part: Part) -> bool:
+        return not len(part.loose) and self.count(part) > self.sample.X.shape[1]
 
     def _build(self, part: Part, setup: Setup) -> Design:
         sample, count, p = self.sample, self.count(part), self.sample.X.shape[1]
@@ -117,6 +120,10 @@ class Dataset:
             copied = from_factor(summarise(sample, [rows], factored=True)[0], sample, setup)
             copied.sample_rows = rows if setup.fit_intercept else None
             return copied
+        return self._from_summaries(part, setup)
+
+    def _from_summaries(self, part: Part, setup: Setup) -> Design:
+        sample = self.sample
         if setup not in self._ill_conditioned:
             design = from_cross_products(self._summary(part, factored=False), sample, setup)
             if design:
@@ -136,9 +143,12 @@ class Dataset:
         if part.cells:
             with self._lock:
                 if factored not in self._summaries:
-                    self._summaries[factored] = summarise(self.sample, self.cells, factored)
+                    self._summaries[factored] = self._summarise_cells(factored)
             pieces += [self._summaries[factored][cell] for cell in part.cells]
         return merge(pieces)
+
+    def _summarise_cells(self, factored: bool) -> list[Summary]:
+        return summarise(self.sample, self.cells, factored)
 
 
 def _score_summary(summary: Summary, models: Models) -> Vector:
@@ -155,13 +165,16 @@ def _score_rows(sample: Sample, rows: Indices, models: Models) -> Vector:
     m, responses, k = models.coef.shape
     coef = models.coef.reshape(m * responses, k)
     total = np.zeros(m)
-    height = max(1, _SCORING_BLOCK_CELLS // max(0 if sample.is_sparse else k, m * responses))
+    height = max(
+        1, _SCORING_BLOCK_CELLS // max(0 if sample.is_sparse else 8 * k, 8 * m * responses)
+    )
     for start in range(0, len(rows), height):
         some = rows[start : start + height]
-        if sample.is_sparse or 8 * k > sample.X.shape[1]:
-            block = sample.block(some)[:, models.columns]
-        else:
-            block = sample.X[some[:, None], models.columns]
+        block = (
+            sample.block(some)[:, models.columns]
+            if sample.is_sparse
+            else sample.cells(some, models.columns)
+        )
         residuals = (coef @ block.T).reshape(m, responses, -1)
         residuals += models.intercept[:, :, None] - sample.Y[some].T
         residuals *= residuals

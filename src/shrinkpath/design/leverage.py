@@ -59,6 +59,7 @@ def map_row_scores(design: Design, function: Callable[[RowScores], Result]) -> l
         leverage = centring[at] + (scores[:, rank : rank + kept] ** 2).sum(axis=1)
         return function(RowScores(scores[:, :rank], left, leverage, shares[at]))
 
-    height = max(_BLOCK_CELLS // p, 256)
+    # Callers make a hundred or so numbers of their own from each row.
+    height = max(_BLOCK_CELLS // (p + 100), 256)
     blocks = [slice(start, start + height) for start in range(0, design.n, height)]
     return parallel_map(block, blocks, design.n * p * (rank + 100))

@@ -1,7 +1,9 @@
 """The user's rows, as numbers."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +11,10 @@ from scipy import sparse
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.lazy import lazy
+
+Result = TypeVar("Result")
+
+_SLAB_CELLS = 2**20
 
 
 def dense(X: Any) -> Matrix:
@@ -36,11 +42,21 @@ class Sample:
     """(n, responses)"""
     weights: Vector | None
     structure: Structure
+    positions: Indices | None = None
+    """Where each row stood in the user's input, if some were left out."""
 
     @lazy
     def rows(self) -> Indices:
         """The rows that count: those of positive weight."""
         return np.arange(len(self.Y)) if self.weights is None else np.flatnonzero(self.weights)
+
+    @lazy
+    def count(self) -> int:
+        return len(self.rows)
+
+    @lazy
+    def log_weights(self) -> float:
+        return 0.0 if self.weights is None else float(np.log(self.weights[self.rows]).sum())
 
     @lazy
     def kernel_weights(self) -> Vector:
@@ -86,9 +102,25 @@ class Sample:
         """These rows of X, sparse if it is."""
         return (self.by_rows if self.is_sparse else self.X)[rows]
 
+    def cells(self, rows: Indices, columns: Indices) -> Matrix:
+        """A dense copy of these rows and columns of X."""
+        if self.is_sparse:
+            return dense(self.block(rows)[:, columns])
+        if 8 * len(columns) > self.X.shape[1]:
+            return self.X[rows].take(columns, axis=1).astype(np.float64, copy=False)
+        return self.X[rows[:, None], columns].astype(np.float64, copy=False)
+
     def slab(self, start: int, stop: int) -> "Sample":
         weights = None if self.weights is None else self.weights[start:stop]
         return Sample(self.block(slice(start, stop)), self.Y[start:stop], weights, self.structure)
+
+    def reduce(
+        self, function: Callable[["Sample"], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Combine `function` of each slab of rows."""
+        height = max(1, _SLAB_CELLS // self.X.shape[1])
+        slabs = (self.slab(start, start + height) for start in range(0, len(self.Y), height))
+        return functools.reduce(combine, map(function, slabs))
 
     def restricted(self, rows: Indices) -> "Sample":
         """This sample with no weight outside `rows`."""

@@ -13,12 +13,22 @@ from scipy import sparse
 from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup, choose_basis
 from shrinkpath.design.sample import Sample
-from shrinkpath.linalg.arrays import Indices, Indices32, InputVector, Matrix, Positions, Vector
+from shrinkpath.linalg.arrays import (
+    IndexMatrix,
+    Indices,
+    Indices32,
+    InputVector,
+    Matrix,
+    Positions,
+    Vector,
+)
 from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.memory import require_memory
 from shrinkpath.linalg.threads import checkpoint
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**16
+_LANES = 6  # vectors that share one pass over the stored values
+_BAND_CELLS = 2**18  # of the Gram matrix, which stay in the cache while products are scattered
 
 
 def compressed(matrix: Any) -> tuple[Positions, Positions, InputVector]:
@@ -42,16 +52,22 @@ def cross_products(sample: Sample, rows: Indices) -> tuple[float, Vector, Vector
 
     gram, across = np.zeros((len(mean), len(mean))), np.zeros((p, len(full)))
     among_full, offset = np.zeros((len(full), len(full))), mean - origin
-    height = max(1, _BLOCK_CELLS // (len(full) + sample.by_rows.nnz // len(sample.Y)))
+    # A block holds enough products to be worth a walk through the whole Gram matrix.
+    entries = len(full) + sample.by_rows.nnz // len(sample.Y)
+    height = max(1, _BLOCK_CELLS // entries, p // entries * p // entries)
     for start in range(0, len(rows), height):
         checkpoint()
         some, shares = rows[start : start + height], weights[start : start + height]
         block = np.zeros((len(some), len(full)))
         block[:, len(heavy) :] = sample.Y[some]
         block -= origin[full]
-        _add_products(
-            *X, some, shares, slots, origin, block, np.empty(p, np.int64), np.empty(p), gram, across
+        stored = int((X[0][some + 1] - X[0][some]).sum())
+        light, ranges = (
+            (np.empty(stored, np.int32), np.empty(stored)),
+            np.empty((2, len(some)), np.int64),
         )
+        _separate(*X, some, slots, origin, block, *light, ranges)
+        _add_products(*light, ranges, shares, block, gram, across)
         offset[full] += shares @ block / weight
         block *= np.sqrt(shares)[:, None]
         among_full += block.T @ block
@@ -114,7 +130,7 @@ class SparseDesign(Design):
         return block
 
     def correlate(self, vectors: Matrix) -> Matrix:
-        return self._products(vectors) - (vectors @ self.directions.T) @ self.loadings
+        return self._products(vectors - (vectors @ self.directions.T) @ self.directions)
 
     def outer(self) -> Matrix:
         require_memory(5 * self.n**2, f"Decomposing {self.n:,} rows", "The lasso needs far less.")
@@ -129,7 +145,16 @@ class SparseDesign(Design):
         self.loadings = np.vstack((self.loadings[:, columns], loadings))
 
     def _products(self, vectors: Matrix) -> Matrix:
-        return np.ascontiguousarray((self.columns.T @ vectors.T).T)
+        """`vectors @ columns`"""
+        if len(vectors) == 1:
+            return (self.columns.T @ vectors[0])[None]
+        products = np.empty((len(vectors), self.p))
+        for start in range(0, len(vectors), _LANES):
+            some = vectors[start : start + _LANES]
+            lanes = np.zeros((self.n, _LANES))
+            lanes[:, : len(some)] = some.T
+            _multiply_lanes(*compressed(self.columns), lanes, products[start : start + _LANES])
+        return products
 
 
 @kernel
@@ -149,40 +174,57 @@ def _add_column_sums(
 
 
 @kernel
-def _add_products(
+def _separate(
     starts: Positions,
     columns: Positions,
     values: InputVector,
     rows: Indices,
-    weights: Vector,
     slots: Indices,
     origin: Vector,
     block: Matrix,
-    light: Indices,
+    light_columns: Indices32,
     light_values: Vector,
-    gram: Matrix,
-    across: Matrix,
+    ranges: IndexMatrix,
 ) -> None:
-    """Move heavy columns to their `slots` in `block`, and add up the light columns' products.
-
-    Those with each other go to the upper triangle of `gram`, and those with `block` to `across`.
-    """
+    """Put heavy columns at their `slots` in `block`, and list each row's other entries."""
+    count = 0
     for i in range(len(rows)):
-        count = 0
+        ranges[0, i] = count
         for entry in range(starts[rows[i]], starts[rows[i] + 1]):
             column = columns[entry]
             if slots[column] >= 0:
                 block[i, slots[column]] = values[entry] - origin[column]
             else:
-                light[count], light_values[count] = column, values[entry]
+                light_columns[count], light_values[count] = column, values[entry]
                 count += 1
-        for a in range(count):
-            scaled, target = weights[i] * light_values[a], gram[light[a]]
-            for b in range(a, count):
-                target[np.uint64(light[b])] += scaled * light_values[b]
-            target, source = across[light[a]], block[i]
-            for j in range(len(source)):
-                target[j] += scaled * source[j]
+        ranges[1, i] = count
+
+
+@kernel
+def _add_products(
+    columns: Indices32,
+    values: Vector,
+    ranges: IndexMatrix,
+    weights: Vector,
+    block: Matrix,
+    gram: Matrix,
+    across: Matrix,
+) -> None:
+    """Add these entries' products to the upper triangle of `gram`, and with `block` to `across`."""
+    band_end, one = 0, np.uint64(1)
+    while band_end < len(across):
+        band_end += 1 + _BAND_CELLS // (len(across) - band_end)
+        for i in range(len(block)):
+            entry, stop, source = np.uint64(ranges[0, i]), np.uint64(ranges[1, i]), block[i]
+            while entry < stop and columns[entry] < band_end:
+                scaled, column = weights[i] * values[entry], np.uint32(columns[entry])
+                target, beside = gram[column], across[column]
+                for later in range(entry, stop):
+                    target[np.uint32(columns[later])] += scaled * values[later]
+                for j in range(len(source)):
+                    beside[j] += scaled * source[j]
+                entry += one
+            ranges[0, i] = entry
 
 
 @kernel
@@ -238,3 +280,18 @@ def _scale_columns(
             place = at + (row if shifts[j] != 0 else entry - first)
             new_rows[place] = row
             new_values[place] = (values[entry] - shifts[j]) * factor * roots[row]
+
+
+@kernel
+def _multiply_lanes(
+    starts: Positions, rows: Positions, values: InputVector, lanes: Matrix, products: Matrix
+) -> None:
+    for j in range(len(starts) - 1):
+        a = b = c = d = e = f = 0.0
+        for entry in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            value, row = values[entry], lanes[np.uint32(rows[entry])]
+            a, b, c = a + value * row[0], b + value * row[1], c + value * row[2]
+            d, e, f = d + value * row[3], e + value * row[4], f + value * row[5]
+        sums = (a, b, c, d, e, f)
+        for lane in range(len(products)):
+            products[lane, j] = sums[lane]

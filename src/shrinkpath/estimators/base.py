@@ -14,16 +14,19 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.sample import OutOfRange, Sample
+from shrinkpath.design.stream import unsplit
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.path import Path
 from shrinkpath.estimators.summary import Summary, format_cell, unique_name
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.linalg.threads import cores
 from shrinkpath.methods.path import Method
+from shrinkpath.tables.blocks import map_rows
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.messages import listed
 from shrinkpath.tables.table import Table, prepare
 from shrinkpath.tuning.choice import CRITERIA, RULES, Choice, Plan, Trial, choose
+from shrinkpath.tuning.dealing import Folding
 from shrinkpath.tuning.folds import Split, make_folds
 
 SCORE_NAMES = {
@@ -41,7 +44,7 @@ def working_on(table: Table, n_jobs: int | None) -> Iterator[Sample]:
     """Share out the cores, and name the column if the pass over the data meets a bad value."""
     try:
         with cores(parameters.jobs(n_jobs)):
-            yield Sample(table.X, table.Y, table.weights, table.encoding.structure)
+            yield table.sample()
     except OutOfRange as error:
         column = error.column
     else:
@@ -96,6 +99,8 @@ class Estimator(RegressorMixin, BaseEstimator):
     _title: ClassVar[str]
     _parameter: ClassVar[str] = "alpha"
     _several_responses: ClassVar[bool] = False
+    _needs: ClassVar[str] = "dense"
+    """See `Setup.needs`."""
     _every_level: ClassVar[bool] = True
     """Whether a factor gets a column for each level, or has a reference level."""
 
@@ -116,23 +121,24 @@ class Estimator(RegressorMixin, BaseEstimator):
         groups : array-like of shape (n,) or a column name, optional
             Rows with one label stay in one fold.
         """
-        return self._fit_table(self._read(X, y, sample_weight, groups))
+        return self._fit_table(self._read(X, y, sample_weight, groups, self._folding()))
 
     def path(self, X: Any, y: Any, sample_weight: Any = None) -> Path:
         """The whole sequence of fits, untuned. The estimator itself is left as it is."""
-        table = self._read(X, y, sample_weight, None)
+        table = self._read(X, y, sample_weight, None, Folding())
         plan = self._plan(table.encoding)
         if len(plan.methods) > 1:
             raise ValueError("A path has one setting of each other parameter, not a list of them.")
         with working_on(table, self.n_jobs) as sample:
-            dataset = Dataset(sample)
+            dataset = unsplit(sample)
             design = dataset.design(dataset.whole, plan.setup)
             return Path.of(plan.methods[0].path(design, plan.grid), design, table, self._parameter)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predict new rows. A frame's columns are matched by name."""
         check_is_fitted(self)
-        return self.encoding_.transform(X) @ self.coef_.T + self.intercept_
+        encoding, coef, intercept = self.encoding_, self.coef_.T, self.intercept_
+        return map_rows(lambda rows: encoding.transform(rows) @ coef + intercept, X, coef.shape[1:])
 
     def summary(self) -> Summary:
         """The fit in words, and its coefficients by name."""
@@ -209,9 +215,20 @@ class Estimator(RegressorMixin, BaseEstimator):
             [self.encoding_.term_names[term] for term in terms] if self.encoding_.named else terms
         )
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Table:
-        several = self._several_responses
-        return prepare(X, y, sample_weight, groups, missing=self.missing, several_responses=several)
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, folding: Folding | None = None
+    ) -> Table:
+        return prepare(
+            *(X, y, sample_weight, groups),
+            missing=self.missing,
+            several_responses=self._several_responses,
+            folding=folding,
+            n_jobs=parameters.jobs(self.n_jobs),
+        )
+
+    def _folding(self) -> Folding | None:
+        """The folds to summarise a stream in, or None if the fit needs its rows."""
+        return Folding()
 
     def _fit_table(self, table: Table) -> Self:
         plan = self._plan(table.encoding)
@@ -222,7 +239,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         return self
 
     def _folds(self, sample: Sample, table: Table, plan: Plan) -> tuple[Dataset, list[Split]]:
-        return Dataset(sample), []
+        return unsplit(sample), []
 
     def _setup(self, encoding: Encoding, factors: Vector | None = None, **others: Any) -> Setup:
         """A penalty factor of 0 keeps a column, and one of infinity excludes it."""
@@ -237,6 +254,7 @@ class Estimator(RegressorMixin, BaseEstimator):
             tuple(sorted(keep)),
             tuple(sorted(exclude)),
             self._every_level,
+            self._needs,
             **others,
         )
 
@@ -284,6 +302,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "impute"
+        tags.input_tags.sparse = True
         tags.target_tags.multi_output = self._several_responses
         return tags
 
@@ -337,9 +356,14 @@ class TunedEstimator(Estimator):
         at = fixed if fixed is None or callable(fixed) else lambda design: fixed
         return Plan(methods, setup, at, grid, criterion, rule, noise)
 
+    def _folding(self) -> Folding | None:
+        if self.criterion not in ("cv", "loo"):
+            return Folding()
+        return Folding.of(self.cv, self.criterion, self.random_state)
+
     def _folds(self, sample: Sample, table: Table, plan: Plan) -> tuple[Dataset, list[Split]]:
         if not plan.needs_folds():
-            return Dataset(sample), []
+            return unsplit(sample), []
         return make_folds(sample, self.cv, table.groups, self.random_state)
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:

@@ -16,7 +16,7 @@ from shrinkpath.methods import bayesian_lasso, bayesian_ridge, convergence
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
-from shrinkpath.tuning.folds import generator
+from shrinkpath.tuning.folds import seeded
 
 Array = NDArray[np.float64]
 
@@ -241,7 +241,7 @@ class BayesianLasso(BayesianEstimator):
             self._given("prior_scale"),
             parameters.count("n_draws", self.n_draws, low=10, high=_MOST_DRAWS),
             parameters.count("n_chains", self.n_chains, low=1, high=_MOST_CHAINS),
-            int(generator(self.random_state).integers(2**63)),
+            int(seeded(self.random_state).integers(2**63)),
         )
         return Plan([method], self._setup(encoding), lambda _: 0.0)
 

@@ -11,11 +11,19 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.glmnet import describe_in_glmnet
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods import elastic_net, ridge
+from shrinkpath.methods import elastic_net, relaxed, ridge
 from shrinkpath.methods.path import Method
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tuning.choice import Plan
+
+
+def _shares(name: str, value: Any) -> tuple[float, ...]:
+    """One or several numbers from 0 to 1, largest first."""
+    given = list(value) if np.ndim(value) == 1 else [value]
+    shares = {parameters.number(name, share, high=1.0) for share in given or [given]}
+    return tuple(sorted(shares, reverse=True))
 
 
 @dataclass(eq=False, repr=False)
@@ -25,6 +33,25 @@ class _SparsePenalty(TunedEstimator):
     alphas: Any = None
     penalty_factor: Any = None
     positive: bool = False
+    relax: bool = False
+    gamma: Any = None
+
+    def _method(self, l1_ratio: float, factors: Vector | None) -> elastic_net.ElasticNet:
+        if not parameters.flag("relax", self.relax):
+            if self.gamma is not None:
+                raise ValueError("gamma is the blend of a relaxed fit, so it needs relax=True.")
+            return elastic_net.ElasticNet(l1_ratio, factors, bool(self.positive))
+        gammas = relaxed.GAMMAS if self.gamma is None else _shares("gamma", self.gamma)
+        return relaxed.Relaxed(l1_ratio, factors, bool(self.positive), gammas)
+
+    def _describe(self) -> list[str]:
+        lines = super()._describe() + describe_in_glmnet(self, self.alpha_, self.l1_ratio_)
+        if not hasattr(self, "gamma_"):
+            return lines
+        blend = f"Relaxed: gamma = {self.gamma_:g} of the penalised fit, and the rest of its refit."
+        return [blend, *lines]
+
+    _needs = "columns"
 
     def _factors(self, encoding: Encoding) -> Vector | None:
         return None if self.penalty_factor is None else encoding.per_column(self.penalty_factor)
@@ -60,12 +87,19 @@ class Lasso(_SparsePenalty):
         For each column, or by name. 0 leaves a column unpenalised, and infinity excludes it.
     positive : bool, default False
         Allow no negative coefficient, except on columns in `keep`.
+    relax : bool, default False
+        Use ``gamma * b + (1 - gamma) * refit``, where the refit is least squares on the columns
+        that b uses, as glmnet does.
+    gamma : float or list of float, optional
+        By default 1, 0.75, 0.5, 0.25 and 0 are tuned over. `path` uses the smallest.
 
     The parameters of `TunedEstimator` apply too.
 
     Attributes
     ----------
     alpha_ : float
+    gamma_ : float
+        If relaxed.
 
     Examples
     --------
@@ -85,7 +119,7 @@ class Lasso(_SparsePenalty):
     def _plan(self, encoding: Encoding) -> Plan:
         factors = self._factors(encoding)
         setup = self._penalised_setup(encoding, factors)
-        method = elastic_net.ElasticNet(1.0, factors, bool(self.positive))
+        method = self._method(1.0, factors)
         given = parameters.only_one(
             alpha=self.alpha, bound=self.bound, fraction=self.fraction, alphas=self.alphas
         )
@@ -111,7 +145,7 @@ class ElasticNet(_SparsePenalty):
         Tuned if not given.
     l1_ratio : float or list of float, default 0.5
         1 is the lasso and 0 is ridge. A list is tuned over.
-    alphas, penalty_factor, positive
+    alphas, penalty_factor, positive, relax, gamma
         As in `Lasso`.
 
     The parameters of `TunedEstimator` apply too.
@@ -136,17 +170,16 @@ class ElasticNet(_SparsePenalty):
 
     def _plan(self, encoding: Encoding) -> Plan:
         parameters.only_one(alpha=self.alpha, alphas=self.alphas)
-        given = list(self.l1_ratio) if np.ndim(self.l1_ratio) == 1 else [self.l1_ratio]
-        ratios = {parameters.number("l1_ratio", ratio, high=1.0) for ratio in given or [given]}
+        ratios = _shares("l1_ratio", self.l1_ratio)
         factors = self._factors(encoding)
         setup = self._penalised_setup(encoding, factors)
-        plain_ridge = factors is None and not self.positive
+        plain_ridge = factors is None and self.gamma is None and not (self.positive or self.relax)
         # The sparsest mix comes first, so it wins a tie.
         methods: list[Method] = [
             ridge.Ridge(per_weight=True)
             if ratio == 0 and plain_ridge
-            else elastic_net.ElasticNet(ratio, factors, bool(self.positive))
-            for ratio in sorted(ratios, reverse=True)
+            else self._method(ratio, factors)
+            for ratio in ratios
         ]
         grid = parameters.penalties("alphas", self.alphas)
         return self._tuned_plan(methods, setup, self._alpha(), grid)

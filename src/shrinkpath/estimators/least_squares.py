@@ -47,6 +47,11 @@ class InterceptOnly(Estimator):
     def _plan(self, encoding: Encoding) -> Plan:
         return Plan([least_squares.Empty()], self._setup(encoding), lambda design: 0.0)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LeastSquares(Estimator):
@@ -110,8 +115,7 @@ class LeastSquares(Estimator):
         self.response_rss_ = residuals * design.weight
         if not design.well_conditioned or math.prod(table.X.shape) <= _ALWAYS_REFINED_CELLS:
             self._refine(design)
-        weights = table.weights
-        self.log_weights_ = 0.0 if weights is None else float(np.log(weights[weights > 0]).sum())
+        self.log_weights_ = design.sample.log_weights
 
     def _refine(self, design: Design) -> None:
         sampling = self.sampling_
@@ -120,7 +124,7 @@ class LeastSquares(Estimator):
         fits, used = self._estimates, np.append(0, 1 + sampling.estimated)
         for response in np.flatnonzero(design.variance):
             fit = fits[response, used]
-            refine(design.sample, sampling, design.sample.Y[:, response], fit)
+            refine(design.sample, sampling, int(response), fit)
             fits[response, used] = fit
         self.intercept_, self.coef_ = self._shaped(fits[:, 0]), self._shaped(fits[:, 1:])
 

@@ -1,5 +1,6 @@
 """A path as users see it: in their units, with their names."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Models
 from shrinkpath.estimators.summary import make_frame, unique_name
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.memory import require_memory
 from shrinkpath.methods import path as numeric
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.table import Table
@@ -73,7 +75,9 @@ class Path:
 
     @property
     def coef(self) -> NDArray[np.float64]:
-        coef = np.zeros((*self.models.intercept.shape, len(self.encoding.structure.terms)))
+        shape = (*self.models.intercept.shape, len(self.encoding.structure.terms))
+        require_memory(math.prod(shape), "Every column of this path", "Use `models` or `predict`.")
+        coef = np.zeros(shape)
         coef[:, :, self.models.columns] = self.models.coef
         return coef if self.responses else coef[:, 0]
 
@@ -98,7 +102,8 @@ class Path:
         """The predictions of every fit: (n, m), or (n, m, responses)."""
         columns, coef, intercept = self.models
         used = self.encoding.transform(X)[:, columns].astype(np.float64, copy=False)
-        predictions = np.tensordot(used, coef, axes=(1, 2)) + intercept
+        flat = used @ coef.reshape(intercept.size, len(columns)).T
+        predictions = flat.reshape(-1, *intercept.shape) + intercept
         return predictions if self.responses else predictions[:, :, 0]
 
     def to_frame(self) -> Any:

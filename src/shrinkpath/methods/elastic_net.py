@@ -17,7 +17,7 @@ from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, Solution, W
 from shrinkpath.methods.l1.screening import Batch, concatenate, is_screened, solve_path
 from shrinkpath.methods.l1.sweeps import is_large_and_sparse, sweep_path
 from shrinkpath.methods.lar import knots, path_start
-from shrinkpath.methods.path import Method, Path, penalty_grid
+from shrinkpath.methods.path import Method, Path, penalty_grid, require_room
 from shrinkpath.methods.ridge import Ridge
 
 # Newton steps and working sets need a nearby solution, so wide gaps in a grid get stepping stones.
@@ -61,6 +61,7 @@ class ElasticNet(Method):
             values = Ridge(per_weight=True).grid(design)
         elif values is None:
             values = penalty_grid(start.alpha / self.l1_ratio, 2 if design.interpolates else 4)
+        require_room(values, design.rank_bound if self.l1_ratio == 1 else design.p)
         columns, fits, error, df = _solve(design, penalty, start, values, count_df)
         settings = {"l1_ratio": self.l1_ratio}
         return Path(values, columns, fits.coef[:, None], error, df, self._per_fit(fits), settings)

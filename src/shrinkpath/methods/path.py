@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Mask, Stack, Vector
+from shrinkpath.linalg.memory import require_memory
 
 
 class NotApplicable(ValueError):
@@ -100,6 +101,12 @@ class Method(ABC):
     def leave_one_out(self, design: Design, values: Vector) -> LeftOut | None:
         """The errors of rows left out one at a time, if that needs no refitting."""
         return None
+
+
+def require_room(values: Vector, width: int) -> None:
+    """Refuse a grid whose fits, and the working copies of them, cannot be held."""
+    what = f"A path of {len(values):,} fits of {width:,} coefficients"
+    require_memory(5 * len(values) * width, what, "Use fewer alphas.")
 
 
 _GRID_FRACTIONS = np.linspace(0.0, 1.0, 100)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.blas import eigenvectors
 from shrinkpath.linalg.factor import add_multiple, add_rows, dot, fill, multiply_rows
@@ -56,7 +57,11 @@ class PartialLeastSquares(ComponentMethod):
     def fold_paths(self, design: Design, values: Vector) -> list[Path]:
         count, m = self._wanted(design, values), design.Y.shape[1]
         costly = m * design.p > _MOST_CACHED_CELLS and count * _ROWS_PER_COMPONENT > m
-        if "spectrum" in vars(design) or (costly and design.p > m):
+        if (
+            "spectrum" in vars(design)
+            or (costly and design.p > m)
+            or isinstance(design, SparseDesign)
+        ):
             found = self.directions(design, count)
             counts = counts_reached(len(found.gains), values)
             coef = _spectral_coefficients(design, found, counts)

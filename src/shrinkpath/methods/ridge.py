@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from shrinkpath.design.base import Design
 from shrinkpath.design.leverage import RowScores, map_row_scores
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid
+from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid, require_room
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
 _GRID_MARGIN = 1e-3
@@ -33,6 +33,7 @@ class Ridge(Method):
 
     def path(self, design: Design, values: Vector | None = None) -> Path:
         values = self.grid(design) if values is None else values
+        require_room(values, design.p * len(design.Y))
         spectrum = design.spectrum
         retained, removed = self._shrinkage(design, values)
         coordinates = retained[:, None] * (spectrum.projection / spectrum.singular)

@@ -39,7 +39,7 @@ def plot_scores(
     ax = style.canvas(ax, title)
     at = rows.counting
     at = at[:: 1 + len(at) // _MOST_POINTS]
-    scores = (rows.X[at] - model.x_mean_) @ model.x_rotations_[:, :2]
+    scores = rows.X[at] @ model.x_rotations_[:, :2] - model.x_mean_ @ model.x_rotations_[:, :2]
     y, name = rows.Y[at, response], style.short_name(model.response_names_[response])
     marks = style.point_marks(len(at))
     ax.axvline(0, color=GREY, linewidth=0.6, zorder=0)

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.dataset import Dataset, Part
 from shrinkpath.design.sample import Sample
+from shrinkpath.design.stream import StreamedDataset, StreamedSample
 from shrinkpath.linalg.arrays import Indices
+from shrinkpath.tuning import dealing
 
 # Each cell costs a p x p summary. With more folds than this, several share a cell.
 _MOST_CELLS = 32
@@ -25,6 +27,10 @@ def make_folds(
     sample: Sample, cv: Any, groups: NDArray[Any] | None, random_state: Any, remember: bool = False
 ) -> tuple[Dataset, list[Split]]:
     """`cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs of positions."""
+    if isinstance(sample, StreamedSample):
+        cells = range(len(sample.folds))
+        splits = [Split(Part((*cells[:cell], *cells[cell + 1 :])), Part((cell,))) for cell in cells]
+        return StreamedDataset(sample, remember), splits
     if isinstance(cv, Integral) and not isinstance(cv, bool):
         return partition(sample, _deal(sample, int(cv), groups, random_state), remember)
     pairs = _read_splits(sample, cv, groups)
@@ -71,10 +77,11 @@ def units(sample: Sample, groups: NDArray[Any] | None) -> list[Indices]:
     """The rows that are left out together: each group, or each row."""
     if groups is None:
         return list(sample.rows[:, None])
-    return _rows_by_label(sample, np.unique(groups[sample.rows], return_inverse=True)[1])
+    members = np.unique(groups[sample.rows], return_inverse=True)[1]
+    return dealing.rows_by_label(sample.rows, members)
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def seeded(random_state: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
@@ -85,31 +92,16 @@ def generator(random_state: Any) -> np.random.Generator:
 def _deal(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) -> list[Indices]:
     if count < 2:
         raise ValueError(f"cv must be at least 2 folds, not {count}.")
-    if groups is None:
-        available, unit = len(sample.rows), "sample"
+    rows, generator = sample.rows, seeded(seed)
+    if groups is not None:
+        _, members, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
+        folds = dealing.by_size(sizes, count, generator)[members]
+    elif len(rows) > dealing.RUN and count <= dealing.MOST_FOLDS_BY_POSITION:
+        positions = rows if sample.positions is None else sample.positions[rows]
+        folds = dealing.by_position(positions, count, dealing.draw_entropy(generator))
     else:
-        _, members, sizes = np.unique(groups[sample.rows], return_inverse=True, return_counts=True)
-        available, unit = len(sizes), "group"
-    if count > available:
-        raise ValueError(
-            f"cv asks for {count} folds, but there {'is' if available == 1 else 'are'} only "
-            f"{available} {unit}{'' if available == 1 else 's'} to hold out. Lower cv."
-        )
-    order = generator(seed).permutation(available)
-    # NumPy sorts 16-bit labels in linear time.
-    labels = np.empty(available, dtype=np.int16 if count < 2**15 else np.int64)
-    if groups is None:
-        labels[order] = np.arange(available) % count
-        return _rows_by_label(sample, labels)
-    # Large groups first, dealt back and forth, keeps the folds near one size.
-    turn = np.arange(available) % (2 * count)
-    labels[order[np.argsort(-sizes[order], kind="stable")]] = np.minimum(turn, 2 * count - 1 - turn)
-    return _rows_by_label(sample, labels[members])
-
-
-def _rows_by_label(sample: Sample, labels: NDArray[Any]) -> list[Indices]:
-    rows, ends = sample.rows[labels.argsort(kind="stable")], np.bincount(labels).cumsum().tolist()
-    return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        folds = dealing.shuffled(len(rows), count, generator)
+    return dealing.rows_by_label(rows, folds)
 
 
 def _read_splits(

@@ -78,6 +78,9 @@ def miss(coef: float, gradient: float, bound: float, positive: bool) -> float:
 class WorkingSet:
     """Some columns of a design, or all of them."""
 
+    fewest_candidates = 128
+    """How many inactive columns a batch of solutions may draw on, at the least."""
+
     def __init__(
         self, design: Design, columns: Indices | None = None, previous: "WorkingSet | None" = None
     ) -> None:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.l1.problem import Fit, Fits, Penalty, Solution, WorkingSet
 from shrinkpath.methods.l1.screen import screen_for
 
 _MOST_UNSCREENED_COLUMNS = 512
-_FEWEST_CANDIDATES = 128
 # A batch ends once this share of its candidates has entered: more, and outsiders would too.
 _SHARE_THAT_ENTERS = 0.3
 _MOST_FITS_PER_BATCH = 48
@@ -29,11 +29,18 @@ Solver = Callable[[WorkingSet, Fit, int, int, int], Batch]
 
 
 def is_screened(design: Design) -> bool:
-    return design.p > max(design.Y.shape[1], _MOST_UNSCREENED_COLUMNS)
+    wide = design.p > max(design.Y.shape[1], _MOST_UNSCREENED_COLUMNS)
+    return wide or (isinstance(design, SparseDesign) and design.p > 0)
 
 
 def solve_path(
-    design: Design, penalty: Penalty, start: Fit, solver: Solver, count: int, ends_at_zero: bool
+    design: Design,
+    penalty: Penalty,
+    start: Fit,
+    solver: Solver,
+    count: int,
+    ends_at_zero: bool,
+    working_set: type[WorkingSet] = WorkingSet,
 ) -> Solution:
     """Run `solver` until it has `count` solutions or, if `ends_at_zero`, reaches alpha 0."""
     if not is_screened(design):
@@ -43,12 +50,12 @@ def solve_path(
     screen = screen_for(design, penalty)
     active = np.flatnonzero((start.signs != 0) | (penalty.factors == 0))
     promise = screen.promise(design.correlation[0] / design.basis.norms)
-    chosen, last, done, accepted = WorkingSet(design, active), start, 0, []
+    chosen, last, done, accepted = working_set(design, active, None), start, 0, []
     while done < count and not (ends_at_zero and done and last.alpha == 0):
-        candidates = max(_FEWEST_CANDIDATES, len(active))
+        candidates = max(chosen.fewest_candidates, len(active))
         promise[active] = np.inf
         size = min(len(active) + candidates, design.p)
-        chosen = WorkingSet(design, np.argpartition(promise, -size)[-size:], chosen)
+        chosen = working_set(design, np.argpartition(promise, -size)[-size:], chosen)
         here = Fit(last.alpha, last.coef[chosen.columns], last.signs[chosen.columns])
         entries = int(_SHARE_THAT_ENTERS * candidates)
         batch = solver(chosen, here, done, entries, min(_MOST_FITS_PER_BATCH, count - done))

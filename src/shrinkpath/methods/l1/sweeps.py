@@ -14,7 +14,15 @@ from shrinkpath.design.sparse import SparseDesign, compressed
 from shrinkpath.linalg.arrays import Indices, InputVector, Matrix, Positions, Vector
 from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.threads import checkpoint
-from shrinkpath.methods.l1.problem import ITERATED_TOLERANCE, Fit, Fits, Penalty, Solution
+from shrinkpath.methods.l1.problem import (
+    ITERATED_TOLERANCE,
+    Fit,
+    Fits,
+    Penalty,
+    Solution,
+    WorkingSet,
+)
+from shrinkpath.methods.l1.screening import Batch, solve_path
 
 # With fewer rows the active set stays small, and the exact solvers are quick.
 _FEWEST_ROWS = 1000
@@ -22,7 +30,7 @@ _SWEEPS_PER_ROUND = 6
 # Past this many at one penalty, the columns are too dependent for coordinate descent.
 _MOST_ROUNDS = 2000
 # Columns whose gradient is within this share of its limit are swept too.
-_NEARLY = 0.95
+_NEARLY = 0.9
 
 
 def is_large_and_sparse(design: Design) -> TypeGuard[SparseDesign]:
@@ -30,83 +38,101 @@ def is_large_and_sparse(design: Design) -> TypeGuard[SparseDesign]:
     return large and isinstance(design, SparseDesign)
 
 
+class _Stalled(Exception):
+    """The columns are too close to dependent for coordinate descent."""
+
+
 def sweep_path(
     design: SparseDesign, penalty: Penalty, start: Fit, alphas: Vector
 ) -> Solution | None:
     """The solutions at `alphas`, or None if the sweeps stall."""
-    problem = _Problem(design, penalty)
-    coef, gradient = start.coef.copy(), design.correlation[0]
-    fits: list[tuple[Indices, Vector, float, float]] = []
-    for row, alpha in enumerate(alphas):
-        if row >= 2:
-            # Between knots the path is straight, or nearly so.
-            active, values = fits[-1][:2]
-            before = np.zeros(design.p)
-            before[fits[-2][0]] = fits[-2][1]
-            ahead = (alpha - alphas[row - 1]) / (alphas[row - 1] - alphas[row - 2])
-            guess = values + min(ahead, 2.0) * (values - before[active])
-            coef[active] = np.where(guess * values > 0, guess, 0.0)
-        found = problem.solve(alpha, coef, gradient)
-        if found is None:
-            return None
-        gradient, error = found
-        active = np.flatnonzero(coef)
-        squares = problem.squares[active]
-        ridge = alpha * (1 - penalty.l1_ratio) * penalty.factors[active]
-        # The trace of the hat matrix if the columns were orthogonal. It is exact for the lasso.
-        fits.append((active, coef[active], error, (squares / (squares + ridge)).sum()))
 
-    columns = np.unique(np.concatenate([fit[0] for fit in fits]))
-    table = np.zeros((len(alphas), len(columns)))
-    for target, (active, values, _, _) in zip(table, fits, strict=True):
-        target[columns.searchsorted(active)] = values
-    errors, df = np.array([fit[2:] for fit in fits]).T
-    return Solution(columns, Fits.without_slopes(alphas, table), errors, df)
+    def solver(chosen: WorkingSet, start: Fit, done: int, entries: int, most: int) -> Batch:
+        problem, targets = _Problem(design, chosen.columns, penalty), alphas[done : done + most]
+        coef, errors = [start.coef], []
+        for row, alpha in enumerate(targets):
+            guess = coef[-1].copy()
+            if row >= 2:
+                # Between knots the path is straight, or nearly so.
+                ahead = (alpha - targets[row - 1]) / (targets[row - 1] - targets[row - 2])
+                guess += min(ahead, 2.0) * (coef[-1] - coef[-2])
+                guess[guess * coef[-1] <= 0] = 0.0
+            errors.append(problem.solve(alpha, guess))
+            coef.append(guess)
+            if np.count_nonzero(guess) >= np.count_nonzero(start.coef) + entries:
+                break
+        fits = Fits.without_slopes(targets[: len(errors)], np.array(coef[1:]))
+        ridge = np.outer(fits.alphas * (1 - penalty.l1_ratio), problem.factors)
+        # The trace of the hat matrix if the columns were orthogonal. It is exact for the lasso.
+        df = (problem.squares / (problem.squares + ridge)).sum(axis=1, where=fits.coef != 0)
+        return Batch(fits, np.array(errors), df)
+
+    try:
+        return solve_path(design, penalty, start, solver, len(alphas), False, _SparseSet)
+    except _Stalled:
+        return None
+
+
+class _SparseSet(WorkingSet):
+    """Makes no dense copy of its columns."""
+
+    design: SparseDesign
+    fewest_candidates = 2048
+
+    def __init__(self, design: Design, columns: Indices, previous: WorkingSet | None) -> None:
+        super().__init__(design, np.sort(columns))
+
+    def residuals(self, coef: Matrix) -> Matrix:
+        design = self.design
+        inside = coef @ design.loadings[:, self.columns].T
+        return self.y - (design.columns[:, self.columns] @ coef.T).T + inside @ design.directions
 
 
 class _Problem:
-    def __init__(self, design: SparseDesign, penalty: Penalty) -> None:
-        self.design, self.penalty = design, penalty
-        self.loadings = np.ascontiguousarray(design.loadings.T)
-        self.arrays = (*compressed(design.columns), self.loadings)
-        squares = np.add.reduceat(design.columns.data**2, design.columns.indptr[:-1])
-        self.squares = np.maximum(squares - (self.loadings**2).sum(axis=1), design.floor**2)
-        self.tolerance = ITERATED_TOLERANCE * np.sqrt(design.variance[0]) * design.basis.norms
+    def __init__(self, design: SparseDesign, columns: Indices, penalty: Penalty) -> None:
+        self.y, self.penalty, self.factors = design.Y[0], penalty, penalty.factors[columns]
+        stored = design.columns[:, columns]
+        self.loadings = np.ascontiguousarray(design.loadings.T[columns])
+        self.arrays = (*compressed(stored), self.loadings)
+        squares = np.add.reduceat(stored.data**2, stored.indptr[:-1])
+        self.squares = np.maximum(
+            squares - (self.loadings**2).sum(axis=1), design.floor[columns] ** 2
+        )
+        self.tolerance = (
+            ITERATED_TOLERANCE * np.sqrt(design.variance[0]) * design.basis.norms[columns]
+        )
+        self.near = np.zeros(len(columns), dtype=bool)
+        """The columns that were at or close to their limit when last checked."""
 
-    def solve(self, alpha: float, coef: Vector, gradient: Vector) -> tuple[Vector, float] | None:
-        """Move `coef` to the optimum, and return its gradient and error. `gradient` is a hint."""
-        design, penalty = self.design, self.penalty
-        l1, l2 = (alpha * mix * penalty.factors for mix in (penalty.l1_ratio, 1 - penalty.l1_ratio))
-        rounds = 0
-        pull = gradient if penalty.positive else np.abs(gradient)
-        while True:
-            chosen = np.flatnonzero((coef != 0) | (pull > _NEARLY * l1))
-            table = np.array([a[chosen] for a in (coef, l1, l2, self.squares, self.tolerance)])
-            history = np.empty((_SWEEPS_PER_ROUND + 1, len(chosen)))
-            state = self._residual(chosen, table[0])
-            while _sweep(*self.arrays, chosen, table, *state, penalty.positive, history):
-                checkpoint()
-                if (rounds := rounds + 1) > _MOST_ROUNDS:
-                    return None
+    def solve(self, alpha: float, coef: Vector) -> float:
+        """Move `coef` to the optimum, and return its error."""
+        penalty, gradient = self.penalty, np.empty(len(coef))
+        l1, l2 = (alpha * mix * self.factors for mix in (penalty.l1_ratio, 1 - penalty.l1_ratio))
+        settled = True
+        for _ in range(_MOST_ROUNDS):
+            checkpoint()
+            if settled:
+                chosen = np.flatnonzero((coef != 0) | self.near)
+                table = np.array([a[chosen] for a in (coef, l1, l2, self.squares, self.tolerance)])
+                history = np.empty((_SWEEPS_PER_ROUND + 1, len(chosen)))
+                state = self._residual(chosen, table[0])
+            settled = not _sweep(*self.arrays, chosen, table, *state, penalty.positive, history)
+            if not settled:
                 state = self._extrapolate(chosen, table, history, state)
+                continue
             coef[chosen] = table[0]
             residual, inside = self._residual(chosen, table[0])
-            gradient = np.empty(design.p)
             _gradients(*self.arrays, residual, inside, gradient)
             pull = gradient if penalty.positive else np.abs(gradient)
-            miss = pull - l1
-            b = table[0]
-            active = chosen[b != 0]
-            b = b[b != 0]
-            miss[active] = np.abs(gradient[active] - l1[active] * np.sign(b) - l2[active] * b)
+            self.near = pull > _NEARLY * l1
+            miss = np.where(coef == 0, pull - l1, np.abs(gradient - l1 * np.sign(coef) - l2 * coef))
             if (miss <= 4 * self.tolerance).all():
-                return gradient, _error(residual, inside)
-            if (rounds := rounds + 1) > _MOST_ROUNDS:
-                return None
+                return _error(residual, inside)
+        raise _Stalled
 
     def _residual(self, chosen: Indices, coef: Vector) -> tuple[Vector, Vector]:
         """y less the columns as stored, and that vector's coordinates in the fixed directions."""
-        residual, inside = self.design.Y[0].copy(), np.zeros(self.loadings.shape[1])
+        residual, inside = self.y.copy(), np.zeros(self.loadings.shape[1])
         _subtract_columns(*self.arrays, chosen, coef, residual, inside)
         return residual, inside
 
