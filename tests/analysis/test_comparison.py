@@ -21,6 +21,15 @@ def test_pure_noise_with_more_columns_than_rows_gives_no_real_gain():
     assert np.mean(ratios) >= 1
 
 
+def test_the_verdict_says_what_the_simplest_tied_method_may_cost(references):
+    data = references.table("gasoline.csv")
+    result = sp.compare(data, "octane", ["ridge", sp.ForwardStepwise(k=3)])
+    baseline, ridge, simple = result.fold_errors.mean(axis=0)
+    assert result.best_method == "forward-stepwise"
+    assert f"{1 - simple / baseline:.1%} below" in result.verdict()[1]
+    assert f"{simple / ridge - 1:.0%} above that of ridge" in result.verdict()[1]
+
+
 def test_coefficients_and_test_errors_are_those_of_esl_table_3_3(references):
     data = references.table("prostate.csv")
     train, data = data["train"], data.drop(columns="train")

@@ -161,6 +161,14 @@ def test_stability_shows_the_frequencies(frame, ax):
     assert row_names(ax)[0] == TEX
 
 
+def test_many_terms_that_are_always_selected_share_a_row(ax):
+    X = np.random.default_rng(0).standard_normal((400, 60))
+    result = sp.stability(sp.Lasso(0.01), X, X[:, :35].sum(axis=1) + X[:, 35] / 100, n_resamples=9)
+    names = row_names(result.plot(ax))
+    assert names[0] == "(35 terms)"
+    assert all(int(name[1:]) >= 35 for name in names[1:])
+
+
 def test_inference_shows_intervals_on_a_common_scale(ax):
     X, y = problem("summaries")
     result = sp.infer(sp.Lasso(), X, y)

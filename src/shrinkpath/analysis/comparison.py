@@ -168,6 +168,7 @@ class Comparison(Summarised):
             )
         return [
             advice,
+            *self._put_in_proportion(),
             f"Expect a mean squared error of {format_cell(error)} +/- {format_cell(se)} (root "
             f"{format_cell(np.sqrt(error))}) on new rows. That includes choosing the method.",
         ]
@@ -199,6 +200,19 @@ class Comparison(Summarised):
         from shrinkpath.report.page import report_comparison
 
         report_comparison(self, path)
+
+    def _put_in_proportion(self) -> list[str]:
+        """An erratic method ties easily, so say how much the simple choice may cost."""
+        means = mean_and_se(self.fold_errors, self.fold_weights)[0]
+        errors = dict(zip(self.models, means.tolist(), strict=True))
+        own, lowest = errors[self.best_method], min(errors, key=errors.__getitem__)
+        if self.best_method == BASELINE or not 0 < own < errors[BASELINE]:
+            return []
+        line = f"Its error is {1 - own / errors[BASELINE]:.1%} below that of the {BASELINE} model"
+        if own > 1.01 * errors[lowest] > 1e-12 * errors[BASELINE]:
+            line += f", and {own / errors[lowest] - 1:.0%} above that of {lowest}, the lowest"
+            line += ", though the folds cannot tell the two apart"
+        return [f"{line}."]
 
     def _describe_test(self) -> list[str]:
         if self.test is None:

@@ -31,7 +31,7 @@ def format_cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return ""
-        return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e10 else f"{value:.4g}"
+        return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e7 else f"{value:.4g}"
     # Control characters in a name would otherwise act on the terminal.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 

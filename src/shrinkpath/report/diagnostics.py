@@ -73,13 +73,14 @@ def _name_rows(ax: Axes, x: Vector, y: Vector, numbers: Indices) -> None:
     """Labels point to the middle, and one that would cover another is left out."""
     (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
     places = np.column_stack(((x - left) / (right - left), (y - low) / (high - low)))
+    ax.plot(x, y, "o", color=BLUE, markeredgecolor=DARK, markersize=4.5)
     for rank, place in enumerate(places):
         if not (np.abs(places[:rank] - place) < [0.15, 0.04]).all(axis=1).any():
             side, offset = ("right", -5) if place[0] > 0.5 else ("left", 5)
             ax.annotate(
                 f"row {numbers[rank]}",
                 (x[rank], y[rank]),
-                (offset, 0),
+                (offset, 5 if place[1] > 0.5 else -5),
                 textcoords="offset points",
                 ha=side,
                 va="center",

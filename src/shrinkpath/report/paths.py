@@ -28,6 +28,7 @@ PER_DEVIATION = "Effect of one standard deviation"
 
 _MOST_LABELS = 12
 _MOST_FITS = 400
+_GREY_LINES = 400
 _MOST_ERROR_BARS = 150
 # More lines than this make a vector file large and slow, so they are drawn as an image.
 _MOST_VECTOR_LINES = 100
@@ -44,8 +45,10 @@ class _Abscissa(NamedTuple):
         style.label_axes(ax, self.label, label)
         if self.falling and logarithmic and (self.values > 0).all():
             style.log_scale(ax, "x", self.values)
-        elif self.counts and self.values[-1] > 1000:
+        elif self.counts and logarithmic and self.values[-1] > 100:
             ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+            ax.xaxis.set_major_formatter("{x:,.0f}")
+            ax.set_xlim(-0.2, 1.1 * self.values[-1])
         elif self.counts:
             ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
         ax.xaxis.set_inverted(self.falling)
@@ -71,6 +74,9 @@ def plot_coefficients(
 
     ax = style.canvas(ax, title + style.top_of(len(named), len(order), "naming"))
     ax.axhline(0, color=GREY, linewidth=0.6)
+    # Among thousands of grey lines, the outermost and an even sample of the rest look like all.
+    others = others[np.argsort(-reach[others], kind="stable")]
+    others = np.union1d(others[:_GREY_LINES], others[:: 1 + len(others) // _GREY_LINES])
     lines = [np.column_stack((at, effects[:, column])) for column in others]
     rasterized = len(others) > _MOST_VECTOR_LINES
     ax.add_collection(LineCollection(lines, colors=PALE, linewidths=0.6, rasterized=rasterized))
@@ -110,7 +116,8 @@ def plot_curve(curve: Curve, parameter: str, ax: Axes | None, title: str) -> Axe
         ax.axvline(curve.one_se, color=DARK, linestyle="--", linewidth=1.2, label=label)
     is_error = curve.criterion in ("cv", "loo", "gcv")
     measure = "Mean squared error" + " ± 1 SE" * bool(se.any()) if is_error else name
-    _own_abscissa(parameter, values).apply(ax, measure)
+    early = parameter == "alpha" or curve.best < curve.values[-1] / 4
+    _own_abscissa(parameter, values).apply(ax, measure, logarithmic=early)
     if is_error and len(mean) and mean.min() > 0:
         # Fits near saturation can be so bad that they would flatten the rest of the curve.
         top = min((mean + se).max(), 2 * (mean + se)[0])

@@ -15,6 +15,7 @@ from shrinkpath.report import style
 from shrinkpath.report.paths import PER_DEVIATION
 from shrinkpath.report.style import BLUE, DARK, GREY, MOST_NAMED, RED, SMALL
 
+_MOST_FREQUENCIES = 30
 _FILLED: dict[str, Any] = {"marker": "o", "color": BLUE}
 _HOLLOW: dict[str, Any] = {"marker": "o", "color": DARK, "markerfacecolor": "white"}
 _PICKED: dict[str, Any] = {"marker": "D", "color": RED}
@@ -51,10 +52,16 @@ def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
 
 
 def plot_stability(result: Stability, ax: Axes | None) -> Axes:
+    """The commonest terms. Those that never fail share a row if they would crowd out the rest."""
     table, ever = result.columns(), int((result.selections.any(axis=0) | result.selected).sum())
-    count = min(ever, 30)
-    frequency, selected = np.array(table["frequency"][:count]), np.array(table["selected"][:count])
-    title = "Selection frequency" + style.top_of(count, ever, "highest")
+    always = int((result.selections.all(axis=0) & result.selected).sum())
+    first = always - 1 if ever > _MOST_FREQUENCIES and always > _MOST_FREQUENCIES / 3 else 0
+    shown = slice(first, min(ever, first + _MOST_FREQUENCIES))
+    names, count = table["term"][shown], shown.stop - first
+    if first:
+        names[0] = f"({always:,} terms)"
+    frequency, selected = np.array(table["frequency"][shown]), np.array(table["selected"][shown])
+    title = "Selection frequency" + style.top_of(shown.stop, ever, "highest")
     ax = style.canvas(ax, title, count + 1)
     if count:
         ax.hlines(range(count), 0, frequency, color=GREY, linewidth=1)
@@ -65,7 +72,7 @@ def plot_stability(result: Stability, ax: Axes | None) -> Axes:
         style.say_empty(ax, "No term was ever selected.")
     ax.set_xlim(0, 1.03)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    style.name_rows(ax, table["term"][:count])
+    style.name_rows(ax, names)
     style.label_axes(ax, f"Share of {len(result.selections):,} subsamples")
     return ax
 

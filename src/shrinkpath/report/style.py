@@ -1,5 +1,6 @@
 """What all plots share: axes, colours, and labels made from the user's names."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
 
 from shrinkpath.estimators.summary import format_cell
 
@@ -24,10 +25,27 @@ MOST_NAMED = 20
 
 _WIDTH, _HEIGHT = 6.0, 3.9
 _LONGEST_NAME = 26
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 class _OwnFigure(Figure):
     """A figure that a plot may resize, unlike one of the user's."""
+
+
+class _Ticks(ScalarFormatter):
+    def get_offset(self) -> str:
+        return _with_powers(super().get_offset().replace("\N{MINUS SIGN}", "-"), _TIMES)
+
+
+def _with_powers(text: str, one: str = "") -> str:
+    """Numbers such as 5e+09 as they are printed. `one` stands for a leading factor of 1."""
+
+    def power(found: re.Match[str]) -> str:
+        factor = one if found[1] == "1" else found[1] + _TIMES
+        return f"{factor}10{str(int(found[2])).translate(_SUPERSCRIPTS)}"
+
+    return re.sub(r"([\d.]+)e([+-]?\d+)", power, text)
 
 
 def detached_axes() -> Axes:
@@ -48,6 +66,9 @@ def canvas(ax: Axes | None, title: str, rows: int | None = None) -> Axes:
     ax.set_title(title, loc="left", fontsize=10.5, **AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALL)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(_Ticks())
+        axis.get_offset_text().set_fontsize(SMALL)
     return ax
 
 
@@ -79,7 +100,7 @@ def log_scale(ax: Axes, axis: str, values: Any) -> None:
     ticks = getattr(ax, f"{axis}axis")
     if np.max(values) < 300 * np.min(values):
         ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ticks.set_major_formatter(FuncFormatter(lambda value, _: _with_powers(f"{value:g}")))
     ticks.set_minor_formatter(NullFormatter())
 
 

@@ -30,7 +30,7 @@ def plot_rss(path: Path, ax: Axes | None, title: str) -> Axes:
 
 def plot_criteria(path: Path, n: int, intercept: bool, ax: Axes | None, title: str) -> Axes:
     """AIC, BIC and Cp less their minima, which are marked."""
-    ax = _by_size(path, style.canvas(ax, title), "Excess over the minimum (log above 10)")
+    ax = _by_size(path, style.canvas(ax, title), "Excess over the lowest (log above 10)")
     used = path.df + intercept
     # Near saturation the criteria fall without bound, and say nothing about prediction.
     shown = (path.rss > 0) & ((used <= n / 2) | (path.encoding.n_inputs < n - 1)) & (used < n)
@@ -44,9 +44,11 @@ def plot_criteria(path: Path, n: int, intercept: bool, ax: Axes | None, title: s
         criteria["Cp"] = rss / rss[-1] * (n - used[-1]) + 2 * used
     for (name, score), colour, marker in zip(criteria.items(), COLOURS, "os^", strict=False):
         best, excess = sizes[score.argmin()], score - score.min()
-        label = f"{name}: lowest at {best:g}"
+        falling = best == sizes[-1] and not shown[-1]
+        label = f"{name}: still falling" if falling else f"{name}: lowest at {best:g}"
         ax.plot(sizes, excess, marker=marker, color=colour, ms=3.5, linewidth=1, label=label)
-        ax.plot(best, 0, marker, color=colour, markersize=9, fillstyle="none")
+        if not falling:
+            ax.plot(best, 0, marker, color=colour, markersize=9, fillstyle="none")
     # The first few terms gain so much that the differences that matter would be invisible.
     ax.set_yscale("symlog", linthresh=10)
     ax.yaxis.set_major_formatter("{x:g}")
