@@ -1,8 +1,8 @@
 import _thread
 import itertools
-import logging
 import math
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from subset_truth import KINDS, Problem, supports
 
 import shrinkpath as sp
+from shrinkpath.linalg.progress import watched_by
 from shrinkpath.methods.best_subset import method, search
 
 
@@ -88,19 +89,31 @@ def test_bounds_lose_no_leader_among_factors_with_like_effects(seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.standard_normal((2000, 4))).add_prefix("x")
     for j in range(6):
-        frame[f"f{j}"] = rng.choice(list("abcde")[: 3 + j % 3], 2000)
+        frame[f"f{j}"] = rng.choice(list("abcd"), 2000, p=[0.91, 0.03, 0.03, 0.03])
     blocks = [pd.get_dummies(frame[[name]], drop_first=True).to_numpy(float) for name in frame]
     terms = np.repeat(np.arange(10), [block.shape[1] for block in blocks])
     X = np.hstack(blocks) - np.hstack(blocks).mean(axis=0)
     y = np.linalg.qr(X)[0] @ rng.uniform(9, 11, len(terms)) + rng.standard_normal(2000)
     rows = np.linalg.qr(np.c_[X, y - y.mean()], mode="r")
-    rss = sp.BestSubset().path(frame, y).rss
-    for size in range(1, 11):
+    leaders = sp.BestSubset(n_best=3).path(frame, y).details["subset_rss"]
+    for size in range(1, 10):
         chosen = (
             np.append(np.isin(terms, c), True) for c in itertools.combinations(range(10), size)
         )
-        best = min(np.linalg.qr(rows[:, columns], mode="r")[-1, -1] ** 2 for columns in chosen)
-        assert rss[size] == pytest.approx(best, rel=1e-10)
+        rss = sorted(np.linalg.qr(rows[:, columns], mode="r")[-1, -1] ** 2 for columns in chosen)
+        assert_allclose(leaders[size], rss[:3], rtol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rounding_in_cross_products_loses_no_leader(seed):
+    """The signal lies in differences whose squares are barely above rounding."""
+    rng = np.random.default_rng(seed)
+    common, differences = rng.standard_normal((2, 50, 6))
+    X = np.c_[common, common + 4e-8 * differences]
+    y = differences.sum(axis=1) + rng.standard_normal(50)
+    leaders = sp.BestSubset(n_best=5).path(X, y).details["subset_rss"]
+    for size in range(1, 12):
+        assert_allclose(leaders[size], np.sort(every_rss(X, y, size))[:5], rtol=1e-6)
 
 
 def test_ill_conditioned_spectra(references):
@@ -168,16 +181,14 @@ def test_a_given_size_ignores_the_budget(monkeypatch):
     assert sp.BestSubset(k=6).fit(X, y).rss_ == pytest.approx(every_rss(X, y, 6).min())
 
 
-def test_endless_search_reports_progress_and_can_be_interrupted(monkeypatch):
-    class PressCtrlC(logging.Handler):
-        def emit(self, record):
-            log.removeHandler(self)
+def test_endless_search_reports_progress_and_can_be_interrupted():
+    tasks = itertools.count()
+
+    def press_ctrl_c(work):
+        if next(tasks) == 20:
             _thread.interrupt_main()
 
-    monkeypatch.setattr(search, "_FIRST_REPORT_SECONDS", 0.05)
-    log = logging.getLogger("shrinkpath.progress")
-    log.addHandler(PressCtrlC())
-    with pytest.raises(KeyboardInterrupt):
+    with watched_by(lambda *_: nullcontext(press_ctrl_c)), pytest.raises(KeyboardInterrupt):
         sp.BestSubset(k=40).fit(*correlated(300, 200, seed=5))
 
 
