@@ -15,4 +15,4 @@ for kind, ax in zip(("path", "cv"), figure.subplots(1, 2), strict=True):
 
 target = Path(__file__).with_name("lasso-path.png")
 figure.savefig(target, dpi=130)
-Image.open(target).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(target)
+Image.open(target).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(target)

@@ -27,6 +27,8 @@ def test_every_stage_reaches_its_total_whatever_thread_runs_it():
     with watched_by(watcher):
         sp.stability(sp.Lasso(cv=3, n_jobs=2), X, y, n_resamples=4)
         sp.compare(X, y, ["lasso"], cv=3)
+        sp.BayesianLasso().fit(X[:, :3], y)
+    assert stages[-1][0] == "Draws"
     assert stages.count(("Folds", 3, 3)) >= 5
     assert {("Subsamples", 4, 4), ("Methods", 2, 2)} <= set(stages)
     assert all(total == done for _, total, done in stages)

@@ -14,6 +14,7 @@ from shrinkpath.analysis.registry import COMPARED, METHODS
 from shrinkpath.analysis.residuals import Residuals, Rows
 from shrinkpath.design.basis import Models
 from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.estimators.least_squares import InterceptOnly
 from shrinkpath.linalg.arrays import Vector
@@ -22,6 +23,7 @@ from shrinkpath.linalg.progress import stage
 from shrinkpath.methods.path import NotApplicable
 from shrinkpath.tables.table import Table, prepare
 from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
+from shrinkpath.tuning.dealing import Folding
 from shrinkpath.tuning.folds import Split, inner_splits, make_folds
 from shrinkpath.tuning.validation import held_out_error, map_splits
 
@@ -87,7 +89,12 @@ def compare(
     False
     """
     table = prepare(
-        X, y, sample_weight, groups, lenient=True, categorical=categorical, several_responses=True
+        *(X, y, sample_weight, groups),
+        lenient=True,
+        categorical=categorical,
+        several_responses=True,
+        folding=Folding.of(cv, options.get("criterion"), random_state),
+        n_jobs=parameters.jobs(n_jobs),
     )
     test_rows = None if test is None else _read_test(test, table, y, sample_weight)
     options |= {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
@@ -172,7 +179,10 @@ def compare_table(
     best = list(outcomes)[
         simplest_tied(errors, weights, np.array([m.df_ for m in models.values()]))
     ]
-    folds = [dataset.rows(outer.test) for outer, _ in nested]
+    residuals = None
+    if table.stream is None:
+        folds = [dataset.rows(outer.test) for outer, _ in nested]
+        residuals = Residuals.of_folds(outcomes[best].fits, folds, Rows.of(table))
     return Comparison(
         models=models,
         fold_errors=errors,
@@ -180,7 +190,7 @@ def compare_table(
         fold_picks=np.array(picks),
         skipped=skipped,
         best_method=best,
-        residuals=Residuals.of_folds(outcomes[best].fits, folds, Rows.of(table)),
+        residuals=residuals,
         test=None if test is None else TestScores.of(models.values(), test),
     )
 

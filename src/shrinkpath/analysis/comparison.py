@@ -65,8 +65,8 @@ class Comparison(Summarised):
         Why each other method could not run.
     best_method : str
         The tied method with the fewest degrees of freedom.
-    residuals : Residuals
-        That method's prediction of each row while it was held out.
+    residuals : Residuals or None
+        That method's prediction of each row while it was held out. None if rows were streamed.
     call : str
         The code that gives this result.
     """
@@ -78,7 +78,7 @@ class Comparison(Summarised):
     """The method that the rule of `best` picks from each outer fold's training rows alone."""
     skipped: dict[str, str]
     best_method: str
-    residuals: Residuals
+    residuals: Residuals | None
     test: TestScores | None = None
     call: str = ""
 

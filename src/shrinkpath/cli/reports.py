@@ -29,5 +29,8 @@ def write_report(result: Comparison | Estimator, table: Table, output: Output) -
         if isinstance(result, Comparison):
             page.report_comparison(result, output.report, command)
         else:
-            page.report_model(result, output.report, Rows.of(table), command)
+            rows = Rows.of(table) if table.stream is None else None
+            page.report_model(result, output.report, rows, command)
     tell(f"Wrote the report to {output.report}.")
+    if table.stream is not None:
+        tell("It has no residuals, as the rows were read in blocks and not kept.")

@@ -26,6 +26,7 @@ from shrinkpath.linalg.factor import (
 )
 from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.ridged import BLOCK_ROWS, fill_over_rows
+from shrinkpath.linalg.progress import Advance, stage
 from shrinkpath.linalg.threads import checkpoint, parallel_map
 from shrinkpath.methods.path import Method, Path
 
@@ -74,7 +75,10 @@ class BayesianLasso(Method):
         thinning = math.ceil(self.n_chains * self.n_draws * (design.p + 1) / _MOST_STORED)
         thinning = max(1, min(thinning, self.n_draws // _FEWEST_STORED))
         work = self.n_chains * self.n_draws * sampler.work
-        chains = parallel_map(lambda g: sampler.run(g, self.n_draws, thinning), generators, work)
+        with stage("Draws", self.n_chains * (_WARM_UP + self.n_draws)) as tell:
+            chains = parallel_map(
+                lambda g: sampler.run(g, self.n_draws, thinning, tell), generators, work
+            )
         means, coef, noise, scale = (np.array(part) for part in zip(*chains, strict=True))
 
         mean = means.mean(axis=0)
@@ -129,7 +133,9 @@ class _Sampler:
         self.fixed = bool(noise and scale)
         self.start = math.log(known_variance / known_noise) if self.fixed else -log_reach
 
-    def run(self, generator: np.random.Generator, n_draws: int, thinning: int) -> Chain:
+    def run(
+        self, generator: np.random.Generator, n_draws: int, thinning: int, tell: Advance
+    ) -> Chain:
         (p, m), size = self.vectors.shape, min(self.vectors.shape)
         columns, rows = np.zeros((_TOTAL + 1, p)), np.zeros((_IMAGE + 1, m))
         columns[_PRECISION] = 1 / generator.standard_exponential(p)
@@ -161,6 +167,7 @@ class _Sampler:
                     *(normals, generator.random((k, p)), others, draws),
                 )
                 stored.append(draws[-done % every :: every].copy())
+                tell(k)
             return np.vstack(stored)
 
         for _ in range(_WARM_UP // _ADAPTATION):

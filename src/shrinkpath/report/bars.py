@@ -33,7 +33,7 @@ def progress() -> Iterator[None]:
 
     @contextmanager
     def show(label: str, total: float | None) -> Iterator[Advance]:
-        task = bars.add_task(label, total=total, suffix="remaining" if total else "")
+        task = bars.add_task(label, total=total)
         try:
             yield partial(bars.advance, task)
         finally:
@@ -55,12 +55,17 @@ def _bars() -> Any:
             slow = [task for task in self.tasks if (task.elapsed or 0) > _SECONDS_UNSEEN]
             yield self.make_tasks_table(slow)
 
+    class Time(rich.TimeRemainingColumn):
+        def render(self, task: rich.Task) -> Any:
+            if task.total is None:
+                return rich.TimeElapsedColumn().render(task) + " so far"
+            return super().render(task) + " remaining"
+
     return Bars(
         rich.TextColumn("{task.description}", markup=False),
         rich.BarColumn(),
         rich.TaskProgressColumn(),
-        rich.TimeRemainingColumn(),
-        rich.TextColumn("{task.fields[suffix]}"),
+        Time(),
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,

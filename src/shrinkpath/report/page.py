@@ -83,10 +83,14 @@ def report_model(model: Estimator, path: Any, rows: Rows | None, call: str | Non
         call = f"model = {call_source(type(model), **model.get_params())}.fit(X, y{weights})"
         call += "  # and groups, if the fit had any" * hasattr(model, "cv_")
     caution = (
-        "These errors come from the rows that fitted and tuned the model, so they flatter it. "
-        "compare estimates the error on new rows."
+        "These figures come from the rows that fitted and tuned the model, so they flatter it. "
+        "Use compare to estimate the error on new rows."
     )
-    verdict = [*model._describe(), caution]
+    total = model.total_weight_ * float((model.response_deviations_**2).sum())
+    lead = f"The model uses {len(model.selected_):,} of {counted(model.n_features_in_, 'input')}"
+    if total:
+        lead += f", and explains {1 - model.rss_ / total:.1%} of the variation in its training rows"
+    verdict = [f"{lead}.", *model._describe(), caution]
     _write(target, model.summary().heading, verdict, model.notes_, sections, call)
 
 
@@ -112,7 +116,9 @@ def _effects(model: Estimator, heading: str, lines: list[str]) -> _Section:
     return _Section(heading, lines, shown, model._tabulate(), tuple(model._footnotes()))
 
 
-def _errors(residuals: Residuals, names: list[str]) -> _Section:
+def _errors(residuals: Residuals | None, names: list[str]) -> _Section:
+    if residuals is None:
+        return _Section("Errors", ["No residuals: the rows were read in blocks and not kept."], [])
     shares = residuals.shares
     worst = np.argsort(-shares, kind="stable")[:_WORST_ROWS]
     table: dict[str, Any] = {"row": residuals.rows[worst]}

@@ -24,7 +24,7 @@ MOST_NAMED = 20
 """Rows in a plot that has one for each name."""
 
 _WIDTH, _HEIGHT = 6.0, 3.9
-_LONGEST_NAME = 26
+_LONGEST_NAME = 28
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TIMES = "\N{MULTIPLICATION SIGN}"
 

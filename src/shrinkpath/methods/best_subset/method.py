@@ -9,6 +9,7 @@ from scipy.linalg.blas import dtrsv
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.linalg.factor import independent_factor
+from shrinkpath.linalg.progress import stage
 from shrinkpath.methods.best_subset.search import Search
 from shrinkpath.methods.path import Method, Path
 from shrinkpath.methods.sparse_fits import SparseFit, path_of, term_starts
@@ -46,10 +47,11 @@ class BestSubsets(Method):
         # With dependent columns the path may end early, which only the smaller sizes can tell.
         smallest = min(smallest, largest) if search.rank == design.p else 0
         if budgeted and self.largest is None:
-            proven = _prove_within(search, largest, self.share * WORK_BUDGET)
+            with stage("Best subset", self.share * WORK_BUDGET) as search.advance:
+                proven = _prove_within(search, largest, self.share * WORK_BUDGET)
         else:
-            search.reports = True
-            search.prove(smallest, largest)
+            with stage("Best subset", None) as search.advance:
+                search.prove(smallest, largest)
 
         fits: list[SparseFit] = []
         for size in range(smallest, proven + 1):

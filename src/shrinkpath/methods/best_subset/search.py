@@ -5,9 +5,7 @@ a fixed amount of work, leaving its open nodes as later tasks. Timing thus decid
 """
 
 import itertools
-import logging
 import math
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -17,6 +15,7 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Vector
 from shrinkpath.linalg.lanes import LANES, aligned_empty
+from shrinkpath.linalg.progress import Advance
 from shrinkpath.linalg.threads import parallel_map
 from shrinkpath.methods.best_subset import branch, leaders
 from shrinkpath.methods.best_subset.bound import N_ROWS
@@ -35,10 +34,7 @@ _SETUPS_PER_ALLOWANCE = 4
 _TASKS_PER_ROUND = 256
 # More columns than this are searched in parts, so that no p x p matrix is formed.
 _PART_COLUMNS = 1024
-_FIRST_REPORT_SECONDS = 2.0
-_MOST_SECONDS_BETWEEN_REPORTS = 30.0
 _NONE = np.empty(0, dtype=np.int64)
-_log = logging.getLogger("shrinkpath.progress")
 
 
 class _Node(NamedTuple):
@@ -67,10 +63,8 @@ class Search:
         self.norms = np.full((largest + 1, n_best), np.inf)
         self.members = np.zeros((self.norms.size, largest), dtype=np.int64)
         self.work = 0
-        self._started, self._next_report = 0.0, _FIRST_REPORT_SECONDS
-        self._n_open = 0
-        self.reports = False
-        """Whether to tell of progress, at a level that Python shows by default."""
+        self.advance: Advance = lambda work: None
+        """Told of the work of each task as it ends."""
         response = design.Y[0]
         length = math.sqrt(design.variance[0]) or 1.0
         self.response = response / length
@@ -119,7 +113,6 @@ class Search:
                 return False
             allowance = min(allowance, _LONGEST_ALLOWANCE + setup // 4)
             n_tasks = math.ceil(min(_TASKS_PER_ROUND, (budget - self.work) / allowance))
-            self._n_open = len(waiting)
             outcomes = parallel_map(partial(self._explore, goal, allowance), waiting[-n_tasks:])
             del waiting[-n_tasks:]
             for outcome in outcomes:
@@ -128,16 +121,6 @@ class Search:
                 waiting += outcome.unfinished
             allowance *= 2
         return True
-
-    def _report(self) -> None:
-        if not self.reports or not self.work:  # the first round may have to wait for the compiler
-            return
-        self._started = self._started or time.monotonic()
-        seconds = time.monotonic() - self._started
-        if seconds > self._next_report:
-            self._next_report = seconds + min(seconds, _MOST_SECONDS_BETWEEN_REPORTS)
-            message = "Best subset: still searching after %.0f s. Open branches: %d."
-            _log.warning(message, seconds, self._n_open)
 
     def _roots(self, largest: int) -> tuple[int, Iterator[_Node]]:
         """Nodes that between them hold every model of up to `largest` terms, and their number."""
@@ -163,7 +146,6 @@ class Search:
         return _TASK_WORK + n_free * (len(self.response) + 50) * (20 + products * n_free // 2)
 
     def _explore(self, goal: _Goal, allowance: int, node: _Node) -> _Outcome:
-        self._report()
         smallest, largest, haste = goal
         m, n_rows = len(node.free), len(self.response)
         columns = np.concatenate((node.free, [-1], node.fixed))
@@ -220,4 +202,6 @@ class Search:
         changed = (members != self.members[: len(members)]).any(axis=1)
         rows = np.flatnonzero(changed | (norms != self.norms[: len(norms)]).ravel())
         found = rows // norms.shape[1], norms.ravel()[rows], members[rows]
-        return _Outcome(found, left, work + self._setup_work(m, depth))
+        work += self._setup_work(m, depth)
+        self.advance(work)
+        return _Outcome(found, left, work)
