@@ -112,6 +112,11 @@ def test_another_librarys_regressor():
     assert_near(result, 100 / 5 - 1)
 
 
+def test_the_noise_is_new_although_the_same_seed_drew_the_columns():
+    X = np.random.default_rng(0).standard_normal((30, 40)).T
+    assert_near(sp.effective_df(sp.Ridge(df=20, criterion="loo"), X, n_sim=30), 20)
+
+
 def test_threads_do_not_change_the_result():
     X = np.random.default_rng(3).standard_normal((400, 180))
     assert len({sp.effective_df(sp.Lasso(0.1, n_jobs=jobs), X, n_sim=8) for jobs in (1, 2)}) == 1

@@ -83,7 +83,8 @@ def effective_df(
     sigma = parameters.number("sigma", sigma, above_low=True)
     n_sim = parameters.count("n_sim", n_sim, low=3, high=_MOST_REPLICATES)
     mean = _read_mean(mean, X, sigma)
-    generator = seeded(random_state)
+    # A stream of its own: the same seed may well have drawn X, and the noise must not repeat it.
+    generator = np.random.default_rng(seeded(random_state).integers(2**63))
     simulate = _simulate_shared if isinstance(estimator, Estimator) else _simulate_foreign
     terms = simulate(estimator, X, mean, sigma, n_sim, groups, generator)
     return EffectiveDF(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(n_sim))

@@ -19,6 +19,7 @@ from shrinkpath.linalg.threads import checkpoint
 from shrinkpath.methods.l1.problem import NOISE
 
 _MOST_ROUNDS = 5000
+_CANCELLING, _FINAL_STEPS, _SETTLED = 100.0, 6, 1e-10
 _WORK_PER_CALL = 2e9
 # A coefficient whose penalty curves this much more than its loss is left to the sweeps.
 _STIFF = 1e9
@@ -101,24 +102,27 @@ def _descend(
     for _ in range(rounds):
         largest_move, total = _sweep(vectors, table[_SQUARE], residual, b, alpha, q)
         done = largest_move <= NOISE * (y_norm + total)
-        outcome[0], outcome[1] = dot(residual, residual), 0.0
-        if done and not count_df:
-            return True
-        # A step that a zero blocked is taken again at once, or the sweep would undo that zero.
-        blocked = True
-        while blocked:
-            active = positions[: _gather_active(b, table, alpha, q, positions)]
+        # Sweeps are blind to directions in which large coefficients cancel, so those get more
+        # Newton steps. A step that a zero blocked is retaken at once, or the sweep would undo it.
+        again, spare = not done or count_df or total > _CANCELLING * y_norm, _FINAL_STEPS
+        size = k = 0
+        while again:
+            k = _gather_active(b, table, alpha, q, positions)
+            active, image = positions[:k], block[0]
             size = _factor(hessian, gram, vectors, table, active, block, flag)
             if size == 0:
-                if done:
-                    return True
                 break
-            _newton_step(hessian, size, vectors, table, active, residual, b, q, block[0])
-            blocked = _search_line(vectors, table, active, residual, b, alpha, q, block[0])
+            _newton_step(hessian, size, vectors, table, active, residual, b, q, image)
+            again = _search_line(vectors, table, active, residual, b, alpha, q, image)
             if done:
-                # The df need the factor anyway, and its step has sharpened weak directions.
-                outcome[1] = _trace_of_hat(hessian, table[_RIDGE], size, len(active))
-                return True
+                spare -= 1
+                again = spare > 0 and dot(image, image) > (_SETTLED * y_norm) ** 2
+        if done:
+            outcome[0] = dot(residual, residual)
+            outcome[1] = (
+                _trace_of_hat(hessian, table[_RIDGE], size, k) if size and count_df else 0.0
+            )
+            return True
     return False
 
 
