@@ -193,5 +193,6 @@ def _still_falling(alphas: Vector, rivals: list[Scores]) -> bool:
     last = scores.mean[-1]
     if alphas[-1] == 0 or scores.minimum() < len(alphas) - 1:
         return False
-    decade_before = scores.mean[np.searchsorted(-alphas, -10 * alphas[-1])]
+    # A grid point lies exactly a decade back, and rounding must not decide whether it counts.
+    decade_before = scores.mean[np.searchsorted(-alphas, -10.000001 * alphas[-1])]
     return bool(decade_before - last > _FLAT * abs(last) + scores.tolerance)
