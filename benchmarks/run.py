@@ -52,7 +52,8 @@ def compete(job, seed, alone):
         ours = measure([sys.executable, *script, "shrinkpath", folder], job.seconds)
         peers = {}
         for name, peer in ({} if alone else job.peers).items():
-            command = [PEER_PYTHON, *script, name, folder]
+            python = sys.executable if name.startswith("shrinkpath") else PEER_PYTHON
+            command = [python, *script, name, folder]
             if isinstance(peer, str):
                 grid = job.grid(X, y) if job.grid else np.empty(0)
                 arrays = (
