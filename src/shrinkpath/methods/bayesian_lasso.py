@@ -25,8 +25,8 @@ from shrinkpath.linalg.factor import (
     multiply_rows,
 )
 from shrinkpath.linalg.kernel import kernel, subroutine
-from shrinkpath.linalg.ridged import BLOCK_ROWS, fill_over_rows
 from shrinkpath.linalg.progress import Advance, stage
+from shrinkpath.linalg.ridged import BLOCK_ROWS, fill_over_rows
 from shrinkpath.linalg.threads import checkpoint, parallel_map
 from shrinkpath.methods.path import Method, Path
 
