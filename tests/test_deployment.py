@@ -161,8 +161,8 @@ def test_what_cannot_fit_in_memory_is_refused_with_its_size():
         attempt(lambda: sp.Ridge().fit(*random(200_000, 100_000)))
         attempt(lambda: sp.PCR(2).fit(*random(100_000, 200_000)))
         attempt(lambda: sp.Ridge(alphas=np.arange(1, 90_000)).fit(*data(20, 100_000)))
-        attempt(lambda: sp.Lasso(alphas=np.arange(1, 90_000)).path(*data(20, 100_000)).coef)
-        levels = pl.DataFrame({"id": [f"s{row % 1_000_000}" for row in range(2_000_000)]})
+        attempt(lambda: sp.Lasso(alphas=np.arange(1, 12_000)).path(*data(20, 100_000)).coef)
+        levels = pl.DataFrame({"id": np.arange(200_000) // 2}).cast(pl.String).cast(pl.Categorical)
         attempt(lambda: sp.LeastSquares().fit(levels, rng.standard_normal(len(levels))))
     """
     messages = finish(start(code, MALLOC_ARENA_MAX="2", POLARS_MAX_THREADS="2")).splitlines()

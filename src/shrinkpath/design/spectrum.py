@@ -11,6 +11,9 @@ from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 if TYPE_CHECKING:
     from shrinkpath.design.base import Design
 
+# A direction this much shorter than the longest still has nine digits when measured again.
+_SHORTEST_REMEASURED = 1e-5
+_MOST_REMEASURED_CELLS = 2**20
 _NOTHING = np.empty((0, 0))
 
 
@@ -61,10 +64,20 @@ def _row_eigenpairs(design: "Design") -> tuple[Vector, Matrix] | None:
     """Singular values and left vectors, unless squaring has blurred a real direction."""
     singular, vectors, unsafe = _eigenpairs(design.outer())
     if len(singular) < design.rank_bound:
-        # Repeated rows leave directions that are truly empty.
-        for start in range(0, unsafe.shape[1], 64):
-            if (np.abs(design.correlate(unsafe.T[start : start + 64])) > design.floor).any():
+        # Measure the short directions again, unsquared. Repeated rows leave some truly empty.
+        if unsafe.shape[1] * design.p > _MOST_REMEASURED_CELLS:
+            pieces = np.array_split(
+                unsafe.T, 1 + unsafe.shape[1] * design.p // _MOST_REMEASURED_CELLS
+            )
+            if any((np.abs(design.correlate(piece)) > design.floor).any() for piece in pieces):
                 return None
+        else:
+            turn, short, right = np.linalg.svd(design.correlate(unsafe.T), full_matrices=False)
+            real = short > np.sqrt(right**2 @ design.floor**2)
+            if (short[real] < _SHORTEST_REMEASURED * singular.max(initial=0.0)).any():
+                return None
+            singular = np.append(singular, short[real])
+            vectors = np.hstack((vectors, unsafe @ turn[:, real]))
     return singular[: design.rank_bound], np.ascontiguousarray(vectors[:, : design.rank_bound])
 
 

@@ -20,10 +20,6 @@ from shrinkpath.methods.lar import knots, path_start
 from shrinkpath.methods.path import Method, Path, penalty_grid, require_room
 from shrinkpath.methods.ridge import Ridge
 
-# Newton steps and working sets need a nearby solution, so wide gaps in a grid get stepping stones.
-# They also lead to the right one among the many exact fits of wide data at alpha 0.
-_LARGEST_FALL = 0.5
-
 
 @dataclass(frozen=True, eq=False)
 class ElasticNet(Method):
@@ -87,7 +83,7 @@ def _solve(
 
 
 def _lasso(design: Design, penalty: Penalty, start: Fit, wanted: Vector) -> Solution:
-    alphas = _with_stepping_stones(start.alpha, wanted) if is_screened(design) else wanted
+    alphas = _with_stepping_stones(start.alpha, wanted, 0.85) if is_screened(design) else wanted
 
     def solver(chosen: WorkingSet, start: Fit, done: int, entries: int, most: int) -> Batch:
         targets = alphas[done : done + most]
@@ -135,11 +131,16 @@ def _newton_batch(
     return Batch(fits, chosen.errors(fits.coef), df)
 
 
-def _with_stepping_stones(top: float, alphas: Vector) -> Vector:
+def _with_stepping_stones(top: float, alphas: Vector, fall: float = 0.5) -> Vector:
+    """`alphas`, and enough others that each is at least `fall` times the one before.
+
+    Newton steps and working sets need a nearby solution. The stones also lead to the right one
+    among the many exact fits of wide data at alpha 0.
+    """
     previous = np.minimum(np.concatenate(([top], alphas[:-1])), top)
     stones = [
-        np.geomspace(high, low, 1 + math.ceil(math.log(low / high, _LARGEST_FALL)))[1:-1]
-        for gap in np.flatnonzero(alphas < _LARGEST_FALL * previous)
+        np.geomspace(high, low, 1 + math.ceil(math.log(low / high, fall)))[1:-1]
+        for gap in np.flatnonzero(alphas < fall * previous)
         for high, low in [(previous[gap], max(alphas[gap], 1e-12 * previous[gap]))]
     ]
     return np.unique(np.concatenate([alphas, *stones]))[::-1].copy() if stones else alphas

@@ -29,7 +29,7 @@ Solver = Callable[[WorkingSet, Fit, int, int, int], Batch]
 
 
 def is_screened(design: Design) -> bool:
-    wide = design.p > max(design.Y.shape[1], _MOST_UNSCREENED_COLUMNS)
+    wide = design.p > max(design.rank_bound, _MOST_UNSCREENED_COLUMNS)
     return wide or (isinstance(design, SparseDesign) and design.p > 0)
 
 
