@@ -2,22 +2,43 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-import polars as pl
-
-from shrinkpath.analysis.log_target import with_log_response
+from shrinkpath.cli.console import busy, tell
 from shrinkpath.cli.options import Columns, DecimalMark, File
+from shrinkpath.design.stream import NEEDS_ROWS
+from shrinkpath.estimators import parameters
+from shrinkpath.linalg.memory import TooLarge, require_memory
 from shrinkpath.tables import cells
+from shrinkpath.tables.file_blocks import FileBlocks, as_blocks
 from shrinkpath.tables.files import Sheet, read_sheet
-from shrinkpath.tables.interpret import interpret
+from shrinkpath.tables.interpret import Selection
 from shrinkpath.tables.messages import RowError, listed
 from shrinkpath.tables.names import locate, match
-from shrinkpath.tables.table import Table, prepare
+from shrinkpath.tables.pieces import CannotStream, ParquetFiles, TextFiles, is_data, open_files
+from shrinkpath.tables.streaming import prepare_blocks
+from shrinkpath.tables.table import Request, Table, prepare
 from shrinkpath.tables.totals import without_totals
+from shrinkpath.tuning.dealing import Folding
+
+Result = TypeVar("Result")
+
+# A file is read whole for the sake of its residuals only if it fits in memory this many times.
+_SPARE_MEMORY = 4
+
+
+class Streaming(NamedTuple):
+    """What a command allows and prefers, should its file be large."""
+
+    folding: Folding | None
+    """None if it needs the rows."""
+    n_jobs: int | None = None
+    on_cluster: bool = False
+    wants_rows: bool = False
 
 
 def check_output(output: Path | None, *inputs: str | Path) -> None:
@@ -31,23 +52,89 @@ def check_output(output: Path | None, *inputs: str | Path) -> None:
     for source in inputs if output.is_file() else ():
         with suppress(OSError):  # reading the input will report it
             status = os.fstat(sys.stdin.fileno()) if source == "-" else Path(source).stat()
-            if os.path.samestat(status, output.stat()):
+            inside = Path(source).resolve() in output.resolve().parents and is_data(output)
+            if inside or os.path.samestat(status, output.stat()):
                 raise ValueError(f"{output} is an input, and would be overwritten. Name another.")
 
 
 @contextmanager
-def opened(source: File, wanted: Sequence[str]) -> Iterator[Sheet]:
-    """The file's cells. Errors about a row meanwhile give its number in the file."""
+def connected(scheduler: str | None) -> Iterator[None]:
+    """Make the cluster at this address the one that Dask uses."""
+    if scheduler is None:
+        yield
+        return
     try:
-        sheet = read_sheet(source.file, wanted, sheet=source.sheet, encoding=source.encoding)
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask: pip install 'shrinkpath[dask]'.") from None
+    with Client(scheduler) as client:
+        if not client.nthreads():
+            tell(f"Waiting for a worker. Start one with: dask worker {scheduler}")
+        yield
+
+
+def read(
+    source: File,
+    wanted: Sequence[str],
+    streaming: Streaming,
+    whole: Callable[[Sheet], Result],
+    in_blocks: Callable[[FileBlocks], Result],
+) -> Result:
+    """Hand the file to one of two functions. Errors about a row give its number in the file."""
+    with _naming_file(source):
+        files = None if source.sheet else open_files(source.file, wanted, source.encoding)
+    asked, advice = source.stream or streaming.on_cluster, NEEDS_ROWS
+    if asked and (files is None or source.stream is False):
+        raise ValueError(
+            "--stream and --scheduler take a CSV or Parquet file, or a folder of them."
+        )
+    if asked and streaming.folding is None:
+        raise TooLarge(NEEDS_ROWS)
+    if files is not None and (asked or (source.stream is None and _streams(files, streaming))):
+        try:
+            blocks = as_blocks(files)
+            with _naming_rows(blocks.place), busy("Reading the file"):
+                return in_blocks(blocks)
+        except CannotStream as cause:
+            advice = f"Reading in blocks failed: {cause}"
+            if asked:
+                raise ValueError(advice) from cause
+    if files is not None and source.stream is None:
+        require_memory(files.memory_for_whole() / 8, f"Reading {source.file} whole", advice)
+    with _naming_file(source):
+        if files is not None and Path(source.file).is_dir():
+            sheet = files.whole()
+        else:
+            options = {"sheet": source.sheet, "encoding": source.encoding}
+            sheet = without_totals(read_sheet(source.file, wanted, **options))
+    with _naming_rows(sheet.place):
+        return whole(sheet)
+
+
+def _streams(files: TextFiles | ParquetFiles, streaming: Streaming) -> bool:
+    if streaming.folding is None or files.is_small():
+        return False
+    with suppress(TooLarge):
+        require_memory(_SPARE_MEMORY * files.memory_for_whole() / 8, "")
+        return not streaming.wants_rows
+    return True
+
+
+@contextmanager
+def _naming_file(source: File) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         name = "standard input" if source.file == "-" else source.file
         raise ValueError(f"{name}: {error}") from error
-    sheet = without_totals(sheet)
+
+
+@contextmanager
+def _naming_rows(place: Callable[[int], str]) -> Iterator[None]:
     try:
-        yield sheet
+        yield
     except RowError as error:
-        raise ValueError(error.at(f"row {sheet.row_numbers[error.row]}")) from error
+        raise ValueError(error.at(place(error.row))) from error
 
 
 def decimal_mark(source: File) -> cells.DecimalMark | None:
@@ -65,43 +152,58 @@ def named(given: Sequence[str] | str | None, available: list[str], flag: str) ->
     return list(dict.fromkeys(available[locate([name], available, flag)[0]] for name in wanted))
 
 
-def read_table(source: File, columns: Columns) -> tuple[Table, list[str]]:
+def read_table(source: File, columns: Columns, streaming: Streaming) -> tuple[Table, list[str]]:
     """The data of a fit, and the inputs to keep in every model."""
-    with opened(source, columns.target) as sheet:
-        names = sheet.cells.columns
-        target, drop, keep, categorical, weights, groups = (
-            named(getattr(columns, role), names, f"--{role}")
-            for role in ("target", "drop", "keep", "categorical", "weights", "groups")
-        )
-        _refuse_two_roles(target=target, drop=drop, keep=keep, weights=weights, groups=groups)
-        _refuse_two_roles(target=target, weights=weights, categorical=categorical)
-        asked_for = {*target, *drop, *keep, *categorical, *weights, *groups}
-        unnamed = [name for name in sheet.unnamed if name not in asked_for]
-        unused = {*drop, *unnamed}
-        frame, notes = interpret(
-            sheet,
-            [name for name in names if name not in unused],
-            numeric=[*target, *weights],
-            verbatim=[*categorical, *groups],
-            decimal=decimal_mark(source),
-        )
-        if groups and frame[groups[0]].dtype == pl.String:
-            # Two spellings of one label would put its rows on both sides of a fold.
-            frame = frame.with_columns(frame[groups[0]].str.to_lowercase())
-        table = prepare(
-            frame,
-            target if len(target) > 1 else target[0],
-            weights[0] if weights else None,
-            groups[0] if groups else None,
-            lenient=True,
-            categorical=[name for name in categorical if name not in unused],
-            several_responses=True,
-        )
-        if unnamed:
-            notes.insert(0, f"Left out for want of a name in the header: {listed(unnamed)}.")
-        table = replace(table, notes=[*sheet.notes, *notes, *table.notes])
-        table = replace(table, row_numbers=sheet.row_numbers)
-        return with_log_response(table) if columns.log_target else table, keep
+
+    def whole(sheet: Sheet) -> tuple[Table, list[str]]:
+        selection, request, keep, own_notes = _select(sheet, source, columns)
+        frame, notes = selection.apply(sheet)
+        table = prepare(frame, *selection.arguments, **request._asdict())
+        notes = [*sheet.notes, *own_notes, *notes, *table.notes]
+        return replace(table, notes=notes, row_numbers=sheet.row_numbers), keep
+
+    def in_blocks(files: FileBlocks) -> tuple[Table, list[str]]:
+        files.selection, request, keep, own_notes = _select(files.head, source, columns)
+        blocks = files.on_cluster() if streaming.on_cluster else files
+        assert streaming.folding is not None
+        n_jobs = parameters.jobs(streaming.n_jobs)
+        table = prepare_blocks(blocks, request, streaming.folding, n_jobs)
+        return replace(table, notes=[*files.notes, *own_notes, *table.notes]), keep
+
+    return read(source, columns.target, streaming, whole, in_blocks)
+
+
+def _select(
+    sheet: Sheet, source: File, columns: Columns
+) -> tuple[Selection, Request, list[str], list[str]]:
+    """What the options mean for a file with this header; the inputs to keep; and notes."""
+    names = sheet.cells.columns
+    target, drop, keep, categorical, weights, groups = (
+        named(getattr(columns, role), names, f"--{role}")
+        for role in ("target", "drop", "keep", "categorical", "weights", "groups")
+    )
+    _refuse_two_roles(target=target, drop=drop, keep=keep, weights=weights, groups=groups)
+    _refuse_two_roles(target=target, weights=weights, categorical=categorical)
+    asked_for = {*target, *drop, *keep, *categorical, *weights, *groups}
+    unnamed = [name for name in sheet.unnamed if name not in asked_for]
+    unused = {*drop, *unnamed}
+    selection = Selection(
+        [name for name in names if name not in unused],
+        numeric=frozenset(target + weights),
+        verbatim=frozenset(categorical + groups),
+        decimal=decimal_mark(source),
+        target=target if len(target) > 1 else target[0],
+        weights=weights[0] if weights else None,
+        groups=groups[0] if groups else None,
+    )
+    request = Request(
+        lenient=True,
+        categorical=[name for name in categorical if name not in unused],
+        several_responses=True,
+        log_target=columns.log_target,
+    )
+    notes = [f"Left out for want of a name in the header: {listed(unnamed)}."] if unnamed else []
+    return selection, request, keep, notes
 
 
 def _refuse_two_roles(**roles: list[str]) -> None:

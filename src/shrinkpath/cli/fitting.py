@@ -13,12 +13,13 @@ from shrinkpath.analysis.log_target import LogTarget
 from shrinkpath.analysis.registry import METHODS
 from shrinkpath.analysis.saving import save
 from shrinkpath.cli.console import busy, show, tell
-from shrinkpath.cli.data import read_table
+from shrinkpath.cli.data import Streaming, connected, read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
 from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.tables.numeric import require_one_response
 from shrinkpath.tables.table import Table, prepare
+from shrinkpath.tuning.dealing import Folding
 
 # The attributes that hold what tuning chose, under the names of the parameters.
 _CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components")
@@ -37,13 +38,22 @@ def demo(output: Output) -> None:
 
 
 def compare(
-    source: File, columns: Columns, methods: list[str] | None, tuning: Tuning, output: Output
+    source: File,
+    columns: Columns,
+    methods: list[str] | None,
+    tuning: Tuning,
+    output: Output,
+    scheduler: str | None,
 ) -> None:
     check_outputs(output, source.file)
     names = [_method_name(name) for item in methods or [] for name in item.split(",")]
-    table, keep = read_table(source, columns)
-    options = tuning.given() | ({"keep": keep} if keep else {})
-    _compare(table, names or None, options, output, columns.log_target)
+    cv = 10 if tuning.cv is None else tuning.cv
+    folding = Folding.of(cv, tuning.criterion, tuning.random_state or 0)
+    with connected(scheduler):
+        streaming = Streaming(folding, tuning.n_jobs, scheduler is not None, bool(output.report))
+        table, keep = read_table(source, columns, streaming)
+        options = tuning.given() | ({"keep": keep} if keep else {})
+        _compare(table, names or None, options, output, columns.log_target)
 
 
 def _compare(
@@ -79,12 +89,17 @@ def fit(
     parameters: MethodParameters,
     tuning: Tuning,
     output: Output,
+    scheduler: str | None,
 ) -> None:
     check_outputs(output, source.file)
     method = _method_name(method)
-    model, table = model_and_table(source, columns, method, parameters, tuning)
-    with busy("Fitting"):
-        model._fit_table(table)
+    model = _estimator(method, tuning.given() | parameters.given())
+    with connected(scheduler):
+        on_cluster, wants_rows = scheduler is not None, bool(output.report)
+        streaming = Streaming(model._folding(), model.n_jobs, on_cluster, wants_rows)
+        table = _table_for(model, source, columns, streaming)
+        with busy("Fitting"):
+            model._fit_table(table)
     _save(model, output, columns.log_target)
     if output.as_json:
         show_json(_describe(method, model) | {"notes": model.notes_})
@@ -97,12 +112,16 @@ def model_and_table(
     source: File, columns: Columns, method: str, parameters: MethodParameters, tuning: Tuning
 ) -> tuple[Estimator, Table]:
     model = _estimator(_method_name(method), tuning.given() | parameters.given())
-    table, keep = read_table(source, columns)
+    return model, _table_for(model, source, columns, Streaming(folding=None))
+
+
+def _table_for(model: Estimator, source: File, columns: Columns, streaming: Streaming) -> Table:
+    table, keep = read_table(source, columns, streaming)
     if keep:
         model.set_params(keep=keep)
     if not model._several_responses:
         require_one_response(table.Y.shape[1])
-    return model, table
+    return table
 
 
 def _method_name(text: str) -> str:

@@ -8,7 +8,16 @@ import typer
 
 import shrinkpath
 from shrinkpath.cli.console import reporting, show
-from shrinkpath.cli.options import AsJson, Columns, File, MethodParameters, Output, Tuning, expanded
+from shrinkpath.cli.options import (
+    AsJson,
+    Columns,
+    File,
+    MethodParameters,
+    Output,
+    Scheduler,
+    Tuning,
+    expanded,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -72,6 +81,7 @@ def compare(
         list[str] | None,
         typer.Option("--method", "--methods", help="Compare only these.", metavar="NAME,NAME"),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Tune every method, and estimate each one's error on new rows.
 
@@ -80,7 +90,7 @@ def compare(
     with reporting():
         from shrinkpath.cli import fitting
 
-        fitting.compare(source, columns, method, tuning, output)
+        fitting.compare(source, columns, method, tuning, output, scheduler)
 
 
 @app.command(
@@ -97,12 +107,13 @@ def fit(
     parameters: MethodParameters,
     output: Output,
     method: _Method = "lasso",
+    scheduler: Scheduler = None,
 ) -> None:
     """Fit one method, tuning whatever is not given, and print its coefficients."""
     with reporting():
         from shrinkpath.cli import fitting
 
-        fitting.fit(source, columns, method, parameters, tuning, output)
+        fitting.fit(source, columns, method, parameters, tuning, output, scheduler)
 
 
 @app.command(

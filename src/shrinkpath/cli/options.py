@@ -46,6 +46,9 @@ _method = functools.partial(option, "Parameters of the methods (tuned unless giv
 _output = functools.partial(option, "Output")
 
 AsJson = Annotated[bool, _output("Print the result as JSON.", None, "--json")]
+Scheduler = Annotated[
+    str | None, _file("Let the workers of this Dask scheduler read it.", "ADDRESS", "--scheduler")
+]
 
 
 class DecimalMark(StrEnum):
@@ -57,11 +60,16 @@ class DecimalMark(StrEnum):
 class File:
     file: Annotated[
         str,
-        typer.Argument(metavar="FILE", help="CSV, TSV, Excel or Parquet; - for standard input."),
+        typer.Argument(
+            metavar="FILE", help="CSV, TSV, Excel, Parquet or a folder; - for standard input."
+        ),
     ]
     sheet: Annotated[str | None, _file("The sheet of a workbook to read.", "NAME")] = None
     decimal: Annotated[DecimalMark | None, _file("The decimal mark, if it is in doubt.")] = None
     encoding: Annotated[str | None, _file("The text encoding, such as cp1252.", "NAME")] = None
+    stream: Annotated[
+        bool | None, _file("Read in blocks, or all at once. By default the size decides.")
+    ] = None
 
 
 @dataclass

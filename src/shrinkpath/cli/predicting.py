@@ -1,7 +1,8 @@
 """The work of `predict`."""
 
 import inspect
-import io
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,19 @@ import polars as pl
 from shrinkpath.analysis.log_target import LogTarget
 from shrinkpath.analysis.saving import load
 from shrinkpath.cli.console import show, tell
-from shrinkpath.cli.data import check_output, decimal_mark, named, opened
+from shrinkpath.cli.data import Streaming, check_output, decimal_mark, named, read
 from shrinkpath.cli.options import File
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.summary import unique_name
-from shrinkpath.tables.interpret import interpret, refuse_units_row
-from shrinkpath.tables.messages import counted
+from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.file_blocks import FileBlocks
+from shrinkpath.tables.files import Sheet
+from shrinkpath.tables.interpret import Selection, refuse_units_row
+from shrinkpath.tables.messages import counted, renumbered
 from shrinkpath.tables.names import locate
-from shrinkpath.tables.writing import as_csv, write_atomically
+from shrinkpath.tables.surprises import reported_once, unreported
+from shrinkpath.tables.writing import as_csv, as_parquet, when_complete, write_atomically
+from shrinkpath.tuning.dealing import Folding
 
 _UNWRITABLE = {".xlsx", ".xls", ".gz", ".json"}
 
@@ -36,33 +42,79 @@ def predict(
     model = load(model_path)
     estimator = model.model if isinstance(model, LogTarget) else model
     _check_interval(estimator, level, weights)
-    encoding = estimator.encoding_
+    job_for = partial(_Job, model, estimator.encoding_, source, copy, level, weights)
 
-    with opened(source, encoding.inputs) as sheet:
-        names = sheet.cells.columns
-        inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
-        copied, weight = named(copy, names, "--copy"), named(weights, names, "--weights")
-        factors = {inputs[position] for position in encoding.factors}
-        used = list(dict.fromkeys(inputs + weight))
-        frame, _ = interpret(
-            sheet, used, numeric=set(used), verbatim=factors, decimal=decimal_mark(source)
-        )
-        if all(cell is None or name in factors for name, cell in frame.row(0, named=True).items()):
-            refuse_units_row(sheet)
+    def whole(sheet: Sheet) -> int:
+        job = job_for(sheet)
+        frame, _ = job.selection.apply(sheet)
         tell(*sheet.notes)
-        rows = frame[:, : len(inputs)]
-        results = {"prediction": model.predict(rows)}
-        if level is not None:
-            precision = {"sample_weight": frame[weight[0]].to_numpy()} if weight else {}
-            limits = model.predict_interval(rows, level=level, **precision)
-            results |= {"lower": limits[..., 0], "upper": limits[..., 1]}
+        return job.write([(sheet, frame)], output)
 
-    table = pl.DataFrame([sheet.cells[name] for name in copied] + _columns(results, model, copied))
-    if output is None:
-        show(as_csv(table), end="")
-    else:
-        write_atomically(output, _as_bytes(table, output.suffix.lower()))
-        tell(f"Wrote {counted(table.height, 'prediction')} to {output}.")
+    def in_blocks(files: FileBlocks) -> int:
+        job = job_for(files.head)
+        files.selection = job.selection
+        count = job.write(files.frames(), output)
+        tell(*files.notes)
+        return count
+
+    count = read(source, estimator.encoding_.inputs, Streaming(Folding()), whole, in_blocks)
+    if output is not None:
+        tell(f"Wrote {counted(count, 'prediction')} to {output}.")
+
+
+class _Job:
+    """Predicts the pieces of a file that has the header of `head`."""
+
+    def __init__(
+        self,
+        model: Any,
+        encoding: Encoding,
+        source: File,
+        copy: list[str] | None,
+        level: float | None,
+        weights: str | None,
+        head: Sheet,
+    ) -> None:
+        names = head.cells.columns
+        inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
+        self.model, self.level, self.n_inputs, self.count = model, level, len(inputs), 0
+        self.copied, self.weight = named(copy, names, "--copy"), named(weights, names, "--weights")
+        factors = frozenset(inputs[position] for position in encoding.factors)
+        used = list(dict.fromkeys(inputs + self.weight))
+        self.selection = Selection(used, frozenset(used), factors, decimal_mark(source))
+
+    def write(self, pieces: Iterable[tuple[Sheet, pl.DataFrame]], output: Path | None) -> int:
+        """Write all the predictions or none, and return their number."""
+        encoded = _as_bytes(self._tables(pieces), "" if output is None else output.suffix.lower())
+        with reported_once():
+            if output is None:
+                for piece in when_complete(encoded):
+                    show(piece.decode(), end="")
+            else:
+                write_atomically(output, encoded)
+        return self.count
+
+    def _tables(self, pieces: Iterable[tuple[Sheet, pl.DataFrame]]) -> Iterator[pl.DataFrame]:
+        for sheet, frame in pieces:
+            if not self.count and frame.height:
+                first = frame.row(0, named=True)
+                if all(first[name] is None for name in first.keys() - self.selection.verbatim):
+                    refuse_units_row(sheet)
+            with renumbered(lambda row: self.count + row):
+                results = _columns(self._predict(frame), self.model, self.copied)
+            self.count += frame.height
+            yield pl.DataFrame([sheet.cells.get_column(name) for name in self.copied] + results)
+
+    def _predict(self, frame: pl.DataFrame) -> dict[str, Any]:
+        rows = pl.DataFrame(frame.get_columns()[: self.n_inputs])
+        results = {"prediction": self.model.predict(rows)}
+        if self.level is not None:
+            weights = [frame.get_column(name).to_numpy() for name in self.weight]
+            precision = {"sample_weight": weights[0]} if weights else {}
+            with unreported():  # the predictions have counted the same rows
+                limits = self.model.predict_interval(rows, level=self.level, **precision)
+            results |= {"lower": limits[..., 0], "upper": limits[..., 1]}
+        return results
 
 
 def _check_interval(estimator: Estimator, level: float | None, weights: str | None) -> None:
@@ -97,9 +149,8 @@ def _columns(results: dict[str, Any], model: Any, taken: list[str]) -> list[pl.S
     return [pl.Series(unique_name(name, taken), values) for name, values in results.items()]
 
 
-def _as_bytes(table: pl.DataFrame, suffix: str) -> bytes:
-    if suffix != ".parquet":
-        return as_csv(table, "\t" if suffix == ".tsv" else ",").encode()
-    buffer = io.BytesIO()
-    table.write_parquet(buffer)
-    return buffer.getvalue()
+def _as_bytes(tables: Iterable[pl.DataFrame], suffix: str) -> Iterator[bytes]:
+    if suffix == ".parquet":
+        return as_parquet(tables)
+    separator = "\t" if suffix == ".tsv" else ","
+    return (as_csv(table, separator, header=not k).encode() for k, table in enumerate(tables))

@@ -13,6 +13,7 @@ from shrinkpath.estimators.summary import make_frame, unique_name
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.linalg.memory import require_memory
 from shrinkpath.methods import path as numeric
+from shrinkpath.tables.blocks import map_rows
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.table import Table
 
@@ -100,6 +101,9 @@ class Path:
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """The predictions of every fit: (n, m), or (n, m, responses)."""
+        return map_rows(self._predict, X, self.intercept.shape)
+
+    def _predict(self, X: Any) -> NDArray[np.float64]:
         columns, coef, intercept = self.models
         used = self.encoding.transform(X)[:, columns].astype(np.float64, copy=False)
         flat = used @ coef.reshape(intercept.size, len(columns)).T

@@ -9,25 +9,32 @@ from shrinkpath.linalg.kernel import kernel, strict_subroutine
 from shrinkpath.methods.sampling import Sampling
 
 _ROUNDS = 2
-_BLOCK_CELLS = 2**20
 _SPLITTER = 2.0**27 + 1
 
 
-def refine(sample: Sample, sampling: Sampling, y: Vector, fit: Vector) -> None:
+def refine(sample: Sample, sampling: Sampling, response: int, fit: Vector) -> None:
     """Correct `fit`, the intercept and then the coefficients of `sampling.estimated`, in place."""
     columns, centre = sampling.estimated, sampling.centre[sampling.estimated]
     triangle = sampling.rows[:, : sampling.rank]
-    height = max(1, _BLOCK_CELLS // sample.X.shape[1])
+
+    def gradient_of(slab: Sample) -> Matrix:
+        sums, y = np.zeros((2, len(fit))), np.array(slab.Y[:, response])
+        _add_gradient(slab.kernel_X, y, slab.kernel_weights, slab.rows, columns, fit, sums)
+        return sums
+
     for _ in range(_ROUNDS):
-        sums = np.zeros((2, len(fit)))
-        for start in range(0, len(y), height):
-            slab = sample.slab(start, start + height)
-            part = np.array(y[start : start + height])
-            _add_gradient(slab.kernel_X, part, slab.kernel_weights, slab.rows, columns, fit, sums)
-        gradient = sums.sum(axis=0)
+        gradient = sample.reduce(gradient_of, _add_sums).sum(axis=0)
         step = cho_solve((triangle, False), gradient[1:] - centre * gradient[0], check_finite=False)
         fit[0] += sampling.intercept_variance * gradient[0] - centre @ step
         fit[1:] += step
+
+
+def _add_sums(first: Matrix, second: Matrix) -> Matrix:
+    """Their rows are high and low parts. What adding the high ones loses goes to the low."""
+    total = first + second
+    absorbed = total[0] - first[0]
+    total[1] += (first[0] - (total[0] - absorbed)) + (second[0] - absorbed)
+    return total
 
 
 @kernel

@@ -25,9 +25,14 @@ _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[+-]\d\d:?(\d\d)?)?"
 _DATE = rf"(?i)^(({_DAY})([t, ]+{_TIME})?|{_TIME})$"
 
 
+def nameless(column: pl.Series) -> pl.Series:
+    """Most methods of a series look it up by name, and take one like ^a$ for a pattern."""
+    return column.rename("")
+
+
 def without_gaps(text: pl.Series, spellings: frozenset[str] = GAP_SPELLINGS) -> pl.Series:
-    """`text` trimmed, with null for each spelling of a gap."""
-    text = text.str.strip_chars()
+    """`text` nameless and trimmed, with null for each spelling of a gap."""
+    text = nameless(text).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(list(spellings)).fill_null(False), None)
 
 
@@ -63,13 +68,13 @@ def read_numbers(
     A stray text cell among numbers is refused, lest it turn the column into categories.
     """
     # Most text columns have few distinct cells, and no digit in them.
-    distinct = without_gaps(text.unique()).drop_nulls().str.to_lowercase()
+    distinct = without_gaps(nameless(text).unique()).drop_nulls().str.to_lowercase()
     truth_values = distinct.is_in(["true", "false"]).all()
     if not (required or truth_values or distinct.str.contains(r"\d").any()):
         return None
     cells = number_cells(text)
     if truth_values:
-        return (cells.str.to_lowercase() == "true").cast(pl.Float64)
+        return (cells.str.to_lowercase() == "true").cast(pl.Float64).rename(text.name)
 
     numbers = parse_numbers(cells, decimal)
     stray = numbers.is_null() & cells.is_not_null()
@@ -85,7 +90,7 @@ def read_numbers(
         row = bare.arg_true()[0]
         fault = f"Column {text.name!r} holds percentages, but has {cells[row]!r} without a %"
         raise RowError(fault, row, "Write all its cells the same way.")
-    return numbers
+    return numbers.rename(text.name)
 
 
 def _n_nearly(cells: pl.Series) -> int:

@@ -1,7 +1,6 @@
 """The map from a user's columns to the numeric columns of a model."""
 
-import logging
-import warnings
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,14 +13,14 @@ from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.tables import numeric
 from shrinkpath.tables.factor import Coded, Factor
-from shrinkpath.tables.messages import UnseenLevelWarning, counted, listed
+from shrinkpath.tables.messages import counted, listed
 from shrinkpath.tables.names import locate
 from shrinkpath.tables.numeric import Numbers
 from shrinkpath.tables.sparse import is_sparse, join_columns
+from shrinkpath.tables.surprises import Surprises, reported_once
 
 # A larger table is encoded as a sparse array, if most of its columns are levels.
 _MOST_DENSE_CELLS = 2**22
-_log = logging.getLogger("shrinkpath.tables")
 
 
 @dataclass(frozen=True)
@@ -96,6 +95,12 @@ class Encoding:
     def _numeric(self) -> Indices:
         return np.delete(np.arange(self.n_inputs), list(self.factors))
 
+    @property
+    def gap_values(self) -> Vector:
+        """What the inputs that have an indicator hold in their gaps."""
+        marked = np.isin(self._numeric, self.indicators)
+        return np.empty(0) if self.fills is None else self.fills[marked]
+
     def label(self, column: int) -> str:
         """How a message refers to the numeric input at this place among the numeric ones."""
         position = self._numeric[column]
@@ -138,13 +143,17 @@ class Encoding:
         """Encode new rows. A frame is aligned by name, and its other columns are ignored."""
         numbers, columns = self._read_frame(X) if numeric.is_frame(X) else (self._read_array(X), {})
         self.check(numbers)
-        if self.fills is not None and not is_sparse(numbers) and (gaps := np.isnan(numbers)).any():
-            filled = [self.inputs[j] for j in self._numeric[gaps.any(axis=0)]]
-            cells = counted(int(gaps.sum()), "gap")
-            _log.info("Filled %s in %s with the training mean.", cells, listed(filled))
-            if self._unchanged:
-                return np.where(gaps, self.fills, numbers)
-        return self.encode(numbers, self._find_levels(columns))
+        gaps = None if self.fills is None or is_sparse(numbers) else np.isnan(numbers)
+        if not columns and (gaps is None or not gaps.any()):
+            return self.encode(numbers, {})
+        with reported_once() as surprises:
+            codes = self._find_levels(columns, surprises)
+            if gaps is not None:
+                counts = zip(self._numeric, gaps.sum(axis=0).tolist(), strict=True)
+                surprises.gaps.update({self.inputs[j]: count for j, count in counts if count})
+        if self._unchanged and gaps is not None and self.fills is not None:
+            return np.where(gaps, self.fills, numbers)
+        return self.encode(numbers, codes)
 
     def _read_array(self, X: Any) -> Numbers:
         if self.factors:
@@ -177,17 +186,17 @@ class Encoding:
         columns = {j: frame.levels(found[j], declared=True) for j in self.factors}
         return frame.numbers([found[j] for j in self._numeric]), columns
 
-    def _find_levels(self, columns: Mapping[int, Coded]) -> dict[int, Indices]:
-        codes, reports = {}, []
+    def _find_levels(
+        self, columns: Mapping[int, Coded], surprises: Surprises
+    ) -> dict[int, Indices]:
+        codes = {}
         for position, (levels, rows) in columns.items():
             found = self.factors[position].find(levels)
             codes[position] = found[rows]
-            if unseen := [levels[k] or "missing" for k in np.flatnonzero(found < 0)]:
-                count = counted(int((codes[position] < 0).sum()), "row")
-                reports.append(f"{listed(unseen)} in {self.inputs[position]!r} ({count})")
-        if reports:
-            message = "Levels not seen in training got their column's mean effect: "
-            warnings.warn(message + "; ".join(reports) + ".", UnseenLevelWarning, stacklevel=4)
+            if (found < 0).any():
+                counts = np.bincount(rows).tolist()
+                unseen = {levels[k] or "missing": counts[k] for k in np.flatnonzero(found < 0)}
+                surprises.unseen.setdefault(self.inputs[position], Counter()).update(unseen)
         return codes
 
     def columns_of(self, keep: Any, argument: str = "keep") -> Indices:

@@ -8,7 +8,7 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -18,8 +18,12 @@ import numpy as np
 import polars as pl
 
 from shrinkpath.linalg.arrays import Indices, Mask
+from shrinkpath.tables.cells import nameless
 from shrinkpath.tables.messages import counted, listed
 from shrinkpath.tables.names import match, tidy
+
+GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+"""How such files begin."""
 
 _SEPARATORS = ",;\t|"
 # How far down the header is looked for.
@@ -27,6 +31,7 @@ _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 200_000
 _LETTER = re.compile(r"[^\W\d]")
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as pandas and readr write an index
+_INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")  # as pandas and Dask store one
 
 Row = Sequence[str | None]
 
@@ -44,6 +49,31 @@ class Sheet:
     unnamed: list[str] = field(default_factory=list)
     """The names made up for columns that have values but no heading."""
     notes: list[str] = field(default_factory=list)
+    files: list[tuple[Path, int]] = field(default_factory=list)
+    """If the rows come from a folder of text files, each of those and its number of rows."""
+
+    def place(self, position: int) -> str:
+        """How a message refers to the row at this position."""
+        row = f"row {self.row_numbers[position]}"
+        ends = np.cumsum([count for _, count in self.files])
+        return f"{row} of {self.files[(ends <= position).sum()][0]}" if self.files else row
+
+
+class NoRows(ValueError):
+    def __init__(self) -> None:
+        super().__init__("The file has no rows below its header.")
+
+
+class Layout(NamedTuple):
+    """What the top of a text file says about the rows below."""
+
+    separator: str
+    names: list[str]
+    first_row: int
+    header_length: int
+    """The number of characters above that row."""
+    padded: bool
+    """Whether spaces follow the separators."""
 
 
 def read_sheet(
@@ -55,17 +85,18 @@ def read_sheet(
 ) -> Sheet:
     """Read a file, or standard input for "-". Its header is the row that names `wanted`."""
     data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
-    if data.startswith(b"\x1f\x8b"):
+    if data.startswith(GZIP):
         try:
             data = gzip.decompress(data)
         except (EOFError, OSError, zlib.error) as error:
             raise ValueError(f"The gzip file is damaged: {error}") from error
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if data.startswith(WORKBOOKS):
         return _read_workbook(data, wanted, sheet)
     if sheet is not None:
         raise ValueError("--sheet applies to Excel workbooks, and this file is not one.")
-    if data.startswith(b"PAR1"):
-        return _read_parquet(data)
+    if data.startswith(PARQUET):
+        with reading_parquet():
+            return typed_sheet(pl.read_parquet(data))
     return _read_text(data, wanted, encoding)
 
 
@@ -90,18 +121,35 @@ def _find_header(rows: Sequence[Row], wanted: Sequence[str]) -> _Header:
     return max(map(judge, range(len(rows)), rows), default=_Header(0, 0, 0))
 
 
-def _read_parquet(data: bytes) -> Sheet:
+@contextmanager
+def reading_parquet() -> Iterator[None]:
     try:
-        cells = pl.read_parquet(data)
+        yield
+    except pl.exceptions.SchemaError as error:
+        raise ValueError(f"The Parquet files differ in their columns: {error}") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise ValueError(f"The Parquet file is damaged: {error}") from error
-    index = [name for name in cells.columns if name.startswith("__index_level_")]
-    return Sheet(cells, np.arange(1, cells.height + 1), typed=True, unnamed=index)
+
+
+def typed_sheet(cells: pl.DataFrame, rows_above: int = 0) -> Sheet:
+    index = [name for name in cells.columns if name.startswith(_INDEX_PREFIXES)]
+    return Sheet(cells, np.arange(cells.height) + rows_above + 1, typed=True, unnamed=index)
 
 
 def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> Sheet:
     text, notes = _decode(data, encoding)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = with_plain_line_ends(text)
+    layout = find_layout(text, wanted)
+    cells = parse_rows(text[layout.header_length :], layout, layout.first_row)
+    return under_header(cells, [*layout.names, ""], layout.first_row, notes, layout.separator)
+
+
+def with_plain_line_ends(text: str) -> str:
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def find_layout(text: str, wanted: Sequence[str]) -> Layout:
     if not text or text.isspace():
         raise ValueError("The file is empty.")
 
@@ -116,14 +164,19 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> Shee
     names = next(islice(_rows(stream, separator), header.row, None))
     if not _width(names):
         raise ValueError("The file has no header row with the names of its columns.")
-    body = text[stream.tell() :]
+    padded = f"{separator} " in text[: stream.tell()].splitlines()[-1]
+    return Layout(separator, names, header.row + 2, stream.tell(), padded)
+
+
+def parse_rows(body: str, layout: Layout, first_row: int) -> pl.DataFrame:
+    """The cells as text, with one column more than the header has."""
+    separator, names = layout.separator, layout.names
     if separator == " ":
         body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
-    elif f"{separator} " in text[: stream.tell()].splitlines()[-1]:
+    elif layout.padded:
         body = re.sub(f'{re.escape(separator)} +"', f'{separator}"', body)
     # One spare column takes in a separator at the end of the data rows.
     placeholders = separator.join(map(str, range(len(names) + 1)))
-    first_row = header.row + 2
     try:
         cells = pl.read_csv(
             f"{placeholders}\n{body}".encode(), separator=separator, infer_schema=False
@@ -139,7 +192,7 @@ def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> Shee
     # Polars pads a short row with gaps, although its values may belong to other columns.
     if cells.to_series(len(names)).count() or cells.to_series(_width(names) - 1).has_nulls():
         _refuse_ragged(body, separator, names, first_row)
-    return _under_header(cells, [*names, ""], first_row, notes, separator)
+    return cells
 
 
 def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
@@ -148,6 +201,10 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
             return data.decode(encoding), []
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not fit the file: {error}") from error
+    # Text that is valid UTF-8 is almost never anything else, except UTF-16 with its zero bytes.
+    if b"\0" not in data:
+        with suppress(UnicodeError):
+            return data.decode(), []
     import charset_normalizer
 
     found = charset_normalizer.from_bytes(data).best()
@@ -211,7 +268,7 @@ def _read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> She
         for readings in zip(text, floats, flags, strict=True)
     ]
     notes = [f"Read the sheet {name!r}."] if len(book.sheet_names) > 1 else []
-    return _under_header(pl.DataFrame(columns), text.row(header), header + 2, notes)
+    return under_header(pl.DataFrame(columns), text.row(header), header + 2, notes)
 
 
 def _load(book: Any, name: str, dtype: str, n_rows: int | None = None) -> pl.DataFrame:
@@ -250,12 +307,10 @@ def _choose_sheet(book: Any, wanted: Sequence[str], sheet: str | None) -> str:
     return tables[0] if tables else max(names, key=headers.__getitem__)
 
 
-def _under_header(
+def under_header(
     cells: pl.DataFrame, header: Row, first_row: int, notes: list[str], separator: str | None = None
 ) -> Sheet:
     """Name the columns, and remove blank rows and blank columns without a name."""
-    if first_row > 2:
-        notes = [*notes, f"Took row {first_row - 1} as the header."]
     names, unnamed, columns = [], [], []
     for number, (heading, column) in enumerate(zip(header, cells, strict=True), 1):
         name = tidy(heading or "")
@@ -275,18 +330,23 @@ def _under_header(
             break
     rows = np.flatnonzero(filled)
     if not len(rows):
-        raise ValueError("The file has no rows below its header.")
+        raise NoRows
     if len(columns) == 1:  # here a blank row is a missing value
         rows = np.arange(rows[-1] + 1)
-    elif blank := rows[-1] + 1 - len(rows):
-        notes = [*notes, f"Skipped {counted(blank, 'blank row')}."]
+    notes = notes + note_layout(first_row, rows[-1] + 1 - len(rows))
     cells = pl.DataFrame(columns)
     if len(rows) < cells.height:
         cells = cells[rows]
     return Sheet(cells, rows + first_row, separator=separator, unnamed=unnamed, notes=notes)
 
 
+def note_layout(first_row: int, n_blank: int) -> list[str]:
+    notes = [f"Took row {first_row - 1} as the header."] if first_row > 2 else []
+    return [*notes, f"Skipped {counted(n_blank, 'blank row')}."] if n_blank else notes
+
+
 def _filled(column: pl.Series) -> Mask:
+    column = nameless(column)
     if column.dtype == pl.String:
         return column.str.contains(r"\S").fill_null(False).to_numpy()
     return column.is_not_null().to_numpy()

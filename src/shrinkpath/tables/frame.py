@@ -80,6 +80,10 @@ class Frame:
         """Whether the cells are text, as opposed to numbers that pandas keeps as objects."""
         return nw.from_native(self._native_column(position), series_only=True).dtype == nw.String
 
+    def objection(self, position: int) -> str | None:
+        """Why this text is no factor, where its cells alone would not tell."""
+        return None
+
     def text(self, position: int) -> pl.Series:
         """The column as text, with null for its gaps."""
         column = self._native_column(position)
@@ -92,14 +96,14 @@ class Frame:
         elif column.dtype == pl.Object:
             column = pl.Series([None if cell is None else str(cell) for cell in column])
         elif column.dtype.is_float():
-            column = column.fill_nan(None)
+            column = cells.nameless(column).fill_nan(None)
         return column.cast(pl.String).rename(self.names[position])
 
     def levels(self, position: int, *, declared: bool) -> Coded:
         """The column as categories. In `declared` ones only a blank is a gap; "NA" is a level."""
         text = self.text(position)
         if self.kinds[position] is Kind.NUMBER:
-            text = text.str.strip_suffix(".0")
+            text = cells.nameless(text).str.strip_suffix(".0")
         if declared:
             return cells.code_levels(cells.without_gaps(text, frozenset({""})))
         return cells.code_levels(cells.without_gaps(text))

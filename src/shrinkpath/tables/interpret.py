@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,36 @@ from shrinkpath.tables.files import Sheet
 from shrinkpath.tables.messages import RowError, listed
 from shrinkpath.tables.names import loosely, tidy
 
+Styles = defaultdict[str, set[str]]
+"""The ways in which each column, and the file as a whole, writes its numbers."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns to take from a file, and what is known of them. See `interpret`."""
+
+    columns: list[str]
+    numeric: frozenset[str]
+    verbatim: frozenset[str]
+    decimal: DecimalMark | None
+    target: str | list[str] | None = None
+    weights: str | None = None
+    groups: str | None = None
+
+    @property
+    def arguments(self) -> tuple[str | list[str] | None, str | None, str | None]:
+        """Those of a fit, after X."""
+        return self.target, self.weights, self.groups
+
+    def apply(self, sheet: Sheet, styles: Styles | None = None) -> tuple[pl.DataFrame, list[str]]:
+        known = {"numeric": self.numeric, "verbatim": self.verbatim}
+        frame, notes = interpret(sheet, self.columns, **known, decimal=self.decimal, styles=styles)
+        if self.groups is not None and frame.schema[self.groups] == pl.String:
+            # Two spellings of one label would put its rows on both sides of a fold.
+            labels = cells.nameless(frame.get_column(self.groups)).str.to_lowercase()
+            frame = frame.with_columns(labels.rename(self.groups))
+        return frame, notes
+
 
 def interpret(
     sheet: Sheet,
@@ -22,29 +53,60 @@ def interpret(
     numeric: Collection[str] = (),
     verbatim: Collection[str] = (),
     decimal: DecimalMark | None = None,
+    styles: Styles | None = None,
 ) -> tuple[pl.DataFrame, list[str]]:
     """These columns with their numbers parsed and their levels spelt one way, and notes on that.
 
-    Columns in `numeric` must hold numbers, and those in `verbatim` are left as they are.
+    Columns in `numeric` must hold numbers, and those in `verbatim` are left as they are. The
+    ways of writing numbers that turn up are added to `styles`.
     """
     found = {column.name: column for column in sheet.cells.get_columns()}
     text = [name for name in columns if found[name].dtype == pl.String and name not in verbatim]
-    merged = []
+    merged = {}
     if text and not sheet.typed:
         numbers, marks = _parse_columns([found[name] for name in text], sheet.separator, decimal)
         for name in text:
             if name not in numbers:
                 column = cells.read_numbers(found[name], marks[name], required=name in numeric)
                 if column is None:
-                    column, spellings = _merge_spellings(found[name])
-                    merged += [f"{listed(group)} in {name!r}" for group in spellings]
+                    column, merged[name] = merge_spellings(found[name])
                 numbers[name] = column
+        if styles is not None:
+            for name, column in numbers.items():
+                _add_styles(styles, found[name], column, marks.get(name))
         found |= numbers
-    notes = []
-    if merged:
-        examples = "; ".join(merged[:3]) + (f"; and {len(merged) - 3} more" if merged[3:] else "")
-        notes.append(f"Took as one level: {examples}. --categorical keeps them apart.")
-    return pl.DataFrame([found[name] for name in columns]), notes
+    return pl.DataFrame([found[name] for name in columns]), note_spellings(merged)
+
+
+def _add_styles(styles: Styles, text: pl.Series, read: pl.Series, mark: DecimalMark | None) -> None:
+    """A column without a `mark` had nothing but plain numbers."""
+    if read.dtype == pl.String or not read.count():
+        return
+    kind, depends_on_mark = "plain numbers", True
+    if mark is not None:
+        written = cells.number_cells(text).drop_nulls().str.to_lowercase()
+        depends_on_mark = written.str.contains("[.,]").any()
+        if written.str.ends_with("%").any():
+            kind = "percentages"
+        elif written[0] in ("true", "false"):
+            kind = "truth values"
+    styles[f"Column {text.name!r}"].add(kind)
+    if depends_on_mark:
+        styles["The file"].add("decimal commas" if mark == "," else "decimal points")
+
+
+def note_spellings(usual: dict[str, dict[str, str]]) -> list[str]:
+    """From the usual spelling of each level of each column."""
+    merged = []
+    for name, spellings in usual.items():
+        groups = defaultdict(list)
+        for level, spelling in spellings.items():
+            groups[spelling].append(level)
+        merged += [f"{listed(group)} in {name!r}" for group in groups.values() if len(group) > 1]
+    if not merged:
+        return []
+    examples = "; ".join(merged[:3]) + (f"; and {len(merged) - 3} more" if merged[3:] else "")
+    return [f"Took as one level: {examples}. --categorical keeps them apart."]
 
 
 def refuse_units_row(sheet: Sheet) -> None:
@@ -75,7 +137,7 @@ def _parse_columns(
     }
     odd = [column for column in columns if column.name not in numbers]
     # Where commas are about, even a plain 1.234 may mean more than a thousand.
-    commas = odd and pl.concat(odd).str.contains(r"^\P{L}*\d,\d\P{L}*$").any()
+    commas = odd and cells.nameless(pl.concat(odd)).str.contains(r"^\P{L}*\d,\d\P{L}*$").any()
     if decimal == "," or (decimal is None and (separator == ";" or commas)):
         numbers, odd = {}, columns
     if not odd:
@@ -131,16 +193,21 @@ def _decimal_marks(
     return marks
 
 
-def _merge_spellings(text: pl.Series) -> tuple[pl.Series, list[list[str]]]:
-    """Spell levels that differ only in case or spacing like the commonest of them."""
+def merge_spellings(
+    text: pl.Series, repeats: pl.Series | float = 1.0
+) -> tuple[pl.Series, dict[str, str]]:
+    """Spell levels that differ only in case or spacing like the commonest of them.
+
+    Each cell counts `repeats` times. Also returns the new spelling of each level.
+    """
     filled = cells.without_gaps(text)
-    counts = filled.drop_nulls().rename("level").value_counts()
+    counts = pl.DataFrame({"level": filled, "count": repeats}).drop_nulls().group_by("level").sum()
     if counts.height > 2 * MOST_LEVELS:  # too many for a factor in any case
-        return text, []
+        return text, {}
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for level, count in sorted(counts.rows()):
         groups[loosely(level)][level] = count
     if len(groups) == 1 < counts.height:  # case is all that varies, as in AA, Aa and aa
-        return text, []
+        return text, {}
     usual = {level: tidy(same.most_common()[0][0]) for same in groups.values() for level in same}
-    return filled.replace(usual), [list(same) for same in groups.values() if len(same) > 1]
+    return filled.replace(usual).rename(text.name), usual

@@ -1,6 +1,7 @@
 """The errors and warnings of this layer, and the phrases that they share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 DECLARE_CATEGORICAL = "declare it categorical (by its type in a frame, or with --categorical)"
 
@@ -17,6 +18,15 @@ class RowError(ValueError):
 
     def __str__(self) -> str:
         return self.at(f"row {self.row} (counting from 0)")
+
+
+@contextmanager
+def renumbered(position_of: Callable[[int], int]) -> Iterator[None]:
+    """Let errors about some of the rows give their position among all."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(error.fault, position_of(error.row), error.advice) from None
 
 
 class UnseenLevelWarning(UserWarning):

@@ -118,11 +118,9 @@ def one_per_row(array: NDArray[Any], n_rows: int, argument: str) -> NDArray[Any]
 
 def check_weights(weights: Vector, label: str) -> None:
     refuse_non_finite(weights[:, None], lambda _: label)
-    if weights.min() < 0:
+    if weights.min(initial=0.0) < 0:
         row = int(np.argmax(weights < 0))
         raise RowError(f"{label} has the negative weight {weights[row]:g}", row)
-    if not weights.any():
-        raise ValueError(f"{label}: every weight is zero, so no row is left to fit.")
 
 
 def check_groups(groups: NDArray[Any], label: str) -> None:
@@ -167,22 +165,25 @@ def refuse_non_finite(
             raise RowError(f"{label(column)} has an infinite value", row)
 
 
-def means_and_gaps(array: Numbers, weights: Vector | None) -> tuple[Vector, NDArray[np.int64]]:
-    """Each column's weighted mean over the values it has (0 if none), and its number of gaps."""
-    sums, totals = np.zeros((2, array.shape[1]))
-    gaps = np.zeros(array.shape[1], dtype=np.int64)
-    if is_sparse(array):
-        shares = np.ones(array.shape[0]) if weights is None else weights
-        return shares @ array / shares.sum(), gaps
-    for rows in row_blocks(array):
-        block = array[rows]
-        weight = np.ones(len(block)) if weights is None else weights[rows]
-        absent = np.isnan(block)
-        if absent.any():
+def moments(array: Numbers, weights: Vector | None) -> Matrix:
+    """(4, p): each column's weighted sum, the weight of its values, its gaps and its values."""
+    found = np.zeros((4, array.shape[1]))
+    sums, totals, gaps, values = found
+    for rows in [slice(None)] if is_sparse(array) else row_blocks(array):
+        block = array if is_sparse(array) else array[rows]
+        weight = np.ones(block.shape[0]) if weights is None else weights[rows]
+        if not is_sparse(block) and (absent := np.isnan(block)).any():
             gaps += absent.sum(axis=0)
             sums += weight @ np.where(absent, 0, block)
             totals += weight @ ~absent
         else:
             sums += weight @ block
             totals += weight.sum()
-    return np.divide(sums, totals, out=np.zeros_like(sums), where=totals > 0), gaps
+    values += array.shape[0] - gaps
+    return found
+
+
+def means(moments: Matrix) -> Vector:
+    """Each column's weighted mean over the values it has, or 0 if it has none."""
+    sums, totals = moments[:2]
+    return np.divide(sums, totals, out=np.zeros_like(sums), where=totals > 0)

@@ -59,10 +59,10 @@ def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection
         elif kind is Kind.TEXT:
             column = frame.levels(position, declared=False)
             text = frame.text(position)
-            objection = _too_many_levels(column)
+            objection = frame.objection(position) or _too_many_levels(column)
             if cells.read_numbers(text) is not None:
                 # Any reader parses bare integers, so text of that kind was made on purpose.
-                bare = text.count() and text.str.contains(r"^\d+$").all()
+                bare = text.count() and cells.nameless(text).str.contains(r"^\d+$").all()
                 if bare and frame.holds_strings(position) and not objection:
                     roles.factors[position] = column
                     codes.append(name)

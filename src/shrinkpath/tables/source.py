@@ -38,6 +38,8 @@ class Source:
     def __init__(self, X: Any) -> None:
         self.frame: Frame | None = None
         self.claimed: dict[int, str] = {}
+        self.weights_label = "sample_weight"
+        """How a message refers to the weights."""
         if numeric.is_frame(X):
             from shrinkpath.tables import frame
 
@@ -83,6 +85,7 @@ class Source:
     def weights(self, given: Any) -> Vector:
         if isinstance(given, str):
             frame, positions = self._claim([given], "sample_weight")
+            self.weights_label = f"Column {given!r}"
             given = frame.numbers(positions)[:, 0]
         weights = numeric.as_numbers(given, "sample_weight")
         if weights.ndim == 0:
@@ -102,18 +105,48 @@ class Source:
         else:
             self.frame = self.frame.take(rows)
 
-    def inputs(self, categorical: Any, lenient: bool) -> Inputs:
+    @property
+    def columns(self) -> object:
+        """Equal for two blocks of one table."""
+        return self.array.shape[1] if self.frame is None else (self.frame.names, self.frame.kinds)
+
+    @property
+    def _free(self) -> list[int]:
+        width = self.array.shape[1] if self.frame is None else len(self.frame.names)
+        return [position for position in range(width) if position not in self.claimed]
+
+    def declared(self, categorical: Any) -> set[int]:
+        """The positions of the columns that are categories by their type or by request."""
         given = () if categorical is None else categorical
         names = [given] if isinstance(given, str) else [str(name) for name in given]
-        declared = self._locate(names, "categorical")[1] if names else []
+        named = self._locate(names, "categorical")[1] if names else []
+        return {*named, *self._of_kind("CATEGORY")}
+
+    def by_storage(self, declared: set[int]) -> tuple[list[int], list[int]]:
+        """The possible inputs that are stored as numbers, and those to be read as text."""
+        if self.frame is None:
+            return self._free, []
+        text = (declared | self._of_kind("TEXT")) - self._of_kind("OTHER")
+        numbers = self._of_kind("NUMBER") - text
+        return [j for j in self._free if j in numbers], [j for j in self._free if j in text]
+
+    def _of_kind(self, name: str) -> set[int]:
+        kinds = [] if self.frame is None else self.frame.kinds
+        return {position for position, kind in enumerate(kinds) if kind.name == name}
+
+    def numbers(self, positions: list[int]) -> Numbers:
+        """These columns of a frame, or all those of an array."""
+        return self.array if self.frame is None else self.frame.numbers(positions)
+
+    def inputs(self, categorical: Any, lenient: bool) -> Inputs:
+        declared = self.declared(categorical)
         frame = self.frame
         if frame is None:
             return Inputs(self.array, Encoding(self.array.shape[1]))
 
         from shrinkpath.tables.roles import assign_roles
 
-        free = [position for position in range(len(frame.names)) if position not in self.claimed]
-        roles = assign_roles(frame, free, declared)
+        roles = assign_roles(frame, self._free, declared)
         if not lenient:
             roles.refuse_left_out()
         numbers = frame.numbers(roles.numeric)

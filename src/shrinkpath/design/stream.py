@@ -1,0 +1,112 @@
+"""Samples and datasets whose rows are not in memory, but can be read again block by block."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol, TypeVar
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.basis import Setup
+from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.sample import Sample
+from shrinkpath.design.structure import Structure
+from shrinkpath.design.summary import Summary
+from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.linalg.memory import TooLarge
+
+Result = TypeVar("Result")
+
+NEEDS_ROWS = (
+    "Leave-one-out, splitters, resampling and residuals need the rows themselves, but these data "
+    'are only summarised, block by block. Give cv a number of folds, use criterion="gcv" for '
+    '"loo", or pass a sample of the rows that fits in memory.'
+)
+
+
+def _refuse(*arguments: Any, **keywords: Any) -> NoReturn:
+    raise TooLarge(NEEDS_ROWS)
+
+
+@dataclass(frozen=True)
+class Unheld:
+    """Stands in for an array of which only the shape is at hand."""
+
+    shape: tuple[int, int]
+    __getitem__ = __array__ = _refuse
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+
+class Passes(Protocol):
+    """The ways to go over the rows. Each call reads them all."""
+
+    def summarise(self, factored: bool) -> list[Summary]:
+        """A summary of each fold."""
+
+    def reduce(
+        self, function: Callable[[Sample], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        """As `Sample.reduce`."""
+
+
+class StreamedSample(Sample):
+    """Its folds are fixed by the pass that summarised them."""
+
+    def __init__(
+        self,
+        folds: list[Summary],
+        passes: Passes,
+        structure: Structure,
+        gap_values: Vector,
+        log_weights: float,
+    ) -> None:
+        n, p = sum(fold.count for fold in folds), len(structure.terms)
+        Y: Any = Unheld((n, len(folds[0].origin) - p))
+        super().__init__(Unheld((n, p)), Y, None, structure)
+        self.folds, self.passes = folds, passes
+        vars(self).update(count=n, gap_values=gap_values, log_weights=log_weights)
+
+    rows: Any = property(_refuse)
+
+    @property
+    def is_sparse(self) -> bool:
+        return False
+
+    def reduce(
+        self, function: Callable[[Sample], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self.passes.reduce(function, combine)
+
+
+class StreamedDataset(Dataset):
+    """Each cell is a fold. The rows are read again only if a design needs the QR route."""
+
+    sample: StreamedSample
+
+    def __init__(self, sample: StreamedSample, remember: bool = False) -> None:
+        # Only the lengths of the cells are ever used.
+        cells = [np.broadcast_to(np.int64(-1), fold.count) for fold in sample.folds]
+        super().__init__(sample, cells, remember)
+        self._summaries[False] = sample.folds
+
+    def rows(self, part: Part) -> Indices:
+        _refuse()
+
+    def weight(self, part: Part) -> float:
+        return sum(self.sample.folds[cell].weight for cell in part.cells)
+
+    def _scores_by_summary(self, part: Part) -> bool:
+        return True
+
+    def _build(self, part: Part, setup: Setup) -> Design:
+        return self._from_summaries(part, setup)
+
+    def _summarise_cells(self, factored: bool) -> list[Summary]:
+        return self.sample.passes.summarise(factored)
+
+
+def unsplit(sample: Sample) -> Dataset:
+    """The dataset for a fit that holds no rows out."""
+    return StreamedDataset(sample) if isinstance(sample, StreamedSample) else Dataset(sample)

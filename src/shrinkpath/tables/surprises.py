@@ -1,0 +1,57 @@
+"""What new rows held that a model had no coefficient for, reported once for all their blocks."""
+
+import contextvars
+import logging
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from shrinkpath.tables.messages import UnseenLevelWarning, counted, listed
+
+_log = logging.getLogger("shrinkpath.tables")
+
+
+@dataclass
+class Surprises:
+    gaps: Counter[str] = field(default_factory=Counter)
+    """The number of filled cells in each numeric input."""
+    unseen: dict[str, Counter[str]] = field(default_factory=dict)
+    """For each factor, the number of rows with each level that training did not have."""
+
+    def report(self) -> None:
+        if self.gaps:
+            cells = counted(self.gaps.total(), "gap")
+            _log.info("Filled %s in %s with the training mean.", cells, listed(self.gaps))
+        if self.unseen:
+            found = "; ".join(
+                f"{listed(levels)} in {name!r} ({counted(levels.total(), 'row')})"
+                for name, levels in self.unseen.items()
+            )
+            message = f"Levels not seen in training got their column's mean effect: {found}."
+            warnings.warn(message, UnseenLevelWarning, stacklevel=5)
+
+
+_current: contextvars.ContextVar[Surprises | None] = contextvars.ContextVar("found", default=None)
+
+
+@contextmanager
+def unreported() -> Iterator[Surprises]:
+    """Gather surprises, apart from those of any enclosing block."""
+    token = _current.set(found := Surprises())
+    try:
+        yield found
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def reported_once() -> Iterator[Surprises]:
+    """Gather surprises, and report them when the outermost such block ends."""
+    if (outer := _current.get()) is not None:
+        yield outer
+        return
+    with unreported() as found:
+        yield found
+    found.report()
