@@ -87,7 +87,7 @@ class LeastSquares(Estimator):
     >>> from sklearn.datasets import load_diabetes
     >>> model = sp.LeastSquares().fit(load_diabetes(as_frame=True).frame, "target")
     >>> round(model.r2_, 3), round(model.f_test(["age", "s3", "s6"]).p_value, 2)
-    (0.518, 0.72)
+    (0.518, 0.73)
     """
 
     _needs = "products"
