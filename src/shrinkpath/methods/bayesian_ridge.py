@@ -7,6 +7,7 @@ noise alone. So the likelihood is a sum, and a function of one ratio, alpha = no
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -68,7 +69,7 @@ class _Evidence:
         if self._slope(low) < 0 < self._slope(high):
             found = brentq(self._slope, low, high, xtol=1e-13)
         alpha = math.exp(found)
-        estimate = float(self._parts(np.array([alpha]))[2][0])
+        estimate = float(self._parts(alpha)[2])
         return alpha, estimate, prior or estimate / alpha
 
     def _without_signal(self) -> tuple[float, float, float]:
@@ -83,28 +84,29 @@ class _Evidence:
             marks.append(math.log(noise) + smallest - math.log(self.total))
         for noise in filter(None, (self.leftover / self.count, self.total) if self.prior else ()):
             marks.append(math.log(noise) - math.log(self.prior or 1.0))
-        low, high = np.clip([min(marks) - _SEARCH_MARGIN, max(marks) + _SEARCH_MARGIN], -600, 600)
+        low, high = max(min(marks) - _SEARCH_MARGIN, -600), min(max(marks) + _SEARCH_MARGIN, 600)
         return np.arange(low, high + _SEARCH_STEP, _SEARCH_STEP)
 
-    def _parts(self, alphas: Vector) -> tuple[Matrix, Vector, Vector]:
-        """What each direction shrinks by, the penalised RSS, and the noise variance."""
-        removed = alphas[:, None] / (self.squares + alphas[:, None])
-        rss = self.leftover + removed @ self.signal
-        if self.noise is not None:
-            return removed, rss, np.full(len(alphas), self.noise)
-        return removed, rss, rss / self.count if self.prior is None else self.prior * alphas
+    def _parts(self, alpha: Any) -> tuple[Any, Any, Any]:
+        """What each direction shrinks by, the penalised RSS, and the noise variance.
+
+        For an array of ratios, each has a last axis that follows them.
+        """
+        removed = alpha / np.add.outer(self.squares, alpha)
+        rss = self.leftover + self.signal.dot(removed)
+        return removed, rss, self.noise or (self.prior * alpha if self.prior else rss / self.count)
 
     def _cost(self, logarithms: Vector) -> Vector:
         with np.errstate(all="ignore"):
             removed, rss, noise = self._parts(np.exp(logarithms))
             if self.noise is not None:
-                rss = removed @ self.signal  # the rest is a constant, which may swamp this
-            costs = self.count * np.log(noise) - np.log(removed).sum(axis=1) + rss / noise
+                rss = self.signal @ removed  # the rest is a constant, which may swamp this
+            costs = self.count * np.log(noise) - np.log(removed).sum(axis=0) + rss / noise
         return np.where(np.isfinite(costs), costs, np.inf)
 
     def _slope(self, logarithm: float) -> float:
-        (removed,), (rss,), (noise,) = self._parts(np.array([math.exp(logarithm)]))
-        slope = (1 - removed) @ (removed * self.signal / noise - 1)
+        removed, rss, noise = self._parts(math.exp(logarithm))
+        slope = (1 - removed).dot(removed * self.signal - noise) / noise
         return slope if self.prior is None else slope + self.count - rss / noise
 
 
