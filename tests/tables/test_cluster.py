@@ -113,3 +113,12 @@ def test_a_worker_is_killed_during_the_pass(client, tmp_path):
     lazy = da.from_array(X, (2000, 5)).map_blocks(read, meta=np.empty((0, 0)))
     assert_same_comparison(sp.compare(lazy, y, FEW), sp.compare(X, y, FEW))
     assert int(Path(marker).read_text()) in workers
+
+
+def test_new_rows_are_matched_by_name_or_refused_at_once():
+    frame = messy().select("a", "b", y="c").to_pandas()
+    model, lazy = sp.LeastSquares().fit(frame, "y"), dd.from_pandas(frame, npartitions=2)
+    few = dd.from_pandas(frame[["b", "a"]][:9], npartitions=2)
+    assert_close(model.predict_interval(few), model.predict_interval(frame[:9]))
+    with pytest.raises(ValueError, match="no column 'b'"):
+        model.predict(lazy[["a"]])

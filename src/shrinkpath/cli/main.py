@@ -213,4 +213,6 @@ def infer(
 def main() -> None:
     # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin against the other's.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Polars would hold more Parquet row groups ahead of us the more cores there are.
+    os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "4")
     app(prog_name="shrinkpath")

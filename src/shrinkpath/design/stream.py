@@ -18,9 +18,9 @@ from shrinkpath.linalg.memory import TooLarge
 Result = TypeVar("Result")
 
 NEEDS_ROWS = (
-    "Leave-one-out, splitters, resampling and residuals need the rows themselves, but these data "
-    'are only summarised, block by block. Give cv a number of folds, use criterion="gcv" for '
-    '"loo", or pass a sample of the rows that fits in memory.'
+    "Leave-one-out, splitters, resampling, residuals and intervals need the rows themselves, but "
+    "these data are only read block by block. Tune with 2 to 256 folds or with the criterion "
+    '"gcv", or pass a sample of the rows that fits in memory.'
 )
 
 

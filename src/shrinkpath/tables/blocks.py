@@ -189,9 +189,15 @@ def map_rows(function: Callable[[Any], Any], X: Any, shape: tuple[int, ...]) -> 
         return container.map(function, shape)
 
 
+def collected(X: Any, *others: Any) -> tuple[Any, ...]:
+    """The arguments in memory, or an error if X has too many rows for that."""
+    container = as_container(X, *others)
+    return (X, *others) if container is None else container.collect()[1 : 2 + len(others)]
+
+
 def has_rows(argument: Any) -> bool:
     """As opposed to names of columns, a number or None."""
-    if isinstance(argument, list | tuple) or type(argument).__name__ == "Index":
+    if isinstance(argument, list | tuple | range) or type(argument).__name__ == "Index":
         return len(argument) > RUN or not all(isinstance(item, str) for item in argument)
     return len(getattr(argument, "shape", ())) > 0
 

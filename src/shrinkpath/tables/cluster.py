@@ -15,7 +15,6 @@ from shrinkpath.linalg.memory import TooLarge
 from shrinkpath.linalg.progress import stage
 from shrinkpath.linalg.threads import cores
 from shrinkpath.tables.blocks import CHANGED, Block, Blocks, Container, has_rows, in_memory
-from shrinkpath.tables.numeric import as_inputs
 
 Result = TypeVar("Result")
 
@@ -58,7 +57,7 @@ class Partitioned(Tasks, Container):
     def __init__(self, whole: Block) -> None:
         X = whole.X
         if X.ndim != 2:
-            as_inputs(np.empty((0,) * X.ndim))
+            raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
         parts, lengths = _partitions(X)
         Container.__init__(self, whole, sum(lengths), X.shape[1])
         others = [self._cut(name, lengths) for name in Block._fields[2:]]
@@ -103,6 +102,9 @@ class Partitioned(Tasks, Container):
 
     def map(self, function: Callable[[Any], Any], shape: tuple[int, ...]) -> Any:
         """A Dask array, so that the results too stay with the workers."""
+        X = self.whole.X
+        # Wrong columns are refused now, not when the result is computed.
+        function(np.empty((0, self.n_columns)) if isinstance(X, da.Array) else X._meta)
         parts = zip(self._results(lambda block: function(block.X)), self.lengths, strict=True)
         arrays = [da.from_delayed(part, (length, *shape), np.float64) for part, length in parts]
         return da.concatenate(arrays or [da.empty((0, *shape))])

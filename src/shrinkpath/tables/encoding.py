@@ -12,6 +12,7 @@ from shrinkpath.design.sample import dense
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.tables import numeric
+from shrinkpath.tables.blocks import collected
 from shrinkpath.tables.factor import Coded, Factor
 from shrinkpath.tables.messages import counted, listed
 from shrinkpath.tables.names import locate
@@ -139,8 +140,19 @@ class Encoding:
             block[code < 0] = shares
         return X
 
+    def combine(self, X: Any, coef: Numbers) -> Numbers:
+        """`transform(X) @ coef`"""
+        if type(X) is np.ndarray and self._unchanged and self.fills is None:
+            # A bad cell spoils its row's result, so a scan of X is needed only to name one.
+            with np.errstate(invalid="ignore"):
+                products = _multiply(self._read_array(X), coef)
+            if np.isfinite(products).all():
+                return products
+        return _multiply(self.transform(X), coef)
+
     def transform(self, X: Any) -> Numbers:
         """Encode new rows. A frame is aligned by name, and its other columns are ignored."""
+        (X,) = collected(X)
         numbers, columns = self._read_frame(X) if numeric.is_frame(X) else (self._read_array(X), {})
         self.check(numbers)
         gaps = None if self.fills is None or is_sparse(numbers) else np.isnan(numbers)
@@ -252,3 +264,10 @@ class Encoding:
                 f"{argument} must be 0 or more, but is {result[column]} for {self.names[column]!r}."
             )
         return result
+
+
+def _multiply(numbers: Numbers, coef: Numbers) -> Numbers:
+    """Narrow types are widened a block at a time, never as a whole."""
+    if numbers.dtype == np.float64:
+        return numbers @ coef
+    return np.concatenate([block @ coef for block in numeric.dense_blocks(numbers)])

@@ -165,6 +165,7 @@ def refuse_non_finite(
             raise RowError(f"{label(column)} has an infinite value", row)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # the fit refuses such values, by name
 def moments(array: Numbers, weights: Vector | None) -> Matrix:
     """(4, p): each column's weighted sum, the weight of its values, its gaps and its values."""
     found = np.zeros((4, array.shape[1]))

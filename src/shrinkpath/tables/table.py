@@ -11,7 +11,7 @@ from shrinkpath.design.sample import Sample
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.tables import numeric
-from shrinkpath.tables.blocks import as_container
+from shrinkpath.tables.blocks import as_container, collected
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.factor import Factor
 from shrinkpath.tables.messages import RowError, counted, listed, renumbered
@@ -206,6 +206,7 @@ def note_outcomes(
 
 def read_outcomes(X: Any, y: Any, sample_weight: Any = None) -> tuple[Matrix, Vector]:
     """The responses, gaps included, and the weights of rows that a fitted model is judged on."""
+    X, y, sample_weight = collected(X, y, sample_weight)
     source = Source(X)
     Y, names, _ = source.responses(y, several=True)
     numeric.refuse_non_finite(Y, lambda column: f"The response {names[column]!r}", allow_gaps=True)
