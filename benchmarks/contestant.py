@@ -4,6 +4,7 @@ import json
 import pickle
 import sys
 import time
+import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -24,8 +25,20 @@ def main(key, name, folder):
         result = call()
         times.append(time.perf_counter() - start)
         print(json.dumps({"seconds": min(times)}), flush=True)
-    if name == "shrinkpath" and job.accuracy:
-        print(json.dumps({"seconds": min(times), "accuracy": float(job.accuracy(X, y, result))}))
+    if name == "shrinkpath":
+        figures = {"seconds": min(times), "memory": peak_memory(call)}
+        if job.accuracy:
+            figures["accuracy"] = float(job.accuracy(X, y, result))
+        print(json.dumps(figures))
+
+
+def peak_memory(call):
+    """The most that NumPy and Python hold at once during the call, beyond its input."""
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 if __name__ == "__main__":

@@ -28,6 +28,12 @@ SIMULATED = {
     "wide": Shape(200, 20_000, rho=0.0),
     "widecorr": Shape(200, 20_000, "equal"),
     "bigwide": Shape(1_000, 20_000),
+    "tiny": Shape(100, 10),
+    "long": Shape(1_000_000, 20),
+    "even": Shape(2_000, 2_000),
+    "huge": Shape(500, 200_000),
+    "collinear": Shape(20_000, 200, rho=0.99999),  # takes the QR route
+    "dense": Shape(5_000, 500, true=500),
     **{f"ar{p}": Shape(500, p) for p in (30, 40, 50, 60)},
     **{f"corr{p}": Shape(200, p, rho=0.9, true=10, signal_to_noise=1.0) for p in (30, 40, 50, 60)},
     "eq60": Shape(1_000, 60, "equal", signal_to_noise=1.0),

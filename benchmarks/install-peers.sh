@@ -8,7 +8,7 @@ if [ ! -x .peers/python/bin/python ]; then
     # adelie pins an old NumPy but works with the current one, which the other peers deserve.
     uv pip install --quiet --python .peers/python adelie
     uv pip install --quiet --python .peers/python --upgrade \
-        numpy scipy scikit-learn celer ikpls statsmodels
+        numpy scipy scikit-learn celer ikpls pandas polars
 fi
 if [ ! -x .peers/r/bin/Rscript ]; then
     micromamba create --yes --quiet --prefix "$PWD/.peers/r" --channel conda-forge \

@@ -23,7 +23,8 @@ def ours(name, action, **parameters):
     return contestant
 
 
-def lars_path(X, y, method="lasso"):
+def lars_path(X, y, method="lasso", source=None):
+    """`source` gives X from the container that the job starts with."""
     from sklearn.linear_model import lars_path
 
     tall = len(X) > X.shape[1]
@@ -32,8 +33,10 @@ def lars_path(X, y, method="lasso"):
     options = {"method": method, "alpha_min": smallest, "max_iter": steps, "copy_X": False}
 
     def call():
-        Z = standardise(X)
-        return lars_path(Z, y - y.mean(), Gram=Z.T @ Z if tall else None, **options)
+        Z = standardise(source() if source else X)
+        return lars_path(
+            Z, (y - y.mean()).astype(Z.dtype), Gram=Z.T @ Z if tall else None, **options
+        )
 
     return call
 

@@ -33,8 +33,8 @@ def main():
     arguments = parser.parse_args()
     if not arguments.alone:
         subprocess.run([HERE / "install-peers.sh"], check=True)
-    print("| Job | Data | shrinkpath | Fastest peer | Ratio | Goal | Accuracy |")
-    print("|---|---|--:|--:|--:|--:|---|")
+    print("| Job | Data | shrinkpath | Fastest peer | Ratio | Goal | Accuracy | Memory |")
+    print("|---|---|--:|--:|--:|--:|---|--:|")
     for key, job in all_jobs().items():
         if not re.search(arguments.pattern, key):
             continue
@@ -101,7 +101,13 @@ def row(job, ours, peers):
         ratio = f"{times:,.{1 if times < 100 else 0}f}x{'' if times >= job.goal else ' (short)'}"
     accuracy = f"{job.accuracy_name} {ours['accuracy']:.0e}" if "accuracy" in ours else ""
     goal = f"{job.goal:,g}x" if job.goal else ""
-    return f"| {' | '.join([job.name, job.data, duration(ours), peer, ratio, goal, accuracy])} |"
+    memory = (
+        f"{ours['memory'] / 1e6:,.{1 if ours['memory'] < 1e7 else 0}f} MB"
+        if "memory" in ours
+        else ""
+    )
+    cells = [job.name, job.data, duration(ours), peer, ratio, goal, accuracy, memory]
+    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def load(path: str | Path) -> Any:
         return _restore(document)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: {error} is missing.") from error
-    except (ValueError, TypeError, AttributeError, ImportError, OverflowError) as error:
+    except Exception as error:  # a damaged value can fail in any way
         raise ValueError(f"{path} is damaged, or needs a newer shrinkpath: {error}.") from error
 
 
@@ -162,6 +162,8 @@ def _restore(document: dict[str, Any]) -> Estimator | LogTarget:
     model.coef_, model.intercept_ = coef, intercept if intercept.ndim else float(intercept)
     model.encoding_, model.response_names_, model.notes_ = encoding, responses, document["notes"]
     _require(isinstance(document["log_target"], bool), "log_target is neither true nor false")
+    with np.errstate(all="ignore"):
+        model.summary()  # reads most details, so a damaged one is refused now and not later
     return LogTarget(model) if document["log_target"] else model
 
 

@@ -138,7 +138,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         """Predict new rows. A frame's columns are matched by name."""
         check_is_fitted(self)
         encoding, coef, intercept = self.encoding_, self.coef_.T, self.intercept_
-        return map_rows(lambda rows: encoding.transform(rows) @ coef + intercept, X, coef.shape[1:])
+        return map_rows(lambda rows: encoding.combine(rows, coef) + intercept, X, coef.shape[1:])
 
     def summary(self) -> Summary:
         """The fit in words, and its coefficients by name."""
