@@ -1,5 +1,6 @@
 """One view of pandas, polars and other data frames."""
 
+import decimal
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -91,7 +92,8 @@ class Frame:
         column = self._native_column(position)
         if self.library == "pandas":
             if column.dtype == object:  # its cells need not be hashable, nor of one type
-                column = column.map(str, na_action="ignore")
+                with decimal.localcontext(traps=[]):  # a signalling NaN is a gap like any other
+                    column = column.map(str, na_action="ignore")
             codes, distinct = column.factorize()
             # A gap has the code -1.
             column = pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)

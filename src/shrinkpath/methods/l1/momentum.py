@@ -72,7 +72,8 @@ def _eigenvalue_range(gram: Matrix, norms: Vector) -> tuple[float, float]:
     """Of the Gram matrix at unit diagonal, by Lanczos, whose estimates lie a little inside."""
     vector = np.cos(np.arange(len(gram)) ** 2)
     vector, previous = vector / np.linalg.norm(vector), np.zeros(len(gram))
-    diagonal, beside = [], [0.0]
+    diagonal: list[float] = []
+    beside = [0.0]
     while len(diagonal) < _LANCZOS_STEPS and (not diagonal or beside[-1] > 1e-8):
         image = gram @ (vector / norms) / norms - beside[-1] * previous
         diagonal.append(image @ vector)
