@@ -29,6 +29,19 @@ def ikpls_cv(X, y, algorithm, n_jobs):
     return call
 
 
+def ikpls_loop(X, y):
+    """A plain refit for each fold, which builds no p x p."""
+    from ikpls.numpy import PLS
+
+    model, folds = PLS(algorithm=1, scale_Y=False), np.arange(len(y)) % 10
+
+    def errors(test):
+        model.fit(X[~test], y[~test], COMPONENTS)
+        return ((model.predict(X[test])[:, :, 0] - y[test]) ** 2).mean(axis=1)
+
+    return lambda: model.fit(X, y, 1 + int(sum(errors(folds == k) for k in range(10)).argmin()))
+
+
 def r_pls(function):
     return f"pls::{function}(y ~ X, ncomp = {COMPONENTS}, scale = TRUE, validation = 'CV')"
 
@@ -80,7 +93,7 @@ def pls_peers(data):
         for algorithm in {"tall": [2], "wide": [1]}.get(data, [1, 2])
         for label, n_jobs in (("", 1), (", in parallel", -1))
     }
-    return peers | {"pls": r_pls("plsr")}
+    return {"ikpls loop": ikpls_loop} | peers | {"pls": r_pls("plsr")}
 
 
 PLS = ours("PLS", "fit", max_components=COMPONENTS)

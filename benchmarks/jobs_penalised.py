@@ -29,7 +29,7 @@ def lars_path(X, y, method="lasso", source=None):
 
     tall = len(X) > X.shape[1]
     smallest = grid(X, y)[-1] if method == "lasso" else 0.0
-    steps = 100_000 if method == "lasso" else min(len(X) - 1, X.shape[1])
+    steps = 500 + 4 * min(X.shape) if method == "lasso" else min(len(X) - 1, X.shape[1])
     options = {"method": method, "alpha_min": smallest, "max_iter": steps, "copy_X": False}
 
     def call():

@@ -66,8 +66,12 @@ def compete(job, seed, alone):
                 command = [RSCRIPT, HERE / "contestant.R", peer, folder, *map(str, X.shape)]
             # A peer needs only enough time to show that it is not the fastest.
             fastest = min((figures["seconds"] for figures in peers.values()), default=np.inf)
-            peers[name] = measure(command, min(job.seconds, 8 + 3 * fastest))
-            print(f"{job.key}: {name} {duration(peers[name])}", file=sys.stderr)
+            try:
+                peers[name] = measure(command, min(job.seconds, 8 + 3 * fastest))
+                outcome = duration(peers[name])
+            except subprocess.CalledProcessError as crash:
+                outcome = f"failed with status {crash.returncode}"
+            print(f"{job.key}: {name} {outcome}", file=sys.stderr)
     return ours, peers
 
 
