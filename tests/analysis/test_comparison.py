@@ -104,3 +104,18 @@ def test_coefficients_of_several_responses_are_stacked():
     assert frame.columns == ["response", "term_", "intercept-only", "term"]
     slopes = np.linalg.lstsq((X - X.mean(axis=0)) / X.std(axis=0), y - y.mean())[0]
     np.testing.assert_allclose(frame["term"], np.r_[slopes, -slopes])
+
+
+def test_a_search_that_ran_out_of_budget_is_pointed_out(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 30))
+    y = X.sum(axis=1)
+    assert "work budget" not in str(sp.compare(X[:, :5], y, ["best-subset"]))
+    monkeypatch.setattr("shrinkpath.methods.best_subset.method.WORK_BUDGET", 1.0)
+    assert "best-subset reached its work budget at k = 1" in str(sp.compare(X, y, ["best-subset"]))
+
+
+def test_an_estimator_is_labelled_as_its_method_is_named():
+    X = np.random.default_rng(0).standard_normal((40, 3))
+    result = sp.compare(X, X[:, 0], [sp.Lasso(relax=True), sp.Lasso(), sp.Lasso(0.1)])
+    assert list(result.models)[1:] == ["relaxed-lasso", "lasso", "lasso-2"]

@@ -224,7 +224,8 @@ def _label(method: Any) -> str:
     if isinstance(method, str):
         return method
     known = (name for name, make in METHODS.items() if make is type(method))
-    return next(known, type(method).__name__.lower())
+    name = next(known, type(method).__name__.lower())
+    return f"relaxed-{name}" if getattr(method, "relax", False) else name
 
 
 def _fresh(method: Any) -> Estimator:

@@ -184,6 +184,7 @@ class Comparison(Summarised):
             "error: mean squared error on held-out rows, tuning included. "
             "tied: the difference from the lowest is within twice its standard error.",
             *self._describe_test(),
+            *self._describe_budgets(),
             *(f"Skipped {name}: {reason}" for name, reason in self.skipped.items()),
             *self.verdict(),
         ]
@@ -213,6 +214,16 @@ class Comparison(Summarised):
             line += f", and {own / errors[lowest] - 1:.0%} above that of {lowest}, the lowest"
             line += ", though the folds cannot tell the two apart"
         return [f"{line}."]
+
+    def _describe_budgets(self) -> list[str]:
+        """A method whose choice was the last fit that it reached may look worse than it is."""
+        return [
+            f"{name} reached its work budget at {path.parameter} = {path.values[-1]:,.0f}, and "
+            "might do better with more."
+            for name, model in self.models.items()
+            if (path := getattr(model, "path_", None)) is not None and path.cut_short
+            if getattr(model, f"{path.parameter}_") == path.values[-1]
+        ]
 
     def _describe_test(self) -> list[str]:
         if self.test is None:

@@ -33,6 +33,7 @@ def save(model: Estimator | LogTarget, path: str | Path) -> None:
         raise TypeError(f"Only shrinkpath's own estimators can be saved, not {kind.__name__}.")
     check_is_fitted(estimator)
     encoding, parameters = estimator.encoding_, estimator.get_params(deep=False)
+    state: Any = estimator.__getstate__()
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -50,7 +51,7 @@ def save(model: Estimator | LogTarget, path: str | Path) -> None:
         "parameters": {name: _plain_parameter(value) for name, value in parameters.items()},
         "details": {
             name: to_plain(value)
-            for name, value in vars(estimator).items()
+            for name, value in state.items()
             if name not in parameters and _is_detail(kind, name)
         },
     }

@@ -102,6 +102,16 @@ class Design(ABC):
         return np.einsum("ij,ij->i", self.Y, self.Y)
 
     @lazy
+    def short_gram(self) -> Matrix:
+        """The Gram matrix of the columns or, for wide data, of the rows."""
+        return self.outer() if self.rank_bound < self.p else self.gram
+
+    @property
+    def has_spectrum(self) -> bool:
+        """Whether `spectrum` costs nothing more."""
+        return "spectrum" in vars(self)
+
+    @lazy
     def spectrum(self) -> Spectrum:
         return decompose(self)
 

@@ -163,6 +163,10 @@ class _OneResponse(Design):
     def gram(self) -> Matrix:
         return self._shared.gram
 
+    @property
+    def has_spectrum(self) -> bool:
+        return True
+
     @lazy
     def spectrum(self) -> Spectrum:
         shared, own = self._shared.spectrum, self._own

@@ -11,10 +11,11 @@ from scipy import sparse
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.lazy import lazy
+from shrinkpath.linalg.threads import parallel_map
 
 Result = TypeVar("Result")
 
-_SLAB_CELLS = 2**20
+_SLAB_CELLS = 2**18
 
 
 def dense(X: Any) -> Matrix:
@@ -119,8 +120,9 @@ class Sample:
     ) -> Result:
         """Combine `function` of each slab of rows."""
         height = max(1, _SLAB_CELLS // self.X.shape[1])
-        slabs = (self.slab(start, start + height) for start in range(0, len(self.Y), height))
-        return functools.reduce(combine, map(function, slabs))
+        starts = range(0, len(self.Y), height)
+        found = parallel_map(lambda start: function(self.slab(start, start + height)), starts)
+        return functools.reduce(combine, found)
 
     def restricted(self, rows: Indices) -> "Sample":
         """This sample with no weight outside `rows`."""

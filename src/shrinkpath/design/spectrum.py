@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.arrays import EPSILON, Matrix, Vector
 from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 
 if TYPE_CHECKING:
@@ -60,9 +60,15 @@ def decompose(design: "Design") -> Spectrum:
     return _from_left(design, singular[real], left[:, real], right[real])
 
 
+def singular_values(gram: Matrix) -> Vector:
+    """From a Gram matrix alone, descending, without those that squaring has lost in rounding."""
+    squares = np.linalg.eigvalsh(gram)[::-1]
+    return np.sqrt(squares[squares > len(gram) * EPSILON * squares[0]])
+
+
 def _row_eigenpairs(design: "Design") -> tuple[Vector, Matrix] | None:
     """Singular values and left vectors, unless squaring has blurred a real direction."""
-    singular, vectors, unsafe = _eigenpairs(design.outer())
+    singular, vectors, unsafe = _eigenpairs(design.short_gram)
     if len(singular) < design.rank_bound:
         # Measure the short directions again, unsquared. Repeated rows leave some truly empty.
         if unsafe.shape[1] * design.p > _MOST_REMEASURED_CELLS:

@@ -21,7 +21,7 @@ _FEWEST_BLOCK_ROWS = 256  # fewer, and updating the Gram matrix costs more than 
 _WORK_PER_CALL = 2e9  # Ctrl-C is noticed between calls
 _WORK_PER_STRIPE = 2e7
 _MOST_STRIPES = 16
-_SLAB_CELLS = 2**22  # rows in another type or layout are converted this many cells at a time
+_SLAB_CELLS = 2**19  # for each cell of rows; converted, they are still in the cache when summed
 _NO_GRAM = np.empty((0, 0))
 
 
@@ -88,14 +88,25 @@ def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[
             row_work=8 * entries * (entries + 8),
             fewest_rows=(8 * p / (entries + 8)) ** 2 / 8,
         )
-    slab_rows = max(_SLAB_CELLS // p, 2 * p * len(cells) if n > p else 1)
-    if sample.kernel_ready or n <= slab_rows:
-        width = sample.kernel_X.shape[1] + sample.Y.shape[1]
-        summarise_rows = partial(_summarise_rows, sample, factored=factored)
-        return _in_stripes(summarise_rows, cells, width * (width / 2 + 16), 4 * width)
+    width = p + sample.Y.shape[1]
+    in_stripes = partial(_in_stripes, row_work=width * (width / 2 + 16), fewest_rows=4 * width)
+    height = len(cells) * max(_SLAB_CELLS // p, 2 * p if n > p else 1)
+    if sample.kernel_ready or n <= height:
+        sample.kernel_X  # noqa: B018  (converted once, before the threads start)
+        return in_stripes(partial(_summarise_rows, sample, factored=factored), cells)
+    if len(cells) == 1:
+        return in_stripes(lambda rows: _by_slabs(sample, [rows], height, factored)[0], cells)
+    return _by_slabs(sample, cells, height, factored)
+
+
+def _by_slabs(
+    sample: Sample, cells: Sequence[Indices], height: int, factored: bool
+) -> list[Summary]:
+    """Convert rows of another type or layout a slab at a time, once for all cells."""
     merged: dict[int, Summary] = {}
-    for start in range(0, n, slab_rows):
-        stop = start + slab_rows
+    end = max(rows[-1] for rows in cells) + 1
+    for start in range(min(rows[0] for rows in cells), end, height):
+        stop = min(start + height, end)
         inside = [rows[slice(*rows.searchsorted([start, stop]))] - start for rows in cells]
         present = [cell for cell, rows in enumerate(inside) if len(rows)]
         found = summarise(sample.slab(start, stop), [inside[cell] for cell in present], factored)

@@ -1,6 +1,8 @@
 """Designs with more columns than rows, standardised block by block as they are read."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 from typing import TypeVar
 
 import numpy as np
@@ -71,17 +73,16 @@ class WideDesign(Design):
         return products
 
     def outer(self) -> Matrix:
-        blocks = self._blocks(self.p)
+        # Adding up a narrower block's product would cost as much as forming it.
+        blocks = self._blocks(self.p, min(2 * self.n, -(-self.p // 2)))
 
         def stripe(first: int) -> Matrix:
-            total = np.zeros((self.n, self.n))
-            for at in blocks[first::stripes]:
-                block = self.take(at)
-                total += block @ block.T
-            return total
+            return reduce(iadd, (Z @ Z.T for Z in map(self.take, blocks[first::stripes])))
 
-        stripes = max(1, min(_MOST_STRIPES, self.p // (4 * self.n), len(blocks)))
-        return sum(parallel_map(stripe, range(stripes), self.n**2 * self.p), np.zeros(1))
+        if not blocks:
+            return np.zeros((self.n, self.n))
+        stripes = min(_MOST_STRIPES, max(2, self.p // (4 * self.n)), len(blocks))
+        return reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
 
     def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
         self._by_blocks(self.p, 16, lambda at: task(at.start, self.take(at)))
@@ -91,8 +92,8 @@ class WideDesign(Design):
         self._origin, self._offset = self._origin[columns], self._offset[columns]
         self._loadings = loadings
 
-    def _blocks(self, p: int) -> list[slice]:
-        width = max(_BLOCK_CELLS // len(self._rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS)
+    def _blocks(self, p: int, fewest: int = 0) -> list[slice]:
+        width = max(_BLOCK_CELLS // len(self._rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS, fewest)
         return [slice(start, min(start + width, p)) for start in range(0, p, width)]
 
     def _by_blocks(self, p: int, cell_work: int, task: Callable[[slice], Result]) -> list[Result]:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.spectrum import singular_values
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.estimators.glmnet import describe_in_glmnet
+from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import ridge
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.table import Table
@@ -92,9 +94,26 @@ class Ridge(TunedEstimator):
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)
-        self.singular_values_ = choice.design.spectrum.singular * np.sqrt(choice.design.weight)
+        design = choice.design
+        # A Gram matrix stands in for its singular values until they are wanted.
+        self.spectrum_ = design.spectrum.singular if design.has_spectrum else design.short_gram
+
+    @property
+    def singular_values_(self) -> Vector:
+        spectrum = self.spectrum_
+        if spectrum.ndim == 2:
+            self.spectrum_ = spectrum = singular_values(spectrum)
+        return spectrum * np.sqrt(self.total_weight_)
+
+    @property
+    def shrinkage_(self) -> Vector:
         squares = self.singular_values_**2
-        self.shrinkage_ = squares / (squares + self.alpha_)
+        return squares / (squares + self.alpha_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stored model holds no Gram matrix, which is large and tells much about the rows."""
+        getattr(self, "singular_values_", None)
+        return super().__getstate__()
 
     def _describe(self) -> list[str]:
         return super()._describe() + describe_in_glmnet(self, self.alpha_ / self.total_weight_, 0.0)

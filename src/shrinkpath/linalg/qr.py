@@ -3,7 +3,13 @@
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import cholesky, householder_qr, reciprocal_condition, solve_transposed
+from shrinkpath.linalg.blas import (
+    cholesky,
+    householder_qr,
+    invert_triangle,
+    reciprocal_condition,
+    solve_transposed,
+)
 from shrinkpath.linalg.kernel import kernel
 
 # Squaring a matrix whose Gram matrix has this condition number still leaves nine digits.
@@ -34,6 +40,26 @@ def safe_cholesky(
     work, integers = np.empty(3 * size + 1), np.empty(size + 1, dtype=np.int64)
     reciprocal = _scale_and_factor(gram, order, factors, scaled, rows, work, integers)
     return (scaled, rows) if reciprocal * LARGEST_SAFE_CONDITION > 1 else None
+
+
+def inverse_root(gram: Matrix, ridge: float) -> Matrix | None:
+    """inverse(R), where R'R is `gram` plus `ridge` on its diagonal, if that is well conditioned."""
+    size, root = len(gram), np.triu(gram)
+    root.flat[:: size + 1] += ridge
+    norm = np.abs(gram).sum(axis=1).max() + ridge
+    work, integers = np.empty(3 * size + 1), np.empty(size + 1, dtype=np.int64)
+    return root if _factor_and_invert(root, norm, work, integers) else None
+
+
+@kernel
+def _factor_and_invert(matrix: Matrix, norm: float, work: Vector, integers: Indices) -> bool:
+    size = len(matrix)
+    if not cholesky(matrix, size, integers):
+        return False
+    if not reciprocal_condition(matrix, size, norm, work, integers) * LARGEST_SAFE_CONDITION > 1:
+        return False
+    invert_triangle(matrix, size)
+    return True
 
 
 @kernel

@@ -20,6 +20,9 @@ from shrinkpath.methods.lar import knots, path_start
 from shrinkpath.methods.path import Method, Path, penalty_grid, require_room
 from shrinkpath.methods.ridge import Ridge
 
+# With this few columns, Newton steps need no nearby solution to start from.
+_MOST_SOLVED_AT_ONCE = 32
+
 
 @dataclass(frozen=True, eq=False)
 class ElasticNet(Method):
@@ -107,7 +110,9 @@ def _mixed(
     design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
 ) -> Solution:
     top = start.alpha / max(penalty.l1_ratio, 1e-3)
-    steps = _with_stepping_stones(top, alphas[alphas > 0])
+    steps = alphas[alphas > 0]
+    if not design.well_conditioned or design.p > _MOST_SOLVED_AT_ONCE:
+        steps = _with_stepping_stones(top, steps)
     solver = partial(_newton_batch, penalty, steps, count_df)
     parts = [solve_path(design, penalty, start, solver, len(steps), False)] if len(steps) else []
     if alphas[-1] == 0:

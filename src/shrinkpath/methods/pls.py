@@ -57,11 +57,7 @@ class PartialLeastSquares(ComponentMethod):
     def fold_paths(self, design: Design, values: Vector) -> list[Path]:
         count, m = self._wanted(design, values), design.Y.shape[1]
         costly = m * design.p > _MOST_CACHED_CELLS and count * _ROWS_PER_COMPONENT > m
-        if (
-            "spectrum" in vars(design)
-            or (costly and design.p > m)
-            or isinstance(design, SparseDesign)
-        ):
+        if design.has_spectrum or (costly and design.p > m) or isinstance(design, SparseDesign):
             found = self.directions(design, count)
             counts = counts_reached(len(found.gains), values)
             coef = _spectral_coefficients(design, found, counts)

@@ -1,7 +1,7 @@
 """Iterative refinement of least squares, with residuals and gradients in twice the precision."""
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg.lapack import dpotrs
 
 from shrinkpath.design.sample import Sample
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
@@ -9,6 +9,8 @@ from shrinkpath.linalg.kernel import kernel, strict_subroutine
 from shrinkpath.methods.sampling import Sampling
 
 _ROUNDS = 2
+# A step is about as accurate as the fit that it corrects, so one this small leaves nothing.
+_SETTLED = 1e-8
 _SPLITTER = 2.0**27 + 1
 
 
@@ -24,9 +26,11 @@ def refine(sample: Sample, sampling: Sampling, response: int, fit: Vector) -> No
 
     for _ in range(_ROUNDS):
         gradient = sample.reduce(gradient_of, _add_sums).sum(axis=0)
-        step = cho_solve((triangle, False), gradient[1:] - centre * gradient[0], check_finite=False)
+        step = dpotrs(triangle, gradient[1:] - centre * gradient[0])[0]
         fit[0] += sampling.intercept_variance * gradient[0] - centre @ step
         fit[1:] += step
+        if (np.abs(step) <= _SETTLED * np.abs(fit[1:])).all():
+            return
 
 
 def _add_sums(first: Matrix, second: Matrix) -> Matrix:

@@ -9,13 +9,16 @@ from scipy.optimize import brentq
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.leverage import RowScores, map_row_scores
-from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.arrays import Matrix, Stack, Vector
+from shrinkpath.linalg.qr import inverse_root
 from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid, require_room
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
 _GRID_MARGIN = 1e-3
 # Closer than this to leverage 1, a row's left-out residual would be a ratio of rounding errors.
 _SMALLEST_COMPLEMENT = 1e-6
+# Below this rank a decomposition is cheap, and it gives the singular values in full accuracy.
+_SMALLEST_FACTORED = 100
 
 
 @dataclass(frozen=True)
@@ -34,15 +37,34 @@ class Ridge(Method):
     def path(self, design: Design, values: Vector | None = None) -> Path:
         values = self.grid(design) if values is None else values
         require_room(values, design.p * len(design.Y))
+        coef, error, df = self._by_cholesky(design, values) or self._by_spectrum(design, values)
+        settings = {"l1_ratio": 0.0} if self.per_weight else {}
+        return Path(values, np.arange(design.p), coef, error, df, {}, settings)
+
+    def _by_cholesky(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector] | None:
+        """One penalty needs no decomposition, which costs five to ten times as much."""
+        wide = design.rank_bound < design.p
+        if len(values) > 1 or not 0 < values[0] < math.inf or design.has_spectrum:
+            return None
+        if design.rank_bound < _SMALLEST_FACTORED or not (wide or design.well_conditioned):
+            return None
+        ridge = values[0] / self._unit(design)
+        if (root := inverse_root(design.short_gram, ridge)) is None:
+            return None
+        solution = (design.Y if wide else design.correlation) @ root @ root.T
+        coef = design.correlate(solution) if wide else solution
+        residuals = ridge * solution if wide else design.Y - coef @ design.Z.T
+        df = max(len(root) - ridge * np.vdot(root, root), 0.0)
+        return coef[None], np.array([np.vdot(residuals, residuals)]), np.array([df])
+
+    def _by_spectrum(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector]:
         spectrum = design.spectrum
         retained, removed = self._shrinkage(design, values)
         coordinates = retained[:, None] * (spectrum.projection / spectrum.singular)
         m, responses, rank = coordinates.shape
         coef = spectrum.expand(design, coordinates.reshape(m * responses, rank))
         error = spectrum.leftover.sum() + removed**2 @ (spectrum.projection**2).sum(axis=0)
-        settings = {"l1_ratio": 0.0} if self.per_weight else {}
-        coef = coef.reshape(m, responses, design.p)
-        return Path(values, np.arange(design.p), coef, error, retained.sum(axis=1), {}, settings)
+        return coef.reshape(m, responses, design.p), error, retained.sum(axis=1)
 
     def leave_one_out(self, design: Design, values: Vector) -> LeftOut:
         spectrum = design.spectrum

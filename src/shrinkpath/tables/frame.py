@@ -92,8 +92,8 @@ class Frame:
         column = self._native_column(position)
         if self.library == "pandas":
             if column.dtype == object:  # its cells need not be hashable, nor of one type
-                with decimal.localcontext(traps=[]):  # a signalling NaN is a gap like any other
-                    column = column.map(str, na_action="ignore")
+                with decimal.localcontext(decimal.ExtendedContext):  # a signalling NaN is a gap
+                    column = column.map(str).where(column.notna())
             codes, distinct = column.factorize()
             # A gap has the code -1.
             column = pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)

@@ -1,0 +1,58 @@
+"""One penalty on large data is solved without a decomposition."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from truth import standardised
+
+import shrinkpath as sp
+
+
+def data(n, p, responses=()):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, p)) + rng.standard_normal((n, 1))
+    X[1] = X[0]
+    return X * rng.uniform(0.5, 2, p) + 50, rng.standard_normal((n, *responses))
+
+
+SHAPES = [(400, 120), (120, 400), (120, 1500), (150, 150)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("alpha", [1e-9, 3.0, 1e7])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_it_equals_the_singular_value_decomposition(shape, alpha, fit_intercept):
+    X, y = data(*shape)
+    weights = 1 + np.arange(len(y)) % 3
+    Z, centred, scale = standardised(X, y, weights, fit_intercept=fit_intercept)
+    U, d, V = np.linalg.svd(Z * np.sqrt(weights.sum()), full_matrices=False)
+    real = d > 1e-10 * d[0]
+    U, d, V = U[:, real], d[real], V[real]
+    coef = (centred @ U * np.sqrt(weights.sum()) * d / (d**2 + alpha)) @ V / scale
+
+    model = sp.Ridge(alpha, fit_intercept=fit_intercept).fit(X, y, weights)
+    assert_allclose(model.coef_, coef, atol=1e-8 * np.abs(coef).max())
+    assert model.rss_ == pytest.approx(weights @ (y - model.predict(X)) ** 2, rel=1e-7)
+    assert model.df_ == pytest.approx((d**2 / (d**2 + alpha)).sum(), rel=1e-8)
+    assert_allclose(model.shrinkage_, d**2 / (d**2 + alpha), atol=1e-8)
+    assert_allclose(model.singular_values_, d, atol=1e-8 * d[0])
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_kept_columns_and_several_responses_equal_a_path(shape):
+    X, Y = data(*shape, responses=[2])
+    model, path = sp.Ridge(3.0, keep=[4]).fit(X, Y), sp.Ridge(alphas=[3, 1], keep=[4]).path(X, Y)
+    assert_allclose(model.coef_, path.coef[0], atol=1e-9)
+    assert_allclose([model.rss_, model.df_], [path.rss[0], path.df[0]], rtol=1e-9)
+
+
+def test_a_stored_model_holds_singular_values_and_no_gram_matrix(tmp_path):
+    X, y = data(120, 400)
+    assert len(pickle.dumps(sp.Ridge(3.0).fit(X, y))) < 8 * 120**2 / 4
+    model = sp.Ridge(3.0).fit(X, y)
+    model.save(tmp_path / "model.json")
+    loaded = sp.load(tmp_path / "model.json")
+    assert loaded.spectrum_.shape == (118,)
+    assert_allclose(loaded.shrinkage_, model.shrinkage_, rtol=0)
