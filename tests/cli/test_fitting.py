@@ -145,3 +145,28 @@ def test_raw_file_with_factors_matches_step(run, shared, references, name, targe
     run(f"fit '{shared}/data/{name}.csv' {options}")
     expected = references.design(name)[0][r["columns"]] @ r["coef"] + r["intercept"]
     assert_allclose(sp.load("m.json").predict(references.rows(name)), expected, rtol=1e-8)
+
+
+def test_the_saved_model_is_called_what_the_verdict_calls_it(run, houses):
+    result = run("compare houses.csv --target price --method relaxed-lasso --cv 3 --save m.json")
+    assert "Use relaxed-lasso" in result.stdout
+    assert "Saved the relaxed-lasso model" in result.stderr
+
+
+def test_json_has_the_importance_of_each_column_in_pls(run, houses):
+    line = "fit houses.csv --target price,w --drop name --method pls --n-components 2 --json"
+    model = sp.PLS(n_components=2).fit(houses.drop("name"), ["price", "w"])
+    expected = dict(zip(model.coef_names_, model.vip_, strict=True))
+    assert json.loads(run(line).stdout)["vip"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("reading", ["--stream", "--no-stream"])
+def test_a_row_of_units_is_named_as_such(run, reading):
+    Path("d.csv").write_text("x,y\nkg,$\n1,2\n2,5\n3,5\n4,9\n")
+    message = run(f"fit d.csv --target y {reading}", status=1).stderr
+    assert "in row 2. Remove that row if it holds units." in message
+
+
+def test_text_that_cannot_be_streamed_is_refused_with_the_cause(run, houses):
+    Path("d.csv").write_text(houses.write_csv(), "utf-16")
+    assert "zero bytes, as UTF-16" in run("fit d.csv --target price --stream", status=1).stderr

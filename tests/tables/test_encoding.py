@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import shrinkpath as sp
 from shrinkpath.tables.messages import UnseenLevelWarning
 from shrinkpath.tables.table import prepare
 
@@ -170,6 +171,15 @@ def test_unseen_level_gets_the_weighted_frequencies_and_one_warning(frame, encod
         encoded = encoding.transform(new)
     assert len(caught) == 1
     np.testing.assert_allclose(encoded[:, 2:5], [[1 / 8, 5 / 8, 2 / 8]] * 2)
+
+
+def test_the_warning_about_a_level_points_at_the_callers_line(frame):
+    rows = frame({"street": ["Pave", "Pave", "Gravel", "Gravel"], "y": [1.0, 2.0, 4.0, 5.0]})
+    model = sp.LeastSquares().fit(rows, "y")
+    for predict in (model.predict, sp.LogTarget(model).predict, model.encoding_.transform):
+        with pytest.warns(UnseenLevelWarning) as caught:
+            predict(frame({"street": ["Dirt"]}))
+        assert caught[0].filename == __file__
 
 
 def test_numeric_levels_match_however_they_are_stored(frame):

@@ -17,6 +17,7 @@ from shrinkpath.cli.data import Streaming, connected, read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
 from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.components import PLS
 from shrinkpath.tables.numeric import require_one_response
 from shrinkpath.tables.table import Table, prepare
 from shrinkpath.tuning.dealing import Folding
@@ -65,7 +66,7 @@ def _compare(
 ) -> None:
     with busy("Comparing methods"):
         result = compare_table(table, methods, **options)
-    _save(result.best(), output, log_target)
+    _save(result.best_method, result.best(), output, log_target)
     if not output.as_json:
         show(result.summary())
     else:
@@ -100,7 +101,7 @@ def fit(
         table = _table_for(model, source, columns, streaming)
         with busy("Fitting"):
             model._fit_table(table)
-    _save(model, output, columns.log_target)
+    _save(method, model, output, columns.log_target)
     if output.as_json:
         show_json(_describe(method, model) | {"notes": model.notes_})
     else:
@@ -144,13 +145,16 @@ def _estimator(method: str, given: dict[str, Any]) -> Estimator:
     return model.set_params(**given | {"missing": "impute"})
 
 
-def _save(model: Estimator, output: Output, log_target: bool) -> None:
+def _save(method: str, model: Estimator, output: Output, log_target: bool) -> None:
     if output.save is not None:
         save(LogTarget(model) if log_target else model, output.save)
-        tell(f"Saved the {type(model).__name__} model to {output.save}.")
+        tell(f"Saved the {method} model to {output.save}.")
 
 
 def _describe(method: str, model: Estimator) -> dict[str, Any]:
+    importance = {}
+    if isinstance(model, PLS):
+        importance["vip"] = dict(zip(model.coef_names_, model.vip_, strict=True))
     chosen = {name: getattr(model, f"{name}_") for name in _CHOICES if hasattr(model, f"{name}_")}
     return {
         "method": method,
@@ -161,6 +165,7 @@ def _describe(method: str, model: Estimator) -> dict[str, Any]:
         "selected": model.selected_,
         "intercept": model.intercept_,
         "coefficients": dict(zip(model.coef_names_, model.coef_.T, strict=True)),
+        **importance,
     }
 
 

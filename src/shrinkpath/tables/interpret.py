@@ -38,7 +38,14 @@ class Selection:
 
     def apply(self, sheet: Sheet, styles: Styles | None = None) -> tuple[pl.DataFrame, list[str]]:
         known = {"numeric": self.numeric, "verbatim": self.verbatim}
-        frame, notes = interpret(sheet, self.columns, **known, decimal=self.decimal, styles=styles)
+        try:
+            frame, notes = interpret(
+                sheet, self.columns, **known, decimal=self.decimal, styles=styles
+            )
+        except RowError as error:
+            if error.row == 0:
+                refuse_units_row(sheet)
+            raise
         if self.groups is not None and frame.schema[self.groups] == pl.String:
             # Two spellings of one label would put its rows on both sides of a fold.
             labels = cells.nameless(frame.get_column(self.groups)).str.to_lowercase()

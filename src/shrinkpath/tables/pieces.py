@@ -156,7 +156,10 @@ class TextFiles:
     def _pieces(self, path: Path, file: BinaryIO) -> Iterator[tuple[TextPiece, Sheet, bool]]:
         encoding, data = self.encoding or "utf-8", _whole_rows(file, PIECE_BYTES)
         if b"\0" in data or data.startswith(files.PARQUET):
-            raise ValueError("Only Parquet, and text in UTF-8 or a one-byte encoding, is streamed.")
+            raise ValueError(
+                "It holds zero bytes, as UTF-16 does. Only Parquet, and text in UTF-8 or a "
+                "one-byte encoding, is streamed."
+            )
         layout = files.find_layout(files.with_plain_line_ends(data.decode(encoding)), self.wanted)
         row_bytes = len(data) // max(data.count(b"\n"), 1)
         size = max(PIECE_BYTES, blocks.ROWS_PER_COLUMN * len(layout.names) * row_bytes)

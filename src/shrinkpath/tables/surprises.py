@@ -2,6 +2,8 @@
 
 import contextvars
 import logging
+import sys
+import traceback
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -30,7 +32,15 @@ class Surprises:
                 for name, levels in self.unseen.items()
             )
             message = f"Levels not seen in training got their column's mean effect: {found}."
-            warnings.warn(message, UnseenLevelWarning, stacklevel=5)
+            warnings.warn(message, UnseenLevelWarning, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """Python shows a warning once for each line, so that line has to be the user's."""
+    for level, (frame, _) in enumerate(traceback.walk_stack(sys._getframe(1)), 1):
+        if frame.f_globals.get("__name__", "").split(".")[0] not in ("shrinkpath", "contextlib"):
+            return level
+    return 1
 
 
 _current: contextvars.ContextVar[Surprises | None] = contextvars.ContextVar("found", default=None)
