@@ -201,7 +201,7 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
             return data.decode(encoding), []
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not fit the file: {error}") from error
-    # Text that is valid UTF-8 is almost never anything else, except UTF-16 with its zero bytes.
+    # charset-normalizer takes many short UTF-8 tables for Korean or Cyrillic, so it gets the rest.
     if b"\0" not in data:
         with suppress(UnicodeError):
             return data.decode(), []
