@@ -110,6 +110,20 @@ def test_names_are_text_inside_the_plots(page, report):
     assert {MARKUP, "面积"} <= {text.text for text in image.findall(".//{*}text")}
 
 
+def test_the_numbers_of_a_column_share_their_decimals(page, report, result):
+    page.goto(report.as_uri())
+    errors = page.locator("table").first.locator("td:nth-child(2)").all_inner_texts()
+    assert len({len(text.partition(".")[2]) for text in errors}) == 1
+    np.testing.assert_allclose(np.array(errors, float), result.columns()["error"], rtol=5e-3)
+
+
+def test_the_worst_rows_are_set_against_normal_errors(page, report):
+    squares = np.sort(np.random.default_rng(0).standard_normal(800_000) ** 2)
+    usual = squares[-100_000:].sum() / squares.sum()  # 10 rows of 80
+    page.goto(report.as_uri())
+    assert f"expect about {usual:.0%}" in page.inner_text("section:has-text('dominate')")
+
+
 def test_a_missing_folder_is_named(result, tmp_path):
     with pytest.raises(ValueError, match="there is no folder"):
         result.report(tmp_path / "absent" / "report.html")

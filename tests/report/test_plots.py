@@ -1,5 +1,6 @@
 """Plots are checked by what they draw, read back from the axes."""
 
+import dataclasses
 import itertools
 
 import matplotlib
@@ -78,13 +79,16 @@ def test_each_label_points_at_its_own_line(against, ax):
     effects = path.coef * X.std(axis=0)
     norms = np.abs(effects).sum(axis=1)
     x = {"penalty": path.details["alpha"], "df": path.df, "fraction": norms / norms[-1]}
+    fits = np.arange(len(path))
+    if against == "df":
+        fits = [fits[path.df == df][-1] for df in np.unique(path.df)]
     path.plot(against=against, ax=ax)
     assert ax.xaxis_inverted() == (against == "penalty")
     assert len(ax.texts) == 12
     for label in ax.texts:
         (drawn,) = (line for line in ax.lines[1:] if line.get_ydata()[-1] == label.xy[1])
-        np.testing.assert_allclose(drawn.get_ydata(), effects[:, int(label.get_text()[1:])])
-        np.testing.assert_allclose(drawn.get_xdata(), x.get(against, path.values))
+        np.testing.assert_allclose(drawn.get_ydata(), effects[fits, int(label.get_text()[1:])])
+        np.testing.assert_allclose(drawn.get_xdata(), x.get(against, path.values)[fits])
 
 
 def test_thousands_of_long_names_stay_apart_and_inside_the_figure():
@@ -100,6 +104,54 @@ def test_thousands_of_long_names_stay_apart_and_inside_the_figure():
         assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
         assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
         assert ax.get_position().width > 0.45
+
+
+@pytest.fixture(scope="module")
+def wide_lasso():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 200)) + 2 * rng.standard_normal((60, 1))
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(60)
+    return sp.Lasso(cv=3).fit(X, y)
+
+
+def test_lines_against_df_never_double_back_and_pass_through_the_chosen_fit(wide_lasso, ax):
+    assert (np.diff(wide_lasso.path_.df) <= 0).any()
+    df, effect = wide_lasso.plot("path", against="df", ax=ax).lines[1].get_data()
+    assert (np.diff(df) > 0).all()
+    largest = np.abs(wide_lasso.coef_ * wide_lasso.deviations_).max()
+    np.testing.assert_allclose(np.abs(effect[df == wide_lasso.df_]), [largest])
+
+
+@pytest.mark.parametrize("against", ["penalty", "step"])
+def test_only_penalties_are_on_a_log_scale_and_the_label_says_so(against, wide_lasso, ax):
+    wide_lasso.plot("path", against=against, ax=ax)
+    assert (ax.get_xscale() != "linear") == ("log" in ax.get_xlabel()) == (against == "penalty")
+
+
+def test_a_long_log_axis_has_one_notation(frame, ax):
+    sp.Ridge().fit(frame, "y").plot("cv", ax=ax).figure.draw_without_rendering()
+    assert not any(label.get_text().isascii() for label in ax.get_xticklabels())
+
+
+def test_criteria_without_a_minimum_are_on_a_linear_scale(ax):
+    rng = np.random.default_rng(0)
+    model = sp.ForwardStepwise(cv=3).fit(rng.standard_normal((30, 300)), rng.standard_normal(30))
+    assert line(model.plot("criteria", ax=ax), "BIC: still falling")
+    assert ax.get_yscale() == "linear"
+
+
+def test_titles_labels_and_legends_fit_beside_long_names():
+    X = np.random.default_rng(0).standard_normal((200, 31))
+    frame = pd.DataFrame(X, columns=[f"{j} Neighborhood of the house, as sold" for j in range(31)])
+    y = frame.columns[0]
+    frame[y] += X[:, 1:].sum(axis=1)
+    plots = plots_of(sp.PLS(cv=3).fit(frame, y))
+    for plot in (*plots.values(), sp.infer(sp.Lasso(0.01), frame, y).plot):
+        ax = plot(detached_axes())
+        ax.figure.draw_without_rendering()
+        assert all(ax.figure.bbox.padded(1).contains(*at) for at in ax.get_tightbbox().corners()), (
+            ax.get_title("left")
+        )
 
 
 def test_names_that_differ_in_several_places_stay_distinct():
@@ -154,6 +206,14 @@ def test_the_comparison_shows_paired_differences_and_points_to_a_distant_baselin
     assert ax.texts[0].get_text().startswith(f"+{table['difference'].max():.4g}")
 
 
+def test_a_distant_chosen_method_is_drawn_where_it_is(frame, ax):
+    result = sp.compare(frame, "y", ["least-squares", "ridge", "lasso", "pls"], cv=3)
+    errors = np.array([[90, 1, 1.1, 1.1, 1], [90, 1, 1.2, 1.1, 1], [90, 1, 1.1, 1.3, 31]])
+    dataclasses.replace(result, fold_errors=errors, best_method="pls").plot(ax)
+    assert line(ax, "Chosen").get_xdata()[0] == pytest.approx(10, rel=0.05)
+    assert ax.get_xlim()[1] > 25
+
+
 def test_stability_shows_the_frequencies(frame, ax):
     result = sp.stability(sp.Lasso(0.3), frame, "y", n_resamples=10)
     frequency, rows = line(result.plot(ax), "In the fit").get_data()
@@ -165,7 +225,7 @@ def test_many_terms_that_are_always_selected_share_a_row(ax):
     X = np.random.default_rng(0).standard_normal((400, 60))
     result = sp.stability(sp.Lasso(0.01), X, X[:, :35].sum(axis=1) + X[:, 35] / 100, n_resamples=9)
     names = row_names(result.plot(ax))
-    assert names[0] == "(35 terms)"
+    assert names[0] == "(35 always selected)"
     assert all(int(name[1:]) >= 35 for name in names[1:])
 
 

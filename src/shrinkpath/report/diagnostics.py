@@ -30,13 +30,13 @@ def plot_residuals(
     if kind == "qq":
         ax = style.canvas(ax, f"{noun} against the normal distribution")
         x, y = special.ndtri((scaled.argsort().argsort() + 0.5) / len(scaled)), scaled
-        style.label_axes(ax, "Normal quantile", f"Standardised residual{weighted}")
+        style.label_axes(ax, "Normal quantile", f"Residual / RMSE{weighted}")
         low, high = np.quantile(scaled, [0.25, 0.75])
         slope = (high - low) / (2 * special.ndtri(0.75))
         ax.axline((0, (low + high) / 2), slope=slope, color=GREY, linewidth=0.8)
     elif kind == "spread":
         ax, y = style.canvas(ax, f"{noun}: scale and location"), np.sqrt(np.abs(scaled))
-        style.label_axes(ax, x_label, f"√|standardised residual|{weighted}")
+        style.label_axes(ax, x_label, f"√|residual / RMSE|{weighted}")
     else:
         ax, y = style.canvas(ax, f"{noun} against predictions"), errors
         style.label_axes(ax, x_label, f"Observed \N{MINUS SIGN} predicted{weighted}")
@@ -73,9 +73,9 @@ def _name_rows(ax: Axes, x: Vector, y: Vector, numbers: Indices) -> None:
     """Labels point to the middle, and one that would cover another is left out."""
     (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
     places = np.column_stack(((x - left) / (right - left), (y - low) / (high - low)))
-    ax.plot(x, y, "o", color=BLUE, markeredgecolor=DARK, markersize=4.5)
     for rank, place in enumerate(places):
         if not (np.abs(places[:rank] - place) < [0.15, 0.04]).all(axis=1).any():
+            ax.plot(x[rank], y[rank], "o", color=BLUE, markeredgecolor=DARK, markersize=4.5)
             side, offset = ("right", -5) if place[0] > 0.5 else ("left", 5)
             ax.annotate(
                 f"row {numbers[rank]}",

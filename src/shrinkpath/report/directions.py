@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from shrinkpath.analysis.residuals import Rows
 from shrinkpath.estimators.components import ComponentEstimator
@@ -20,7 +19,7 @@ def plot_shrinkage(factors: Vector, ax: Axes | None, title: str) -> Axes:
     marker = "o" if len(factors) <= 80 else ""
     ax.plot(np.arange(1, len(factors) + 1), factors, color=BLUE, marker=marker, markersize=3.5)
     ax.set_ylim(0, 1.03)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    style.whole_ticks(ax)
     style.label_axes(ax, "Principal direction, by falling variance", "Share of least squares kept")
     return ax
 
@@ -58,4 +57,4 @@ def plot_scores(
 
 
 def _component(model: ComponentEstimator, k: int) -> str:
-    return f"Component {k + 1} ({model.x_variance_ratio_[k]:.0%} of X)"
+    return f"Component {k + 1} ({model.x_variance_ratio_[k]:.0%} of X variance)"

@@ -26,8 +26,8 @@ _OF_TUNING = ("cv", "path", "rss", "criteria", "subsets")
 def plot_path(path: Path, kind: str, against: str | None, response: Any, ax: Axes | None) -> Axes:
     if parameters.option("kind", kind, ("path", "rss", "subsets")) == "path":
         position = _response(response, path.responses or ["y"])
-        title = "Coefficient path" + _of(path.responses, position)
-        return paths.plot_coefficients(path, ax, title, against, position)
+        measure = style.per_deviation(path.responses[position] if path.responses else "prediction")
+        return paths.plot_coefficients(path, ax, "Coefficient path", measure, against, position)
     if kind == "rss":
         return subsets.plot_rss(path, ax, "Training error along the path")
     if path.parameter == "alpha":
@@ -70,7 +70,8 @@ def plots_of(
     model: Estimator, rows: Rows | None = None, against: str | None = None, response: int = 0
 ) -> dict[str, Plot]:
     """By kind, the most telling first."""
-    name, of = model._title, _of(model.response_names_, response)
+    name = model._title
+    measure = style.per_deviation(model.response_names_[response])
     plots: dict[str, Plot] = {}
     path, curve = getattr(model, "path_", None), getattr(model, "cv_", None)
     if path is not None and curve is not None:
@@ -79,7 +80,7 @@ def plots_of(
         against = against or ("df" if hasattr(model, "shrinkage_") else None)
         plots["cv"] = partial(paths.plot_curve, curve, path.parameter, title=name)
         plots["path"] = lambda ax: paths.plot_coefficients(
-            path, ax, f"Coefficient path{of}", against, response, chosen
+            path, ax, "Coefficient path", measure, against, response, chosen
         )
         if path.parameter in ("k", "n_moves"):
             size = model.n_samples_, model.fit_intercept
@@ -93,15 +94,15 @@ def plots_of(
 
     effects = {"": np.atleast_2d(model.coef_)[response] * model.deviations_}
     by_column = partial(plot_by_column, model.coef_names_)
-    plots["effects"] = lambda ax: by_column(effects, ax, f"Effects{of}", paths.PER_DEVIATION)
+    plots["effects"] = lambda ax: by_column(effects, ax, "Effects", measure)
     if hasattr(model, "shrinkage_"):
-        title = f"Shrinkage factors, which sum to {model.shrinkage_.sum():.3g}"
+        title = f"Shrinkage factors, which sum to {model.shrinkage_.sum():.3g} degrees of freedom"
         plots["shrinkage"] = partial(directions.plot_shrinkage, model.shrinkage_, title=title)
     if isinstance(model, ComponentEstimator) and model.n_components_:
         plots["loadings"] = partial(directions.plot_loadings, model, title="Loadings")
         if isinstance(model, PLS):
-            vip, measure = {"": model.vip_}, "VIP (1 is average)"
-            plots["vip"] = lambda ax: by_column(vip, ax, "Importance in projection", measure, 1.0)
+            vip, label = {"": model.vip_}, "VIP (root mean square 1)"
+            plots["vip"] = lambda ax: by_column(vip, ax, "Importance in projection", label, 1.0)
         if rows is not None:
             title = f"{name}: scores"
             plots["scores"] = partial(directions.plot_scores, model, rows, response, title=title)
@@ -119,7 +120,3 @@ def _response(given: Any, names: list[str]) -> int:
     if isinstance(given, str):
         return names.index(parameters.option("response", given, names))
     return parameters.count("response", given, high=len(names) - 1)
-
-
-def _of(names: list[str] | None, response: int) -> str:
-    return f" for {style.short_name(names[response])}" if names and len(names) > 1 else ""

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import warnings
 from importlib import resources
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import jinja2
 import matplotlib.style
 import numpy as np
+from scipy import special
 
 import shrinkpath
 from shrinkpath.analysis.call import call_source
@@ -28,6 +30,10 @@ _WORST_ROWS = 10
 _MOST_RESPONSES = 4
 # Text stays text, drawn by the browser in any script, and equal results give equal files.
 _SVG_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "shrinkpath"}
+_TUNING_FLATTERS = (
+    "Each is tuned and fitted on all rows. The minimum of a tuning curve is optimistic, so judge "
+    "the methods by the comparison above."
+)
 
 
 class _Section(NamedTuple):
@@ -44,6 +50,7 @@ def report_comparison(result: Comparison, path: Any, call: str | None = None) ->
     summary, best = result.summary(), result.best()
     names = best.response_names_
     footnotes = tuple(note for note in summary.footnotes if note not in result.verdict())
+    footnotes += ("size and df: the inputs and degrees of freedom of the fit on all rows.",)
     compared = _Section(
         "How the methods compare", [], [result.plot], _comparison_table(result), footnotes
     )
@@ -52,7 +59,7 @@ def report_comparison(result: Comparison, path: Any, call: str | None = None) ->
         _effects(best, f"The chosen model: {result.best_method}", best._describe()),
         _errors(result.residuals, names),
         _side_by_side(result),
-        _Section("Each method", [], []),
+        _Section("Each method", [_TUNING_FLATTERS], []),
     ]
     for label, model in result.models.items():
         if label != BASELINE:
@@ -135,6 +142,11 @@ def _errors(residuals: Residuals | None, names: list[str]) -> _Section:
         f"The {len(worst)} worst of {counted(len(shares), 'row')} account for "
         f"{shares[worst].sum():.0%} of the squared error{how}."
     )
+    if len(names) == 1 and len(worst) < len(shares):
+        # A few rows always hold much of the error, so the share means little by itself.
+        tail = len(worst) / len(shares)
+        usual = special.chdtrc(3, special.chdtri(1, tail))
+        line += f" With normal errors of equal variance, expect about {usual:.0%}."
     numbering = "as in the file" if residuals.from_file else "by position, from 0"
     footnote = f"Rows are numbered {numbering}. Check these for mistakes in the data."
     return _Section("The rows that dominate the error", [line], plots, table, (footnote,))
@@ -151,7 +163,9 @@ def _side_by_side(result: Comparison) -> _Section:
     order = np.argsort(-weight, kind="stable")[: np.count_nonzero(weight)]
     table: dict[str, Any] = {" ": [baseline.coef_names_[column] for column in order]}
     for label, row in zip(models, effects[:, order], strict=True):
-        table[label] = np.where(row == 0, np.nan, row)
+        # Three digits of the largest, so that a dozen methods fit across the page.
+        decimals = 2 - _exponent(np.abs(row).max(initial=0) or 1)
+        table[label] = np.where(row == 0, np.nan, row.round(decimals))
     line = (
         f"The change in {baseline.response_names_[0]} when a column rises by one standard "
         "deviation. A blank is a column that the method leaves out."
@@ -159,6 +173,25 @@ def _side_by_side(result: Comparison) -> _Section:
     if baseline.encoding_.factors:
         line += " Least squares and the subset methods measure levels from the commonest one."
     return _Section("Coefficients side by side", [line], [], table)
+
+
+def _exponent(size: float) -> int:
+    return math.floor(math.log10(size))
+
+
+def _cells(column: Any) -> list[str]:
+    """The rows shown. Numbers of like size share their decimals, so that the points line up."""
+    column = column[:_MOST_ROWS]
+    plain = [format_cell(value) for value in column]
+    if not all(isinstance(value, float) for value in column):
+        return plain
+    sizes = [abs(value) for value in column if value and math.isfinite(value)]
+    if not sizes or not 1e-4 <= max(sizes) < min(1e7, 1001 * min(sizes)):
+        return plain
+    decimals = max(3 - _exponent(max(sizes)), 2 - _exponent(min(sizes)), 0)
+    while decimals and all(math.isclose(round(size, decimals - 1), size) for size in sizes):
+        decimals -= 1
+    return ["" if math.isnan(value) else f"{value:.{decimals}f}" for value in column]
 
 
 def _write(
@@ -174,7 +207,7 @@ def _write(
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        environment.filters |= {"text": format_cell, "draw": draw}
+        environment.filters |= {"text": format_cell, "cells": _cells, "draw": draw}
         environment.tests["textual"] = is_textual
         source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         page = environment.from_string(source).render(

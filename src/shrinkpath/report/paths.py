@@ -5,13 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
 from scipy.optimize import isotonic_regression
 
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import SCORE_NAMES
 from shrinkpath.estimators.path import Path
-from shrinkpath.estimators.summary import format_cell
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.report import style
 from shrinkpath.report.style import AS_TEXT, BLUE, COLOURS, DARK, GREY, PALE, RED, SMALL
@@ -24,7 +22,6 @@ PARAMETERS = {
     "n_moves": "Moves",
     "n_components": "Number of components",
 }
-PER_DEVIATION = "Effect of one standard deviation"
 
 _MOST_LABELS = 12
 _MOST_FITS = 400
@@ -47,17 +44,19 @@ class _Abscissa(NamedTuple):
             style.log_scale(ax, "x", self.values)
         elif self.counts and logarithmic and self.values[-1] > 100:
             ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+            style.label_axes(ax, f"{self.label}, log scale", label)
             ax.xaxis.set_major_formatter("{x:,.0f}")
             ax.set_xlim(-0.2, 1.1 * self.values[-1])
         elif self.counts:
-            ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+            style.whole_ticks(ax)
         ax.xaxis.set_inverted(self.falling)
 
 
 def plot_coefficients(
     path: Path,
     ax: Axes | None,
-    title: str = "Coefficient path",
+    title: str,
+    measure: str,
     against: str | None = None,
     response: int = 0,
     chosen: int | None = None,
@@ -66,9 +65,13 @@ def plot_coefficients(
     effects = path.models.coef[:, response] * path.deviations
     x = _abscissa(path, effects, against)
     fits = fits_to_show(path, chosen)
+    if against == "df":
+        # Lines through fits that share a df would double back, so the chosen or last one stands.
+        fits = fits[::-1] if chosen is None else np.append(chosen, fits[::-1])
+        fits = fits[np.unique(path.df[fits], return_index=True)[1]]
+    size = np.abs(effects[fits[-1] if chosen is None else chosen])
     effects, at = effects[fits], x.values[fits]
     reach = np.abs(effects).max(axis=0)
-    size = np.abs(effects[-1 if chosen is None else fits.searchsorted(chosen)])
     order = np.lexsort((-reach, -size))[: np.count_nonzero(reach)]
     named, others = order[:_MOST_LABELS], order[_MOST_LABELS:]
 
@@ -82,10 +85,9 @@ def plot_coefficients(
     ax.add_collection(LineCollection(lines, colors=PALE, linewidths=0.6, rasterized=rasterized))
     names = [path.names[path.models.columns[column]] for column in named]
     for rank, column in enumerate(named):
-        colour, dashes = COLOURS[rank % len(COLOURS)], "-" if rank < len(COLOURS) else "--"
         marker = "o" if len(fits) == 1 else ""
-        ax.plot(at, effects[:, column], dashes, color=colour, linewidth=1.4, marker=marker)
-    x._replace(values=at).apply(ax, PER_DEVIATION, logarithmic=path.parameter == "alpha")
+        ax.plot(at, effects[:, column], linewidth=1.4, marker=marker, **_stroke(rank))
+    x._replace(values=at).apply(ax, measure, logarithmic=x.falling and path.parameter == "alpha")
     ax.margins(x=0.01)
     if chosen is not None:
         ax.axvline(x.values[chosen], color=DARK, linestyle=":", linewidth=1.2, label="Chosen fit")
@@ -110,12 +112,12 @@ def plot_curve(curve: Curve, parameter: str, ax: Axes | None, title: str) -> Axe
         bars = se if se.any() else None
         ax.errorbar(values, mean, bars, fmt="o-", linewidth=0.8, ecolor="#B5B5B5", **marks)
 
-    ax.axvline(curve.best, color=RED, linewidth=1.2, label=f"Minimum: {format_cell(curve.best)}")
+    ax.axvline(curve.best, color=RED, linewidth=1.2, label=f"Minimum at {style.number(curve.best)}")
     if se.any():
-        label = f"One-SE choice: {format_cell(curve.one_se)}"
+        label = f"One-SE choice at {style.number(curve.one_se)}"
         ax.axvline(curve.one_se, color=DARK, linestyle="--", linewidth=1.2, label=label)
     is_error = curve.criterion in ("cv", "loo", "gcv")
-    measure = "Mean squared error" + " ± 1 SE" * bool(se.any()) if is_error else name
+    measure = ("MSE ± 1 SE" if se.any() else "Mean squared error") if is_error else name
     early = parameter == "alpha" or curve.best < curve.values[-1] / 4
     _own_abscissa(parameter, values).apply(ax, measure, logarithmic=early)
     if is_error and len(mean) and mean.min() > 0:
@@ -132,10 +134,13 @@ def plot_curve(curve: Curve, parameter: str, ax: Axes | None, title: str) -> Axe
 
 
 def fits_to_show(path: Path, chosen: int | None) -> Indices:
-    """Far beyond the chosen count, coefficients grow so wild that they would hide the rest."""
+    """Far beyond the chosen size, coefficients grow so wild that they would hide the rest."""
     stop = len(path)
     if chosen is not None and path.parameter != "alpha":
         stop = min(stop, max(2 * chosen, 20) + 1)
+    elif chosen is not None:
+        sizes = np.count_nonzero(path.models.coef[:, 0], axis=1)
+        stop = 1 + int(np.flatnonzero(sizes <= max(2 * sizes[chosen], 20))[-1])
     fits = np.linspace(0, stop - 1, min(stop, _MOST_FITS)).round().astype(np.int64)
     fits = fits if chosen is None else np.union1d(fits, chosen)
     return fits[np.isfinite(path.values[fits])]
@@ -153,7 +158,7 @@ def _abscissa(path: Path, effects: Matrix, against: str | None) -> _Abscissa:
         return _Abscissa(path.df, "Degrees of freedom")
     if against == "fraction":
         norms = np.abs(effects).sum(axis=1)
-        return _Abscissa(norms / (norms[-1] or 1.0), "L1 norm, as a fraction of the last fit's")
+        return _Abscissa(norms / (norms[-1] or 1.0), "L1 norm, as a fraction of the path's last")
     if against == "step" and path.parameter == "alpha":
         return _own_abscissa("n_steps", np.arange(len(path), dtype=float))
     if against == "penalty" and path.parameter != "alpha":
@@ -165,6 +170,13 @@ def _abscissa(path: Path, effects: Matrix, against: str | None) -> _Abscissa:
     return _own_abscissa(path.parameter, path.values)
 
 
+def _stroke(rank: int) -> dict[str, Any]:
+    return {
+        "color": COLOURS[rank % len(COLOURS)],
+        "linestyle": "--" if rank >= len(COLOURS) else "-",
+    }
+
+
 def _label_ends(ax: Axes, x: float, ends: Vector, names: list[str]) -> None:
     """Name each line in the right margin, as near to its end as the other names allow."""
     low, high = ax.get_ylim()
@@ -174,12 +186,11 @@ def _label_ends(ax: Axes, x: float, ends: Vector, names: list[str]) -> None:
     if len(ends):
         wanted = np.clip(isotonic_regression(wanted).x, 0.02, 0.98 - gaps[-1])
     for rank, height in zip(order, wanted + gaps, strict=True):
-        colour = COLOURS[rank % len(COLOURS)]
-        leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "relpos": (0, 0.5)}
+        leader = _stroke(rank) | {"arrowstyle": "-", "linewidth": 0.8, "relpos": (0, 0.5)}
         ax.annotate(
             names[rank],
             (x, ends[rank]),
-            (1.05, height),
+            (1.07, height),
             textcoords="axes fraction",
             va="center",
             fontsize=SMALL,

@@ -9,10 +9,8 @@ from matplotlib.ticker import PercentFormatter
 from shrinkpath.analysis.comparison import TIE_IN_STANDARD_ERRORS, Comparison
 from shrinkpath.analysis.inference import Inference
 from shrinkpath.analysis.stability import Stability
-from shrinkpath.estimators.summary import format_cell
 from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.report import style
-from shrinkpath.report.paths import PER_DEVIATION
 from shrinkpath.report.style import BLUE, DARK, GREY, MOST_NAMED, RED, SMALL
 
 _MOST_FREQUENCIES = 30
@@ -32,17 +30,18 @@ def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
     # The baseline is often so far off that the others would shrink to one point.
     upper = difference + margin
     typical = np.quantile(upper[upper > 0], 0.5, method="lower") if upper.any() else 1.0
-    right = upper[upper <= 4 * typical].max() or 1.0
-    inside, chosen = difference <= right, np.array(methods) == result.best_method
+    chosen = np.array(methods) == result.best_method
+    right = upper[chosen | (upper <= 4 * typical)].max() or 1.0
+    inside = difference <= right
     left = max((difference - margin)[inside].min(), -right)
     ax.hlines(range(len(methods)), difference - margin, upper, color=GREY, linewidth=1.2)
-    _dots(ax, np.minimum(difference, 1.03 * right), chosen, "Chosen", _PICKED)
+    _dots(ax, difference, chosen, "Chosen", _PICKED)
     _dots(ax, difference, tied & inside & ~chosen, "Tied", _FILLED)
     _dots(ax, difference, ~tied & inside, "Worse", _HOLLOW)
     backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
     for row in np.flatnonzero(~inside).tolist():
-        text = f"+{format_cell(difference[row])}{' (tied)' * bool(tied[row])} →"
-        ax.text(1.02 * right, row, text, ha="right", va="center", fontsize=SMALL, bbox=backing)
+        text = f"+{style.number(difference[row])}{' (tied)' * bool(tied[row])} →"
+        ax.text(1.05 * right, row, text, ha="right", va="center", fontsize=SMALL, bbox=backing)
     ax.axvline(0, color=DARK, linewidth=0.8, zorder=1)
     ax.set_xlim(left - 0.05 * right, 1.05 * right)
     style.name_rows(ax, methods)
@@ -59,7 +58,7 @@ def plot_stability(result: Stability, ax: Axes | None) -> Axes:
     shown = slice(first, min(ever, first + _MOST_FREQUENCIES))
     names, count = table["term"][shown], shown.stop - first
     if first:
-        names[0] = f"({always:,} terms)"
+        names[0] = f"({always:,} always selected)"
     frequency, selected = np.array(table["frequency"][shown]), np.array(table["selected"][shown])
     title = "Selection frequency" + style.top_of(shown.stop, ever, "highest")
     ax = style.canvas(ax, title, count + 1)
@@ -83,16 +82,19 @@ def plot_inference(result: Inference, ax: Axes | None) -> Axes:
     p = np.array(table["p"], dtype=float)
     total = int(np.isfinite(p).sum())
     order = np.argsort(p, kind="stable")[: min(total, MOST_NAMED)]
-    ending = style.top_of(len(order), total, "clearest")
+    if total > MOST_NAMED:
+        order = order[p[order] < 1]  # Among those that tie at 1, any choice would be arbitrary.
+    ending = style.top_of(len(order), total, "lowest p:")
     if result.method == "multi-split":
         ax = style.canvas(ax, f"Pooled p-values{ending}", len(order) + 1)
         position = np.maximum(p[order], 1e-100)
         ax.axvline(size, color=DARK, linestyle=":", linewidth=1.2)
-        ax.set_xlim(1.5, min(position.min(initial=1.0), size) / 3)
-        style.log_scale(ax, "x", ax.get_xlim())
+        lowest = position.min(initial=size)
+        ax.set_xlim(1.5, lowest**1.04)
         style.label_axes(ax, "p, adjusted for all terms")
+        style.log_scale(ax, "x", ax.get_xlim())
     else:
-        title = f"{100 * result.level:g}% intervals after selection{ending}"
+        title = f"After selection{ending}"
         ax = style.canvas(ax, title, len(order) + 1)
         position, lower, upper = (
             (np.array(table[name]) * result.deviations)[order]
@@ -100,17 +102,25 @@ def plot_inference(result: Inference, ax: Axes | None) -> Axes:
         )
         ax.hlines(range(len(order)), lower, upper, color=GREY, linewidth=1.2)
         ax.axvline(0, color=DARK, linewidth=0.8, zorder=1)
-        style.label_axes(ax, PER_DEVIATION)
+        style.label_axes(ax, f"{style.per_deviation('response')}, {100 * result.level:g}% interval")
     _dots(ax, position, p[order] < size, f"p < {size:g}", _FILLED)
     _dots(ax, position, p[order] >= size, f"p ≥ {size:g}", _HOLLOW)
     style.name_rows(ax, [table["term"][row] for row in order])
     if len(order):
         style.legend(ax)
     else:
-        style.say_empty(ax, "No term could be tested.")
+        style.say_empty(ax, "Every p-value is 1." if total else "No term could be tested.")
     return ax
 
 
 def _dots(ax: Axes, x: Vector, rows: Mask, label: str, marks: dict[str, Any]) -> None:
     if rows.any():
-        ax.plot(x[rows], np.flatnonzero(rows), linestyle="", markersize=5.5, label=label, **marks)
+        ax.plot(
+            x[rows],
+            np.flatnonzero(rows),
+            linestyle="",
+            markersize=5.5,
+            label=label,
+            clip_on=False,
+            **marks,
+        )

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from shrinkpath.estimators.summary import format_cell
 
@@ -48,6 +49,14 @@ def _with_powers(text: str, one: str = "") -> str:
     return re.sub(r"([\d.]+)e([+-]?\d+)", power, text)
 
 
+def number(value: float) -> str:
+    return _with_powers(format_cell(value))
+
+
+def per_deviation(response: str) -> str:
+    return f"Change in {short_name(response)} per SD"
+
+
 def detached_axes() -> Axes:
     """Axes that pyplot does not know of, so that no window opens and nothing has to be closed."""
     return _OwnFigure(layout="constrained").add_subplot()
@@ -79,9 +88,16 @@ def label_axes(ax: Axes, x: str, y: str = "") -> None:
 
 def legend(ax: Axes) -> None:
     """Below the axes, where it hides no data."""
-    drop = 0.45 / (ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi)
+    below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
+    long = any(len(label) > _LONGEST_NAME for label in ax.get_legend_handles_labels()[1])
     options = {"frameon": False, "fontsize": SMALL, "columnspacing": 1.2, "handletextpad": 0.5}
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -drop), ncols=3, **options)
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=1 if long else 3,
+        **options,
+    )
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -95,13 +111,20 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
 
 
 def log_scale(ax: Axes, axis: str, values: Any) -> None:
-    """With plain numbers at the ticks, and enough ticks for a short range."""
+    """Said in the axis's label. Ticks are plain numbers or, over a long range, all powers."""
     ax.set(**{f"{axis}scale": "log"})
     ticks = getattr(ax, f"{axis}axis")
-    if np.max(values) < 300 * np.min(values):
+    ticks.label.set_text(f"{ticks.label.get_text()}, log scale")
+    low, high = np.min(values), np.max(values)
+    if high < 300 * low:
         ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: _with_powers(f"{value:g}")))
+    form = "g" if low > 1e-4 and high < 1e5 else ".0e"
+    ticks.set_major_formatter(FuncFormatter(lambda value, _: _with_powers(f"{value:{form}}")))
     ticks.set_minor_formatter(NullFormatter())
+
+
+def whole_ticks(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
 
 
 def point_marks(count: int) -> dict[str, Any]:
@@ -116,7 +139,7 @@ def say_empty(ax: Axes, text: str) -> None:
 
 def top_of(shown: int, total: int, what: str) -> str:
     """The end of a title, if the plot leaves something out."""
-    return f" ({what} {shown} of {total:,})" if shown < total else ""
+    return f" ({what} {shown} of {total:,})" if 0 < shown < total else ""
 
 
 def short_name(name: str) -> str:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from shrinkpath.estimators.path import Path
 from shrinkpath.report import style
@@ -30,7 +29,7 @@ def plot_rss(path: Path, ax: Axes | None, title: str) -> Axes:
 
 def plot_criteria(path: Path, n: int, intercept: bool, ax: Axes | None, title: str) -> Axes:
     """AIC, BIC and Cp less their minima, which are marked."""
-    ax = _by_size(path, style.canvas(ax, title), "Excess over the lowest (log above 10)")
+    ax = _by_size(path, style.canvas(ax, title), "Excess over the lowest shown")
     used = path.df + intercept
     # Near saturation the criteria fall without bound, and say nothing about prediction.
     shown = (path.rss > 0) & ((used <= n / 2) | (path.encoding.n_inputs < n - 1)) & (used < n)
@@ -49,13 +48,16 @@ def plot_criteria(path: Path, n: int, intercept: bool, ax: Axes | None, title: s
         ax.plot(sizes, excess, marker=marker, color=colour, ms=3.5, linewidth=1, label=label)
         if not falling:
             ax.plot(best, 0, marker, color=colour, markersize=9, fillstyle="none")
+    style.legend(ax)
+    if not shown[-1] and all(score.argmin() == len(sizes) - 1 for score in criteria.values()):
+        return ax  # With no minimum, a log scale would draw a cliff where the plot merely stops.
     # The first few terms gain so much that the differences that matter would be invisible.
     ax.set_yscale("symlog", linthresh=10)
+    ax.yaxis.label.set_text("Excess over the lowest, log scale above 10")
     ax.yaxis.set_major_formatter("{x:g}")
     top = ax.get_ylim()[1]
     ax.set_yticks([tick for tick in (0, 2, 5, *10 ** np.arange(1, 9)) if tick < top])
     ax.set_ylim(bottom=-0.8)
-    style.legend(ax)
     return ax
 
 
@@ -90,5 +92,5 @@ def _by_size(path: Path, ax: Axes, label: str) -> Axes:
     if path.parameter == "alpha":
         ax.invert_xaxis()
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        style.whole_ticks(ax)
     return ax
