@@ -7,6 +7,7 @@ from references import folds_of
 from truth import problem
 
 import shrinkpath as sp
+from shrinkpath.analysis.comparison import paired_differences
 
 
 def test_pure_noise_with_more_columns_than_rows_gives_no_real_gain():
@@ -119,3 +120,10 @@ def test_an_estimator_is_labelled_as_its_method_is_named():
     X = np.random.default_rng(0).standard_normal((40, 3))
     result = sp.compare(X, X[:, 0], [sp.Lasso(relax=True), sp.Lasso(), sp.Lasso(0.1)])
     assert list(result.models)[1:] == ["relaxed-lasso", "lasso", "lasso-2"]
+
+
+def test_a_method_that_fails_in_one_fold_does_not_tie():
+    steady = np.linspace(0.8, 1.2, 10)
+    erratic, close = steady + 50 * (np.arange(10) == 3), steady + np.resize([0.1, -0.08], 10)
+    errors = np.column_stack((5 * steady, steady, erratic, close))
+    assert paired_differences(errors, np.ones(10))[2].tolist() == [False, True, False, True]

@@ -23,10 +23,12 @@ def paired_differences(errors: Matrix, weights: Vector) -> tuple[Vector, Vector,
 
     `errors` has a row per fold and a column per method, the baseline first.
     """
-    means = mean_and_se(errors, weights)[0]
+    means, own_se = mean_and_se(errors, weights)
     difference, se = mean_and_se(errors - errors[:, [means.argmin()]], weights)
     rounding = 1e-9 * means.min() + 1e-20 * means[0]
-    return difference, se, difference <= TIE_IN_STANDARD_ERRORS * np.nan_to_num(se) + rounding
+    # One disastrous fold raises a method's paired standard error as much as its difference.
+    margin = TIE_IN_STANDARD_ERRORS * np.nan_to_num(np.minimum(se, own_se[means.argmin()]))
+    return difference, se, difference <= margin + rounding
 
 
 def simplest_tied(errors: Matrix, weights: Vector, df: Vector) -> int:
@@ -89,7 +91,7 @@ class Comparison(Summarised):
 
     @property
     def tied(self) -> dict[str, bool]:
-        """Whether each method is within two paired standard errors of the lowest error."""
+        """Whether each method is within two standard errors, paired and not, of the lowest error."""
         tied = paired_differences(self.fold_errors, self.fold_weights)[2]
         return dict(zip(self.models, tied.tolist(), strict=True))
 
@@ -182,7 +184,8 @@ class Comparison(Summarised):
         )
         footnotes = [
             "error: mean squared error on held-out rows, tuning included. "
-            "tied: the difference from the lowest is within twice its standard error.",
+            "tied: the difference from the lowest is within twice its standard error, "
+            "and twice that of the lowest error.",
             *self._describe_test(),
             *self._describe_budgets(),
             *(f"Skipped {name}: {reason}" for name, reason in self.skipped.items()),
@@ -203,7 +206,7 @@ class Comparison(Summarised):
         report_comparison(self, path)
 
     def _put_in_proportion(self) -> list[str]:
-        """An erratic method ties easily, so say how much the simple choice may cost."""
+        """On few rows much can tie, so say how much the simple choice may cost."""
         means = mean_and_se(self.fold_errors, self.fold_weights)[0]
         errors = dict(zip(self.models, means.tolist(), strict=True))
         own, lowest = errors[self.best_method], min(errors, key=errors.__getitem__)

@@ -302,6 +302,7 @@ class LeastSquares(Estimator):
         figures = np.column_stack((self.sigma_, self.r2_, self.adj_r2_, self.f_, self.f_p_value_))
         for name, row in zip(self.response_names_, figures, strict=True):
             sigma, r2, adjusted, f, p = (format_cell(figure) or "undefined" for figure in row)
+            p = "below 1e-300" if p == "0" else p
             lines.append(
                 f"{name}: residual standard error {sigma} on {self.df_resid_} degrees of freedom, "
                 f"R-squared {r2} (adjusted {adjusted}), F {f} (p {p})."

@@ -20,7 +20,7 @@ _PICKED: dict[str, Any] = {"marker": "D", "color": RED}
 
 
 def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
-    """Each method's excess over the lowest error. A bar that reaches zero is a tie."""
+    """Each method's excess over the lowest error. Only a bar that reaches zero can be a tie."""
     table = result.columns()
     methods, tied = table["method"], np.array(table["tied"])
     difference = np.array(table["difference"])
