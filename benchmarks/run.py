@@ -21,8 +21,10 @@ from job import all_jobs
 HERE = Path(__file__).resolve().parent
 PEER_PYTHON, RSCRIPT = HERE / ".peers/python/bin/python", HERE / ".peers/r/bin/Rscript"
 MEMORY_CAP = 16 * 2**30
-# Every contestant gets the BLAS kernels that its library picks for this processor.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+# Every contestant gets the BLAS kernels that its library picks, and cached bytecode.
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not re.search("OPENBLAS|BYTECODE", name)
+}
 
 
 def main():

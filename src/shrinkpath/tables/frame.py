@@ -77,7 +77,10 @@ class Frame:
         return Kind.TEXT
 
     def take(self, rows: Indices) -> "Frame":
-        return Frame(self.native.iloc[rows] if self.library == "pandas" else self.native[rows])
+        if self.library == "pandas":
+            return Frame(self.native.iloc[rows])
+        # Gathering no rows would still join the chunks of every column.
+        return Frame(self.native[rows] if len(rows) else self.native.clear())
 
     def holds_strings(self, position: int) -> bool:
         """Whether the cells are text, as opposed to numbers that pandas keeps as objects."""

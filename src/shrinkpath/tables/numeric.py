@@ -173,12 +173,14 @@ def moments(array: Numbers, weights: Vector | None) -> Matrix:
     for rows in [slice(None)] if is_sparse(array) else row_blocks(array):
         block = array if is_sparse(array) else array[rows]
         weight = np.ones(block.shape[0]) if weights is None else weights[rows]
-        if not is_sparse(block) and (absent := np.isnan(block)).any():
+        whole = weight @ block
+        if not is_sparse(block) and np.isnan(whole).any():
+            absent = np.isnan(block)
             gaps += absent.sum(axis=0)
             sums += weight @ np.where(absent, 0, block)
             totals += weight @ ~absent
         else:
-            sums += weight @ block
+            sums += whole
             totals += weight.sum()
     values += array.shape[0] - gaps
     return found
