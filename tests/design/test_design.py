@@ -44,16 +44,20 @@ def test_a_design_has_the_cross_products_of_its_rows(route, fit_intercept, stand
 
 @pytest.mark.parametrize("factored", [False, True])
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_blocks_stripes_and_slabs_merge_to_the_whole(factored, order, monkeypatch):
+@pytest.mark.parametrize("slab_cells", [100, 400, 9000])
+def test_blocks_stripes_and_slabs_merge_to_the_whole(factored, order, slab_cells, monkeypatch):
     monkeypatch.setattr(summary, "_BLOCK_CELLS", 1)
     monkeypatch.setattr(summary, "_WORK_PER_STRIPE", 1e4)
-    monkeypatch.setattr(summary, "_SLAB_CELLS", 9000)
+    monkeypatch.setattr(summary, "_SLAB_CELLS", slab_cells)
     rng = np.random.default_rng(0)
     data = np.round(rng.standard_normal((9000, 6)).cumsum(axis=0) * 64) / 64
     weights = rng.lognormal(0, 3, 9000)
     cells = [np.arange(100), np.arange(100, 9000, 2), np.arange(101, 9000, 2)]
     sample = sample_of(np.array(data[:, :5] + 1e12, order=order), data[:, 5].copy(), weights)
-    whole = summary.merge(summary.summarise(sample, cells, factored))
+    parts = summary.summarise(sample, cells, factored)
+    for part, rows in zip(parts, cells, strict=True):
+        assert part.mean[5] == pytest.approx(np.average(data[rows, 5], weights=weights[rows]))
+    whole = summary.merge(parts)
     products = whole.matrix.T @ whole.matrix if factored else whole.matrix
     assert whole.count == 9000
     assert_allclose(products / whole.weight, np.cov(data.T, aweights=weights, ddof=0), rtol=1e-10)

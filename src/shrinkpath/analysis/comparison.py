@@ -91,7 +91,7 @@ class Comparison(Summarised):
 
     @property
     def tied(self) -> dict[str, bool]:
-        """Whether each method is within two standard errors, paired and not, of the lowest error."""
+        """Whether each method is within two standard errors, paired and not, of the lowest."""
         tied = paired_differences(self.fold_errors, self.fold_weights)[2]
         return dict(zip(self.models, tied.tolist(), strict=True))
 

@@ -23,6 +23,10 @@ def dense(X: Any) -> Matrix:
     return X.toarray(order="C") if sparse.issparse(X) else np.array(X, dtype=np.float64, order="C")
 
 
+def _is_kernel_ready(X: Any) -> bool:
+    return X.dtype == np.float64 and X.flags.c_contiguous and X.flags.aligned
+
+
 class OutOfRange(ValueError):
     """A column's sum of squares is not finite, or too small to represent."""
 
@@ -86,13 +90,12 @@ class Sample:
 
     @property
     def kernel_ready(self) -> bool:
-        X = self.X
-        return (
-            not self.is_sparse
-            and X.dtype == np.float64
-            and X.flags.c_contiguous
-            and X.flags.aligned
-        )
+        return not self.is_sparse and _is_kernel_ready(self.X)
+
+    @property
+    def in_fortran_order(self) -> bool:
+        """Whether kernels can take its transpose, as they can that of most data frames."""
+        return not self.is_sparse and _is_kernel_ready(self.X.T)
 
     @lazy
     def kernel_X(self) -> Matrix:

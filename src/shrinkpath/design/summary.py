@@ -9,10 +9,10 @@ import numpy as np
 
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.sparse import cross_products
-from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
+from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
 from shrinkpath.linalg.blas import add_gram
 from shrinkpath.linalg.factor import fill
-from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.qr import triangle
 from shrinkpath.linalg.threads import checkpoint, parallel_map
 
@@ -89,30 +89,73 @@ def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[
             fewest_rows=(8 * p / (entries + 8)) ** 2 / 8,
         )
     width = p + sample.Y.shape[1]
-    in_stripes = partial(_in_stripes, row_work=width * (width / 2 + 16), fewest_rows=4 * width)
+    # Narrow rows cost more to move than to multiply, and their summaries are cheap to hold.
+    narrow = len(cells) * width**2 <= _SLAB_CELLS
+    if (
+        narrow
+        and not factored
+        and n * p > _SLAB_CELLS
+        and sample.in_fortran_order
+        and not sample.kernel_ready
+    ):
+        height = max(2 * _SLAB_CELLS // p, 6 * len(cells) * p)
+        return _by_slabs(partial(_summarise_columns, sample), cells, height, _MOST_STRIPES)
     height = len(cells) * max(_SLAB_CELLS // p, 2 * p if n > p else 1)
     if sample.kernel_ready or n <= height:
         sample.kernel_X  # noqa: B018  (converted once, before the threads start)
-        return in_stripes(partial(_summarise_rows, sample, factored=factored), cells)
-    if len(cells) == 1:
-        return in_stripes(lambda rows: _by_slabs(sample, [rows], height, factored)[0], cells)
-    return _by_slabs(sample, cells, height, factored)
+        summarise_rows = partial(_summarise_rows, sample, factored=factored)
+        return _in_stripes(summarise_rows, cells, width * (width / 2 + 16), 4 * width)
+    return _by_slabs(
+        lambda start, inside: summarise(sample.slab(start, start + height), inside, factored),
+        *(cells, height, _MOST_STRIPES if narrow else 1),
+    )
 
 
 def _by_slabs(
-    sample: Sample, cells: Sequence[Indices], height: int, factored: bool
+    summarise_slab: Callable[[int, list[Indices]], list[Summary]],
+    cells: Sequence[Indices],
+    height: int,
+    at_once: int,
 ) -> list[Summary]:
-    """Convert rows of another type or layout a slab at a time, once for all cells."""
-    merged: dict[int, Summary] = {}
-    end = max(rows[-1] for rows in cells) + 1
-    for start in range(min(rows[0] for rows in cells), end, height):
-        stop = min(start + height, end)
-        inside = [rows[slice(*rows.searchsorted([start, stop]))] - start for rows in cells]
+    """Go over rows of another type or layout a slab at a time, once for all cells."""
+
+    def task(start: int) -> dict[int, Summary]:
+        inside = [
+            rows[slice(*rows.searchsorted([start, start + height]))] - start for rows in cells
+        ]
         present = [cell for cell, rows in enumerate(inside) if len(rows)]
-        found = summarise(sample.slab(start, stop), [inside[cell] for cell in present], factored)
-        for cell, summary in zip(present, found, strict=True):
-            merged[cell] = merge([merged[cell], summary]) if cell in merged else summary
+        found = summarise_slab(start, [inside[cell] for cell in present]) if present else []
+        return dict(zip(present, found, strict=True))
+
+    merged: dict[int, Summary] = {}
+    starts = range(0, max(rows[-1] for rows in cells) + 1, height)
+    for first in range(0, len(starts), at_once):
+        slabs = [merged, *parallel_map(task, starts[first : first + at_once])]
+        merged = {
+            cell: merge([slab[cell] for slab in slabs if cell in slab])
+            for cell in set().union(*slabs)
+        }
     return [merged[cell] for cell in range(len(cells))]
+
+
+def _summarise_columns(sample: Sample, start: int, cells: list[Indices]) -> list[Summary]:
+    """Of X in Fortran order. The cells count their rows from `start`."""
+    X, Y, count = sample.X, sample.Y, len(cells)
+    firsts = [start + rows[0] for rows in cells]
+    origins = np.ascontiguousarray(np.hstack((X[firsts], Y[firsts])))
+    width = origins.shape[1]
+    height = max(_BLOCK_CELLS // width, count * _FEWEST_BLOCK_ROWS // 2)
+    tops = np.arange(0, max(rows[-1] for rows in cells) + height + 1, height)
+    skips = np.cumsum([0, *map(len, cells[:-1])])
+    bounds = np.array([rows.searchsorted(tops) for rows in cells]) + skips[:, None]
+    weights, offsets = np.zeros(count), np.zeros((count, width))
+    grams, rows = np.zeros((count, width, width)), np.concatenate(cells) % height
+    space = np.empty((height, X.shape[1])), np.empty((height + 1, width)), np.empty(width)
+    _absorb_columns(
+        X.T, Y, sample.kernel_weights, start, rows, bounds, origins, weights, offsets, *space, grams
+    )
+    parts = zip(map(len, cells), weights.tolist(), origins, offsets, grams, strict=True)
+    return [Summary(*fields, factored=False) for fields in parts]
 
 
 def _in_stripes(
@@ -165,7 +208,59 @@ def _compress(rows: Matrix) -> Matrix:
 
 
 @kernel
+def _absorb_columns(
+    columns: InputMatrix,
+    Y: InputMatrix,
+    weights: Vector,
+    start: int,
+    rows: Indices,
+    bounds: IndexMatrix,
+    origins: Matrix,
+    totals: Vector,
+    offsets: Matrix,
+    tile: Matrix,
+    block: Matrix,
+    mean: Vector,
+    grams: Stack,
+) -> None:
+    """Turn a tile of rows at a time, and add it to every cell's summary while it is in the cache.
+
+    In tile t, cell c has the rows `rows[bounds[c, t] : bounds[c, t + 1]]`.
+    """
+    for t in range(bounds.shape[1] - 1):
+        top = start + t * len(tile)
+        for i in range(min(len(tile), columns.shape[1] - top)):
+            for j in range(len(columns)):
+                tile[i, j] = columns[j, np.uint64(top + i)]
+        for c in range(len(grams)):
+            totals[c] = _add_rows(
+                tile, Y[top:], weights[top:], rows[bounds[c, t] : bounds[c, t + 1]], origins[c],
+                totals[c], offsets[c], block, mean, grams[c],
+            )  # fmt: skip
+    for c in range(len(grams)):
+        _mirror(grams[c])
+
+
+@kernel
 def _absorb(
+    X: InputMatrix,
+    Y: InputMatrix,
+    weights: Vector,
+    rows: Indices,
+    origin: Vector,
+    weight: float,
+    offset: Vector,
+    block: Matrix,
+    mean: Vector,
+    gram: Matrix,
+) -> float:
+    weight = _add_rows(X, Y, weights, rows, origin, weight, offset, block, mean, gram)
+    _mirror(gram)
+    return weight
+
+
+@subroutine
+def _add_rows(
     X: InputMatrix,
     Y: InputMatrix,
     weights: Vector,
@@ -179,8 +274,8 @@ def _absorb(
 ) -> float:
     """Add rows to a summary of this `weight`, a block at a time, and return the new weight.
 
-    Updates `offset`, and `gram` unless that is empty. Leaves the last block centred and weighted
-    in `block`, followed by a row that accounts for the move of the mean.
+    Updates `offset`, and the upper triangle of `gram` unless that is empty. Leaves the last block
+    centred and weighted in `block`, followed by a row that accounts for the move of the mean.
     """
     p, width = X.shape[1], len(origin)
     for start in range(0, len(rows), len(block) - 1):
@@ -211,7 +306,11 @@ def _absorb(
                 target[j] = root * (target[j] - mean[j])
         if len(gram):
             add_gram(block, size + 1, 1.0, gram)
+    return weight
+
+
+@subroutine
+def _mirror(gram: Matrix) -> None:
     for i in range(len(gram)):
         for j in range(i):
             gram[i, j] = gram[j, i]
-    return weight

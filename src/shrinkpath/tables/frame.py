@@ -17,8 +17,6 @@ from shrinkpath.tables import cells
 from shrinkpath.tables.factor import Coded
 from shrinkpath.tables.messages import listed
 
-_TILE_ROWS = 2000
-
 
 class Kind(Enum):
     """How a column is stored, which is not always what it means."""
@@ -150,14 +148,7 @@ class Frame:
             return native.to_numpy(dtype=np.float64, na_value=np.nan)
         if set(native.dtypes) != {pl.Float64}:
             native = native.cast(pl.Float64)
-        if native.height < 2 * _TILE_ROWS:
-            return native.to_numpy()
-        # Kernels want whole rows. Turning the columns a tile at a time costs no more than a copy.
-        columns, matrix = [column.to_numpy() for column in native], np.empty(native.shape)
-        for start in range(0, native.height, _TILE_ROWS):
-            tile = slice(start, start + _TILE_ROWS)
-            matrix[tile] = np.array([column[tile] for column in columns]).T
-        return matrix
+        return native.to_numpy()
 
     def labels(self, position: int) -> NDArray[Any]:
         """The column as it is, to tell rows apart by."""

@@ -1,5 +1,6 @@
 """Which fold each row or group falls in, however the rows arrive."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,11 +17,14 @@ MOST_FOLDS_BY_POSITION = 256
 def by_position(positions: Indices, count: int, entropy: int) -> NDArray[Any]:
     """The fold of the rows at these ascending positions, whatever other rows there are."""
     first, last = (int(position) // RUN for position in positions[[0, -1]])
-    orders = [
-        np.random.default_rng([entropy, run]).permutation(RUN) + run * RUN
-        for run in range(first, last + 1)
-    ]
-    return _narrow(np.concatenate(orders)[positions - first * RUN] % count, count)
+    folds = [_deal_run(run, count, entropy) for run in range(first, last + 1)]
+    return np.concatenate(folds)[positions - first * RUN]
+
+
+@functools.lru_cache(maxsize=1)  # a block's last run is the next block's first
+def _deal_run(run: int, count: int, entropy: int) -> NDArray[Any]:
+    order = np.random.default_rng([entropy, run]).permutation(RUN) + run * RUN
+    return _narrow(order - order // count * count, count)  # NumPy vectorises // but not %
 
 
 def draw_entropy(generator: np.random.Generator) -> int:
