@@ -1,6 +1,6 @@
 """Time `compare` on a Parquet file that is not loaded, against just reading it to form X'X.
 
-    uv run python benchmarks/streaming.py [--rows 10000000] [--repeats 3]
+    uv run python benchmarks/streaming.py [--rows 10000000] [--repeats 5]
 
 The files, of all the rows and of a tenth, go to a temporary folder (see TMPDIR) and are deleted.
 Each measurement has a process of its own, so that its peak memory is its own.
@@ -90,7 +90,7 @@ def measure(job: str, path: Path, n_rows: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--job", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:

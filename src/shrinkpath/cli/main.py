@@ -1,5 +1,6 @@
 """The commands. Each imports its work when it runs, so that `--help` is instant."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Annotated
@@ -215,4 +216,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Polars would hold more Parquet row groups ahead of us the more cores there are.
     os.environ.setdefault("POLARS_ROW_GROUP_PREFETCH_SIZE", "4")
-    app(prog_name="shrinkpath")
+    # Searching the libraries' objects for cycles, as they load and at exit, is a fifth of a run.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="shrinkpath")
+    finally:
+        gc.freeze()

@@ -1,5 +1,6 @@
 """One view of pandas, polars and other data frames."""
 
+import copy
 import decimal
 from collections import Counter
 from collections.abc import Sequence
@@ -75,10 +76,12 @@ class Frame:
         return Kind.TEXT
 
     def take(self, rows: Indices) -> "Frame":
-        if self.library == "pandas":
-            return Frame(self.native.iloc[rows])
-        # Gathering no rows would still join the chunks of every column.
-        return Frame(self.native[rows] if len(rows) else self.native.clear())
+        taken = copy.copy(self)
+        vars(taken).pop("_matrix", None)
+        # Gathering no rows would still join the chunks of every polars column.
+        taken.native = getattr(self.native, "iloc", self.native)[rows if len(rows) else slice(0)]
+        taken.n_rows = len(rows)
+        return taken
 
     def holds_strings(self, position: int) -> bool:
         """Whether the cells are text, as opposed to numbers that pandas keeps as objects."""
