@@ -30,13 +30,13 @@ def lars_path(X, y, method="lasso", source=None):
     tall = len(X) > X.shape[1]
     smallest = grid(X, y)[-1] if method == "lasso" else 0.0
     steps = 500 + 4 * min(X.shape) if method == "lasso" else min(len(X) - 1, X.shape[1])
-    options = {"method": method, "alpha_min": smallest, "max_iter": steps, "copy_X": False}
+    options = {"method": method, "alpha_min": smallest, "max_iter": steps}
 
     def call():
         Z = standardise(source() if source else X)
-        return lars_path(
-            Z, (y - y.mean()).astype(Z.dtype), Gram=Z.T @ Z if tall else None, **options
-        )
+        # Without a Gram matrix it is ten times faster on its own copy, which is in Fortran order.
+        how = {"Gram": Z.T @ Z} if tall else {"copy_X": not Z.flags.f_contiguous}
+        return lars_path(Z, (y - y.mean()).astype(Z.dtype), **how, **options)
 
     return call
 
