@@ -134,7 +134,12 @@ class WorkingSet:
         return self.design.correlation[0] if self.complete else self.vectors @ self.y
 
     def residuals(self, coef: Matrix) -> Matrix:
-        return self.y - coef @ (self.design.Z.T if self.complete else self.vectors)
+        if not self.complete:
+            return self.y - coef @ self.vectors
+        if len(self) <= len(self.y):
+            return self.y - coef @ self.design.Z.T
+        used = (coef != 0).any(axis=0).nonzero()[0]  # of wide data, few
+        return self.y - coef[:, used] @ self.design.take(used).T
 
     def errors(self, coef: Matrix) -> Vector:
         """The mean squared residual of each row of `coef`."""
