@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from job import Job, standardise
 from jobs_analysis import lasso
+from jobs_interfaces import MIDDLE
 from jobs_penalised import RIDGE_ALPHAS, grid, ours
 
 SIZE = 10
@@ -38,13 +39,13 @@ def pca(X, y):
 
 
 def our_bridge(X, y):
-    return ours("Bridge", "fit", alpha=grid(X, y)[40])(X, y)
+    return ours("Bridge", "fit", alpha=grid(X, y)[MIDDLE])(X, y)
 
 
 def bridge_by_scipy(X, y):
     from scipy.optimize import minimize
 
-    alpha = grid(X, y)[40]
+    alpha = grid(X, y)[MIDDLE]
 
     def objective(b, Z, centred):
         residual, roots = centred - Z @ b, np.sqrt(np.abs(b))

@@ -77,6 +77,15 @@ def merge(summaries: Sequence[Summary]) -> Summary:
     return Summary(count, total, first.origin, offset, matrix, first.factored)
 
 
+def merge_cells(*parts: dict[int, Summary]) -> dict[int, Summary]:
+    """Each cell's summary, from those of the parts in which it has rows."""
+    with np.errstate(over="ignore", invalid="ignore"):  # the fit names a column that is too large
+        return {
+            cell: merge([part[cell] for part in parts if cell in part])
+            for cell in set().union(*parts)
+        }
+
+
 def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[Summary]:
     """A summary of each set of rows (ascending, not empty), from one pass over X."""
     n, p = sample.X.shape
@@ -130,11 +139,7 @@ def _by_slabs(
     merged: dict[int, Summary] = {}
     starts = range(0, max(rows[-1] for rows in cells) + 1, height)
     for first in range(0, len(starts), at_once):
-        slabs = [merged, *parallel_map(task, starts[first : first + at_once])]
-        merged = {
-            cell: merge([slab[cell] for slab in slabs if cell in slab])
-            for cell in set().union(*slabs)
-        }
+        merged = merge_cells(merged, *parallel_map(task, starts[first : first + at_once]))
     return [merged[cell] for cell in range(len(cells))]
 
 

@@ -14,14 +14,14 @@ import numpy as np
 
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.stream import StreamedSample
-from shrinkpath.design.summary import Summary
+from shrinkpath.design.summary import Summary, merge_cells
 from shrinkpath.linalg.arrays import Indices
 from shrinkpath.linalg.threads import cores
 from shrinkpath.tables.blocks import CHANGED, Block, Blocks
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.factor import Factor
 from shrinkpath.tables.source import Inputs
-from shrinkpath.tables.survey import Dealer, Folds, Survey, merge_folds, open_block, survey_block
+from shrinkpath.tables.survey import Dealer, Folds, Survey, open_block, survey_block
 from shrinkpath.tables.suspects import FEWEST_ROWS_TO_SUSPECT, note_suspects
 from shrinkpath.tables.table import Request, Table, complete, note_outcomes
 from shrinkpath.tuning import dealing
@@ -151,7 +151,7 @@ class _Passes:
         # The task must not refer to `self`, lest every worker be sent all the blocks.
         encoder, dealer = self.encoder, self.dealer
         return self.in_order(
-            self.blocks.reduce(lambda rows: dealer.summarise(*encoder(rows), factored), merge_folds)
+            self.blocks.reduce(lambda rows: dealer.summarise(*encoder(rows), factored), merge_cells)
         )
 
     def in_order(self, folds: Folds) -> list[Summary]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
-from shrinkpath.design.summary import Summary, merge, summarise
+from shrinkpath.design.summary import Summary, merge_cells, summarise
 from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.linalg.memory import require_memory
 from shrinkpath.tables import numeric
@@ -56,12 +56,6 @@ class Dealer(NamedTuple):
         return dict(zip(present, found, strict=True))
 
 
-def merge_folds(first: Folds, second: Folds) -> Folds:
-    with np.errstate(over="ignore", invalid="ignore"):
-        both = {fold: merge([first[fold], second[fold]]) for fold in first.keys() & second.keys()}
-    return first | second | both
-
-
 class Groups(NamedTuple):
     labels: NDArray[Any]
     sizes: Indices
@@ -98,7 +92,7 @@ class Survey:
         if groups is not None and later.groups is not None:
             groups = Groups.of(*map(np.concatenate, zip(groups, later.groups, strict=True)))
         if self.folds is not None and later.folds is not None:
-            folds = merge_folds(self.folds, later.folds)
+            folds = merge_cells(self.folds, later.folds)
         return replace(
             self,
             counts=self.counts + later.counts,
