@@ -71,6 +71,23 @@ def test_fits_from_several_threads_at_once():
     assert threadpool_info() == limits
 
 
+def test_blas_is_held_to_one_thread_whichever_thread_fits():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        from threadpoolctl import threadpool_info
+        from shrinkpath.linalg.threads import cores
+        def counts():
+            return {blas["num_threads"] for blas in threadpool_info() if blas["user_api"] == "blas"}
+        def during_and_after():
+            with cores(None):
+                during = counts()
+            return during, counts()
+        expected, here = ({1}, counts()), during_and_after()
+        assert here == expected == ThreadPoolExecutor().submit(during_and_after).result()
+    """
+    finish(start(code))
+
+
 def test_an_error_in_one_task_ends_the_others_and_is_raised():
     started = []
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,7 +37,7 @@ class _Shared:
         self.pool = ThreadPoolExecutor(max(available_cores(), 32), "shrinkpath")
         self.lock = threading.Lock()
         self.fits = 0
-        self.blas_limit: Any = None
+        self.blas_threads: list[int] = []
 
 
 def available_cores() -> int:
@@ -52,8 +52,16 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=True):
+        library.set_num_threads(count)
+        # Otherwise newer versions of threadpoolctl ignore every other thread from now on.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 @contextmanager
@@ -64,7 +72,8 @@ def cores(n_jobs: int | None) -> Iterator[None]:
     # The limit is process-wide: the first fit to arrive sets it and the last to leave lifts it.
     with _shared.lock:
         if _shared.fits == 0:
-            _shared.blas_limit = _blas().limit(limits=1)
+            _shared.blas_threads = [library.get_num_threads() for library in _blas()]
+            _set_blas_threads([1] * len(_blas()))
         _shared.fits += 1
     token = _threads.set(n_jobs if _stop.get() is None else 1)
     try:
@@ -74,7 +83,7 @@ def cores(n_jobs: int | None) -> Iterator[None]:
         with _shared.lock:
             _shared.fits -= 1
             if _shared.fits == 0:
-                _shared.blas_limit.restore_original_limits()
+                _set_blas_threads(_shared.blas_threads)
 
 
 def checkpoint() -> None:
