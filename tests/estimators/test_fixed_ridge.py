@@ -1,10 +1,11 @@
-"""One penalty on large data is solved without a decomposition."""
+"""One penalty on large data, or none, is solved without a decomposition."""
 
 import pickle
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from truth import standardised
 
 import shrinkpath as sp
@@ -56,3 +57,23 @@ def test_a_stored_model_holds_singular_values_and_no_gram_matrix(tmp_path):
     loaded = sp.load(tmp_path / "model.json")
     assert loaded.spectrum_.shape == (118,)
     assert_allclose(loaded.shrinkage_, model.shrinkage_, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(120, 400), (120, 1500), (400, 400)], ids=str)
+@pytest.mark.parametrize("gap", [1.0, 1e-2, 1e-3, 1e-4, 1e-6, 0.0])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_the_smallest_exact_fit_of_nearly_equal_rows(shape, gap, fit_intercept, container):
+    X, y = data(*shape)
+    X -= 50
+    X[1] += gap * np.random.default_rng(1).standard_normal(shape[1])
+    weights = 1 + np.arange(len(y)) % 3
+    if not fit_intercept:
+        X, y, weights = X[:-1], y[:-1], weights[:-1]
+    Z, centred, scale = standardised(X, y, weights, fit_intercept=fit_intercept)
+    coef, _, rank, singular = np.linalg.lstsq(Z, centred, rcond=1e-12)
+
+    model = sp.LeastSquares(fit_intercept=fit_intercept).fit(container(X), y, weights)
+    assert model.rank_ == rank
+    tolerance = max(1e-9, 1e-15 * singular[0] / singular[rank - 1])
+    assert_allclose(model.coef_ * scale, coef, atol=tolerance * np.abs(coef).max(), rtol=0)

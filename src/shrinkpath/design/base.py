@@ -133,6 +133,16 @@ class Design(ABC):
         """Call `task(first column, block)` on blocks of Z, which start at multiples of 64."""
         task(0, self.Z)
 
+    def combine(self, coef: Matrix) -> Matrix:
+        """`coef @ Z.T`"""
+        parts: dict[int, Matrix] = {}
+
+        def task(first: int, block: Matrix) -> None:
+            parts[first] = coef[:, first : first + block.shape[1]] @ block.T
+
+        self.for_blocks(task)
+        return np.sum([parts[first] for first in sorted(parts)], axis=0)
+
     def project_out_kept(self) -> None:
         """Turn the kept columns into a fixed part of every model (Frisch and Waugh)."""
         basis = self.basis

@@ -132,6 +132,9 @@ class SparseDesign(Design):
     def correlate(self, vectors: Matrix) -> Matrix:
         return self._products(vectors - (vectors @ self.directions.T) @ self.directions)
 
+    def combine(self, coef: Matrix) -> Matrix:
+        return (self.columns @ coef.T).T - (coef @ self.loadings.T) @ self.directions
+
     def outer(self) -> Matrix:
         require_memory(5 * self.n**2, f"Decomposing {self.n:,} rows", "The lasso needs far less.")
         products = (self.columns @ self.columns.T).toarray()

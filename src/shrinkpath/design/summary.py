@@ -10,11 +10,12 @@ import numpy as np
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.sparse import cross_products
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
-from shrinkpath.linalg.blas import add_gram
 from shrinkpath.linalg.factor import fill
 from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.qr import triangle
+from shrinkpath.linalg.routines import add_gram
 from shrinkpath.linalg.threads import checkpoint, parallel_map
+from shrinkpath.linalg.turning import mirror, turn
 
 _BLOCK_CELLS = 2**15  # a block of rows stays in the second-level cache
 _FEWEST_BLOCK_ROWS = 256  # fewer, and updating the Gram matrix costs more than the products
@@ -178,7 +179,7 @@ def _in_stripes(
     most = min(
         _MOST_STRIPES / max(len(cells), 1),
         shortest * row_work / _WORK_PER_STRIPE,
-        shortest / fewest_rows,
+        max(shortest / fewest_rows, 2 / max(len(cells), 1) if shortest > _FEWEST_BLOCK_ROWS else 1),
     )
     count = 2 ** int(math.log2(max(most, 1)))
     stripes = [s for rows in cells for s in np.array_split(rows, count)] if count > 1 else cells
@@ -234,16 +235,14 @@ def _absorb_columns(
     """
     for t in range(bounds.shape[1] - 1):
         top = start + t * len(tile)
-        for i in range(min(len(tile), columns.shape[1] - top)):
-            for j in range(len(columns)):
-                tile[i, j] = columns[j, np.uint64(top + i)]
+        turn(tile[: max(columns.shape[1] - top, 0)], 0, columns, top)
         for c in range(len(grams)):
             totals[c] = _add_rows(
                 tile, Y[top:], weights[top:], rows[bounds[c, t] : bounds[c, t + 1]], origins[c],
                 totals[c], offsets[c], block, mean, grams[c],
             )  # fmt: skip
     for c in range(len(grams)):
-        _mirror(grams[c])
+        mirror(grams[c])
 
 
 @kernel
@@ -260,7 +259,7 @@ def _absorb(
     gram: Matrix,
 ) -> float:
     weight = _add_rows(X, Y, weights, rows, origin, weight, offset, block, mean, gram)
-    _mirror(gram)
+    mirror(gram)
     return weight
 
 
@@ -312,10 +311,3 @@ def _add_rows(
         if len(gram):
             add_gram(block, size + 1, 1.0, gram)
     return weight
-
-
-@subroutine
-def _mirror(gram: Matrix) -> None:
-    for i in range(len(gram)):
-        for j in range(i):
-            gram[i, j] = gram[j, i]

@@ -12,7 +12,9 @@ from shrinkpath.design.basis import Setup, choose_basis
 from shrinkpath.design.sample import Sample
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
 from shrinkpath.linalg.kernel import kernel
-from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.linalg.routines import add_gram
+from shrinkpath.linalg.threads import checkpoint, parallel_map
+from shrinkpath.linalg.turning import mirror, turn
 
 Result = TypeVar("Result")
 
@@ -26,6 +28,7 @@ class WideDesign(Design):
 
     def __init__(self, sample: Sample, rows: Indices, setup: Setup) -> None:
         self.sample_rows = self._rows = rows
+        self._block_width = max(_BLOCK_CELLS // len(rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS)
         self._X = X = sample.kernel_X
         weights = sample.weights_of(rows)
         weight = float(weights.sum())
@@ -73,16 +76,19 @@ class WideDesign(Design):
         return products
 
     def outer(self) -> Matrix:
-        # Adding up a narrower block's product would cost as much as forming it.
-        blocks = self._blocks(self.p, min(2 * self.n, -(-self.p // 2)))
+        blocks = self._blocks(self.p)
+        stripes = min(_MOST_STRIPES, max(2, self.p // (16 * self.n)))
 
         def stripe(first: int) -> Matrix:
-            return reduce(iadd, (Z @ Z.T for Z in map(self.take, blocks[first::stripes])))
+            total, turned = np.zeros((self.n, self.n)), np.empty((self._block_width, self.n))
+            for at in blocks[first::stripes]:
+                checkpoint()
+                _add_outer(self.take(at), turned, total)
+            return total
 
-        if not blocks:
-            return np.zeros((self.n, self.n))
-        stripes = min(_MOST_STRIPES, max(2, self.p // (4 * self.n)), len(blocks))
-        return reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
+        total = reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
+        _mirror(total)
+        return total
 
     def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
         self._by_blocks(self.p, 16, lambda at: task(at.start, self.take(at)))
@@ -92,12 +98,23 @@ class WideDesign(Design):
         self._origin, self._offset = self._origin[columns], self._offset[columns]
         self._loadings = loadings
 
-    def _blocks(self, p: int, fewest: int = 0) -> list[slice]:
-        width = max(_BLOCK_CELLS // len(self._rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS, fewest)
+    def _blocks(self, p: int) -> list[slice]:
+        width = self._block_width
         return [slice(start, min(start + width, p)) for start in range(0, p, width)]
 
     def _by_blocks(self, p: int, cell_work: int, task: Callable[[slice], Result]) -> list[Result]:
         return parallel_map(task, self._blocks(p), cell_work * len(self._rows) * p)
+
+
+@kernel
+def _add_outer(block: Matrix, turned: Matrix, total: Matrix) -> None:
+    turn(turned[: block.shape[1]], 0, block, 0)
+    add_gram(turned, block.shape[1], 1.0, total)
+
+
+@kernel
+def _mirror(matrix: Matrix) -> None:
+    mirror(matrix)
 
 
 @kernel

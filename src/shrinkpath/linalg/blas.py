@@ -15,6 +15,9 @@ from numba.extending import get_cython_function_address, intrinsic
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.kernel import subroutine
 
+HEIGHT = 64
+"""The rows in a block of a factor."""
+
 _LOWER, _PLAIN, _TRANSPOSED, _RIGHT, _VECTORS = map(ord, "LNTRV")
 
 
@@ -40,6 +43,16 @@ _char = _by_reference(types.uint8)
 _int = _by_reference(types.int32)
 _real = _by_reference(types.float64)
 
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _read_int(_: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.bitcast(arguments[0], cgutils.int32_t.as_pointer()))
+
+    return types.int32(pointer), generate
+
+
+_dgemm = _bind("blas", "dgemm", 13)
 _dsyrk = _bind("blas", "dsyrk", 10)
 _dtrsm = _bind("blas", "dtrsm", 11)
 _dpotrf = _bind("lapack", "dpotrf", 5)
@@ -53,27 +66,45 @@ _dgeqrt = _bind("lapack", "dgeqrt", 9)
 
 @subroutine
 def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
-    """Add `factor * rows[:n_rows].T @ rows[:n_rows]` to the upper triangle of `gram`."""
+    """Add `factor * rows[:n_rows].T @ rows[:n_rows]` to the upper triangle of `gram`.
+
+    Entries below the diagonal may change too.
+    """
     width = rows.shape[1]
     _dsyrk(_char(_LOWER), _char(_PLAIN), _int(width), _int(n_rows), _real(factor), rows.ctypes,
            _int(width), _real(1.0), gram.ctypes, _int(gram.shape[1]))
 
 
 @subroutine
-def cholesky(matrix: Matrix, size: int, status: Indices) -> bool:
-    """Overwrite the upper triangle with R, where R'R is the matrix. False if there is no R."""
-    status[0] = 0
-    _dpotrf(_char(_LOWER), _int(size), matrix.ctypes, _int(matrix.shape[1]), status.ctypes)
-    return status[0] == 0
+def add_product(target: Matrix, left: Matrix, right: Matrix, factor: float, top: int, bottom: int,
+                first: int, stop: int) -> None:
+    """Add `factor * left.T @ right` to `target`, in `[top:bottom, first:stop]` alone."""
+    if len(left) and first < stop:
+        _dgemm(_char(_PLAIN), _char(_TRANSPOSED), _int(stop - first), _int(bottom - top),
+               _int(len(left)), _real(factor), right[0, first:].ctypes, _int(right.shape[1]),
+               left[0, top:].ctypes, _int(left.shape[1]), _real(1.0), target[top, first:].ctypes,
+               _int(target.shape[1]))
 
 
 @subroutine
-def solve_transposed(triangle: Matrix, size: int, first: int, stop: int) -> None:
-    """Overwrite columns `first:stop` of `triangle` with inverse(R') times them."""
-    width = triangle.shape[1]
+def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
+    """Overwrite the upper triangle of `[top:bottom, top:bottom]` with its Cholesky factor, if any.
+
+    The block has `HEIGHT` rows at most.
+    """
+    status = _int(0)
+    _dpotrf(_char(_LOWER), _int(bottom - top), matrix[top, top:].ctypes, _int(matrix.shape[1]),
+            status)
+    return _read_int(status) == 0
+
+
+@subroutine
+def substitute(triangle: Matrix, values: Matrix, top: int, bottom: int, first: int,
+               stop: int) -> None:
+    """Multiply `values[top:bottom, first:stop]` by inverse(R'), for R from `factor_block`."""
     _dtrsm(_char(_RIGHT), _char(_LOWER), _char(_TRANSPOSED), _char(_PLAIN), _int(stop - first),
-           _int(size), _real(1.0), triangle.ctypes, _int(width), triangle[0, first:].ctypes,
-           _int(width))
+           _int(bottom - top), _real(1.0), triangle[top, top:].ctypes, _int(triangle.shape[1]),
+           values[top, first:].ctypes, _int(values.shape[1]))
 
 
 @subroutine

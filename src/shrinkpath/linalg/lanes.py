@@ -19,7 +19,7 @@ from shrinkpath.linalg.kernel import subroutine
 
 LANES = 8
 
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _POSITIONS = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -30,7 +30,7 @@ class _LanesType(types.Type):
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, VECTOR)
 
 
 _lanes = _LanesType("lanes")
@@ -55,11 +55,11 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 
 def _vector_address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.bitcast(_address(context, builder, signature, values), _VECTOR.as_pointer())
+    return builder.bitcast(_address(context, builder, signature, values), VECTOR.as_pointer())
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+def broadcast(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _POSITIONS(None))
 
 
@@ -86,7 +86,7 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def spread(_: Any, value: Any) -> Any:
     """`value` in every lane."""
-    return _lanes(types.float64), lambda _, builder, __, values: _broadcast(builder, values[0])
+    return _lanes(types.float64), lambda _, builder, __, values: broadcast(builder, values[0])
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -94,7 +94,7 @@ def spread_entry(_: Any, array: Any, position: Any) -> Any:
     """`array[position]` in every lane, without the test for a negative position."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _broadcast(builder, builder.load(_address(context, builder, signature, values)))
+        return broadcast(builder, builder.load(_address(context, builder, signature, values)))
 
     return _lanes(array, types.int64), generate
 

@@ -4,12 +4,10 @@ import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.blas import (
-    cholesky,
     householder_qr,
-    invert_triangle,
     reciprocal_condition,
-    solve_transposed,
 )
+from shrinkpath.linalg.cholesky import cholesky
 from shrinkpath.linalg.kernel import kernel
 
 # Squaring a matrix whose Gram matrix has this condition number still leaves nine digits.
@@ -42,26 +40,6 @@ def safe_cholesky(
     return (scaled, rows) if reciprocal * LARGEST_SAFE_CONDITION > 1 else None
 
 
-def inverse_root(gram: Matrix, ridge: float) -> Matrix | None:
-    """inverse(R), where R'R is `gram` plus `ridge` on its diagonal, if that is well conditioned."""
-    size, root = len(gram), np.triu(gram)
-    root.flat[:: size + 1] += ridge
-    norm = np.abs(gram).sum(axis=1).max() + ridge
-    work, integers = np.empty(3 * size + 1), np.empty(size + 1, dtype=np.int64)
-    return root if _factor_and_invert(root, norm, work, integers) else None
-
-
-@kernel
-def _factor_and_invert(matrix: Matrix, norm: float, work: Vector, integers: Indices) -> bool:
-    size = len(matrix)
-    if not cholesky(matrix, size, integers):
-        return False
-    if not reciprocal_condition(matrix, size, norm, work, integers) * LARGEST_SAFE_CONDITION > 1:
-        return False
-    invert_triangle(matrix, size)
-    return True
-
-
 @kernel
 def _householder_qr(columns: Matrix, panel: int, reflectors: Vector, work: Vector) -> None:
     householder_qr(columns, panel, reflectors, work)
@@ -91,8 +69,6 @@ def _scale_and_factor(
             norm = max(norm, total)
             for j in range(width):
                 rows[i, j] = target[j] if j >= i else 0.0
-    if size == 0 or not cholesky(rows, size, integers):
+    if size == 0 or not cholesky(rows, 0, size, width):
         return 0.0
-    if size < width:
-        solve_transposed(rows, size, size, width)
     return reciprocal_condition(rows, size, norm, work, integers)

@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import add_gram
 from shrinkpath.linalg.factor import dot, fill
 from shrinkpath.linalg.kernel import subroutine
+from shrinkpath.linalg.routines import add_gram
 
 BLOCK_ROWS = 256
 

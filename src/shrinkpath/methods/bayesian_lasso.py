@@ -14,7 +14,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
-from shrinkpath.linalg.blas import cholesky
+from shrinkpath.linalg.cholesky import cholesky
 from shrinkpath.linalg.factor import (
     add_multiple,
     add_rows,
@@ -144,7 +144,7 @@ class _Sampler:
         state = np.array([self.start, 0.0, 0.0])
         if not self.fixed:
             state[:_ACCEPTED] += generator.normal(0.0, 2.0), 1.0
-        work = np.zeros((3, size, size)), np.empty((BLOCK_ROWS * (p > m), m)), np.arange(p + 1)
+        work = np.zeros((3, size, size)), np.empty((BLOCK_ROWS * (p > m), m)), np.arange(p)
         per_call = 1 + int(min(_WORK_PER_CALL / (1 + self.work), _CELLS_PER_CALL / (p + m)))
 
         def advance(rounds: int, every: int) -> Matrix:
@@ -207,12 +207,12 @@ def _advance(
     products = matrices[2] if wide else gram
     for i in range(len(draws)):
         if wide:
-            fill_over_rows(products, vectors, positions[:p], columns[_PRECISION], block)
+            fill_over_rows(products, vectors, positions, columns[_PRECISION], block)
         chosen, threshold, noise = 0, -np.inf, 0.0
         for trial in range(2 if state[_STEP] > 0 else 1):
             log_spread = state[_LOG_SPREAD] + trial * state[_STEP] * others[i, _PROPOSAL]
             spread, factor = math.exp(log_spread), matrices[trial]
-            log_determinant = _factor(factor, products, columns, spread, wide, positions[p:])
+            log_determinant = _factor(factor, products, columns, spread, wide)
             rss = max(_penalised_rss(factor, vectors, columns, rows, spread, wide), floor)
             given = known_noise if known_noise > 0 else known_variance / spread
             misfit = count * math.log(given) + rss / given if given > 0 else count * math.log(rss)
@@ -238,9 +238,7 @@ def _advance(
 
 
 @subroutine
-def _factor(
-    factor: Matrix, products: Matrix, columns: Matrix, spread: float, wide: bool, flag: Indices
-) -> float:
+def _factor(factor: Matrix, products: Matrix, columns: Matrix, spread: float, wide: bool) -> float:
     """Factor Z'Z + inverse(D) or, if wide, (I + Z D Z') / spread, where D = spread * diag(local).
 
     Returns the log determinant of I + Z D Z', less terms that the spread does not move.
@@ -252,7 +250,7 @@ def _factor(
             for j in range(len(row)):
                 row[j] = source[j]
             row[0] += max((1.0 if wide else columns[_PRECISION, i]) / spread, jitter * row[0])
-        if cholesky(factor, size, flag):
+        if cholesky(factor, 0, size, size):
             break
         jitter *= 100
     total = size * math.log(spread)

@@ -6,11 +6,16 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from shrinkpath.design.base import Design
+from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 from shrinkpath.methods.path import LeftOut, Method, Path
-from shrinkpath.methods.ridge import Ridge
+from shrinkpath.methods.ridge import SMALLEST_FACTORED, Ridge
 
 _NO_PENALTY = np.zeros(1)
+# Up to this condition number, each correction gains four digits or more.
+_LARGEST_CORRECTED = 1e11
+_CORRECTIONS = 2
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class LeastSquares(Method):
 
     def path(self, design: Design, values: Vector | None = None) -> Path:
         if design.interpolates:
-            return Ridge().path(design, _NO_PENALTY)
+            return _smallest_exact_fit(design) or Ridge().path(design, _NO_PENALTY)
         columns, _, rotated = design.ordered_factor
         rank, responses = len(columns), rotated[:, design.p :]
         coef = solve_triangular(rotated[:rank, :rank], responses[:rank], check_finite=False).T
@@ -31,6 +36,27 @@ class LeastSquares(Method):
 
     def leave_one_out(self, design: Design, values: Vector) -> LeftOut:
         return Ridge().leave_one_out(design, _NO_PENALTY)
+
+
+def _smallest_exact_fit(design: Design) -> Path | None:
+    """Z' inverse(ZZ') y, which needs no decomposition if the rows are clearly independent."""
+    rows, rank = design.sample_rows, design.rank_bound
+    if rows is None or not SMALLEST_FACTORED <= rank < design.p or design.has_spectrum:
+        return None
+    root = design.short_gram.copy()
+    typical = root.trace() / len(root)
+    if design.n_fixed:
+        # Centring and kept columns leave directions that neither Z nor y has. Fill them in.
+        centring = np.sqrt(design.sample.weights_of(rows) / design.weight)
+        empty = np.vstack((design.setup.fit_intercept * centring, design.kept_directions))
+        root += (typical * empty.T) @ empty
+    condition = systems.factor(root)
+    if condition > min(_LARGEST_CORRECTED, typical / design.floor.max() ** 2):
+        return None
+    coef = design.correlate(systems.solve(root, design.Y))
+    for _ in range(_CORRECTIONS if condition > LARGEST_SAFE_CONDITION else 0):
+        coef += design.correlate(systems.solve(root, design.Y - design.combine(coef)))
+    return Path(_NO_PENALTY, np.arange(design.p), coef[None], np.zeros(1), np.array([float(rank)]))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import cholesky, invert_triangle
+from shrinkpath.linalg.cholesky import INVERTED_AT_ONCE, cholesky, inverse_diagonal
 from shrinkpath.linalg.factor import add_multiple, back_substitute, dot, fill, forward_substitute
 from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.ridged import BLOCK_ROWS, fill_over_columns, fill_over_rows
@@ -46,7 +46,8 @@ class Descent:
             np.empty((size, size)),
             np.empty((BLOCK_ROWS if width > m else 1, m)),
             np.empty(m),
-            np.empty(width + 1, dtype=np.int64),
+            np.empty(width, dtype=np.int64),
+            np.empty((size, INVERTED_AT_ONCE)),
         )
         self.rounds_per_call = min(1 + int(_WORK_PER_CALL / (1 + Z.size * size)), _MOST_ROUNDS)
         self.outcome = np.zeros(2)
@@ -88,6 +89,7 @@ def _descend(
     block: Matrix,
     residual: Vector,
     positions: Indices,
+    work: Matrix,
     rounds: int,
     count_df: bool,
     outcome: Vector,
@@ -98,7 +100,7 @@ def _descend(
     for j in range(len(b)):
         if b[j] != 0:
             add_multiple(residual, -b[j], vectors[j])
-    y_norm, flag = math.sqrt(dot(y, y)), positions[len(b) :]
+    y_norm = math.sqrt(dot(y, y))
     for _ in range(rounds):
         largest_move, total = _sweep(vectors, table[_SQUARE], residual, b, alpha, q)
         done = largest_move <= NOISE * (y_norm + total)
@@ -109,7 +111,7 @@ def _descend(
         while again:
             k = _gather_active(b, table, alpha, q, positions)
             active, image = positions[:k], block[0]
-            size = _factor(hessian, gram, vectors, table, active, block, flag)
+            size = _factor(hessian, gram, vectors, table, active, block)
             if size == 0:
                 break
             _newton_step(hessian, size, vectors, table, active, residual, b, q, image)
@@ -119,9 +121,7 @@ def _descend(
                 again = spare > 0 and dot(image, image) > (_SETTLED * y_norm) ** 2
         if done:
             outcome[0] = dot(residual, residual)
-            outcome[1] = (
-                _trace_of_hat(hessian, table[_RIDGE], size, k) if size and count_df else 0.0
-            )
+            outcome[1] = _trace_of_hat(hessian, table, size, k, work) if size and count_df else 0.0
             return True
     return False
 
@@ -192,7 +192,6 @@ def _factor(
     table: Matrix,
     active: Indices,
     block: Matrix,
-    flag: Indices,
 ) -> int:
     """Factor the Hessian, or a positive definite stand-in. Returns the factor's size."""
     k, ridge = len(active), table[_RIDGE]
@@ -209,7 +208,7 @@ def _factor(
                 hessian[i, i] += 1.0
         else:
             fill_over_columns(hessian, gram, vectors, active, ridge)
-        if cholesky(hessian, size, flag):
+        if cholesky(hessian, 0, size, size):
             return size
         flattest = 100 * max(flattest, _FLATTEST)
     return 0
@@ -289,11 +288,10 @@ def _search_line(
 
 
 @subroutine
-def _trace_of_hat(hessian: Matrix, ridge: Vector, size: int, k: int) -> float:
-    """The sum of d fitted / d y, which is trace(Z inverse(Hessian) Z'). It spends the factor."""
-    invert_triangle(hessian, size)
-    df = float(size)
+def _trace_of_hat(hessian: Matrix, table: Matrix, size: int, k: int, work: Matrix) -> float:
+    """The sum of d fitted / d y, which is trace(Z inverse(Hessian) Z')."""
+    df, diagonal = float(size), table[_STEP, :size]
+    inverse_diagonal(hessian, size, 0, diagonal, work)
     for i in range(size):
-        row = hessian[i, i:size]
-        df -= dot(row, row) * (1.0 if size < k else ridge[i])
+        df -= diagonal[i] * (1.0 if size < k else table[_RIDGE, i])
     return max(df, 0.0)

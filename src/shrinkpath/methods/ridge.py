@@ -9,8 +9,9 @@ from scipy.optimize import brentq
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.leverage import RowScores, map_row_scores
+from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
-from shrinkpath.linalg.qr import inverse_root
+from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid, require_room
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
@@ -18,7 +19,7 @@ _GRID_MARGIN = 1e-3
 # Closer than this to leverage 1, a row's left-out residual would be a ratio of rounding errors.
 _SMALLEST_COMPLEMENT = 1e-6
 # Below this rank a decomposition is cheap, and it gives the singular values in full accuracy.
-_SMALLEST_FACTORED = 100
+SMALLEST_FACTORED = 100
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,17 @@ class Ridge(Method):
         wide = design.rank_bound < design.p
         if len(values) > 1 or not 0 < values[0] < math.inf or design.has_spectrum:
             return None
-        if design.rank_bound < _SMALLEST_FACTORED or not (wide or design.well_conditioned):
+        if design.rank_bound < SMALLEST_FACTORED or not (wide or design.well_conditioned):
             return None
         ridge = values[0] / self._unit(design)
-        if (root := inverse_root(design.short_gram, ridge)) is None:
+        root = design.short_gram.copy()
+        root.flat[:: len(root) + 1] += ridge
+        if systems.factor(root, ridge) > LARGEST_SAFE_CONDITION:
             return None
-        solution = (design.Y if wide else design.correlation) @ root @ root.T
+        solution = systems.solve(root, design.Y if wide else design.correlation)
         coef = design.correlate(solution) if wide else solution
         residuals = ridge * solution if wide else design.Y - coef @ design.Z.T
-        df = max(len(root) - ridge * np.vdot(root, root), 0.0)
+        df = max(len(root) - ridge * systems.trace_of_inverse(root), 0.0)
         return coef[None], np.array([np.vdot(residuals, residuals)]), np.array([df])
 
     def _by_spectrum(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector]:

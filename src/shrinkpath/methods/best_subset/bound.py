@@ -7,8 +7,9 @@ since. The diagonal starts a little too large, so that rounding can only weaken 
 
 import math
 
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import add_gram, cholesky, householder_qr, invert_triangle
+from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.blas import add_gram, householder_qr, invert_triangle
+from shrinkpath.linalg.cholesky import cholesky
 from shrinkpath.linalg.factor import fill
 from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.lanes import (
@@ -72,7 +73,7 @@ def start_bound(
 
 
 @subroutine
-def start_joint_cost(inverse: Matrix, table: Matrix, m: int, work: Matrix, status: Indices) -> None:
+def start_joint_cost(inverse: Matrix, table: Matrix, m: int, work: Matrix) -> None:
     """Find a multiple of V's diagonal that exceeds V, as a Cholesky factor of the gap proves."""
     multiple, proven = 1.1, False
     while not proven and multiple < m:  # m itself always serves
@@ -81,7 +82,7 @@ def start_joint_cost(inverse: Matrix, table: Matrix, m: int, work: Matrix, statu
             for j in range(i, m):
                 work[i, j] = -inverse[i, j]
             work[i, i] += 0.999 * multiple * inverse[i, i]
-        proven = cholesky(work, m, status)
+        proven = cholesky(work, 0, m, m)
     for j in range(m):
         table[SURE_COST, j] = 1 / (multiple * table[VARIANCE, j])
 

@@ -24,7 +24,6 @@ from shrinkpath.methods.best_subset.bound import (
 )
 from shrinkpath.methods.best_subset.confirm import (
     CHOSEN,
-    MODEL,
     USED,
     Fits,
     factor,
@@ -175,7 +174,7 @@ def explore(
     if bounded:
         bound = start_bound(inverse, tables[root], vectors, floor[:n_free], columns, drops)
         bounds[root] = bound + (haste - 1) * (bound - least * least)
-        start_joint_cost(inverse, tables[root], n_free, drops, stack[MODEL])
+        start_joint_cost(inverse, tables[root], n_free, drops)
 
     offer_work = _NODE_WORK + 16 * vectors.shape[1] * len(norms)
     work, size, n_left, fanned = 0, root, 0, 0

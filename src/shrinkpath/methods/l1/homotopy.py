@@ -15,7 +15,7 @@ import math
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
-from shrinkpath.linalg.blas import cholesky, solve_transposed
+from shrinkpath.linalg.cholesky import cholesky
 from shrinkpath.linalg.factor import (
     add_multiple,
     add_rows,
@@ -75,7 +75,7 @@ def trace(
         state = np.array([start.alpha, np.count_nonzero(start.signs), 0, 0, 0, resumed], float)
         work = np.empty(m + width + 2)
         alphas, records = np.empty(capacity), np.zeros((capacity, 3, width))
-        status = _begin(factor, gram, order, table, int(state[_SIZE]), work, np.empty(1, np.int64))
+        status = _begin(factor, gram, order, table, int(state[_SIZE]), work)
         while status == _PAUSED:
             checkpoint()
             status = _advance(
@@ -115,7 +115,7 @@ def _lay_out(
 
 @kernel
 def _begin(
-    factor: Matrix, gram: Matrix, order: Indices, table: Matrix, k: int, work: Vector, flag: Indices
+    factor: Matrix, gram: Matrix, order: Indices, table: Matrix, k: int, work: Vector
 ) -> int:
     """Factor the first k columns, and work out the others' gradients."""
     width = len(order)
@@ -130,9 +130,8 @@ def _begin(
     for i in range(k):
         gather(factor[i, i:width], gram[order[i]], order[i:])
         factor[i, width] = table[_REMAINDER, i]
-    if not cholesky(factor, k, flag):
+    if not cholesky(factor, 0, k, width + 1):
         return _IMPRECISE
-    solve_transposed(factor, k, k, width + 1)
     for i in range(k):
         _join(factor, table, i)
     return _PAUSED

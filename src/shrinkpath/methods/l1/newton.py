@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import add_gram, cholesky, invert_triangle
+from shrinkpath.linalg.cholesky import INVERTED_AT_ONCE, cholesky, inverse_diagonal
 from shrinkpath.linalg.factor import (
     add_multiple,
     back_substitute,
@@ -22,6 +22,7 @@ from shrinkpath.linalg.factor import (
     retire,
 )
 from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.routines import add_gram
 from shrinkpath.linalg.threads import checkpoint
 from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, WorkingSet
 
@@ -64,7 +65,8 @@ def descend(
     hessian = np.empty((m, m) if over_rows else (width, width))
     products = np.zeros((m, m)) if over_rows else chosen.gram
     vectors = _NOTHING if chosen.by_gram and not over_rows else chosen.vectors
-    block, active = np.empty((_BLOCK_ROWS, m)), np.empty(width + 1, dtype=np.int64)
+    block, active = np.empty((_BLOCK_ROWS, m)), np.empty(width, dtype=np.int64)
+    work = np.empty((len(hessian), INVERTED_AT_ONCE))
 
     coef, df = np.empty((len(targets), width)), np.zeros(len(targets))
     progress = np.zeros(2, dtype=np.int64)
@@ -73,7 +75,7 @@ def descend(
         checkpoint()
         stop = min(progress[0] + per_call, len(targets))
         if not _solve_targets(
-            *(hessian, products, vectors, chosen.y, table, active, block, targets[:stop]),
+            *(hessian, products, vectors, chosen.y, table, active, block, work, targets[:stop]),
             *(coef, df, progress, penalty.l1_ratio, chosen.y_norm, most_entries),
             *(penalty.positive, over_rows, count_df),
         ):
@@ -94,6 +96,7 @@ def _solve_targets(
     table: Matrix,
     active: Indices,
     block: Matrix,
+    work: Matrix,
     targets: Vector,
     coef: Matrix,
     df: Vector,
@@ -174,8 +177,13 @@ def _solve_targets(
 
         for j in range(width):
             coef[target, j] = b[j]
-        if count_df:
-            df[target] = _trace_of_hat(hessian, table, active, k, l2, over_rows)
+        if count_df and k > 0:
+            diagonal = block[0] if over_rows else step[:k]
+            inverse_diagonal(hessian, len(diagonal), 0, diagonal, work)
+            trace = 0.0
+            for i in range(len(diagonal)):
+                trace += diagonal[i] * (1.0 if over_rows else factors[active[i]])
+            df[target] = max(len(diagonal) - l2 * trace, 0.0)
         progress[0] += 1
         progress[1] += max(k - size_before, 0)
         if progress[1] >= most_entries:
@@ -224,7 +232,7 @@ def _factor(
             else:
                 gather(row, products[active[i]], active[i:])
             row[0] += jitter * row[0] + l2 * (1.0 if over_rows else table[_FACTOR, active[i]])
-        if cholesky(hessian, size, active[len(active) - 1 :]):
+        if cholesky(hessian, 0, size, size):
             return
         jitter = max(10 * jitter, _SMALLEST_PIVOT)
 
@@ -286,19 +294,3 @@ def _solve(
     if over_rows:
         for i in range(k):
             step[i] = (step[i] - dot(image, vectors[active[i]])) / (l2 * factors[active[i]])
-
-
-@subroutine
-def _trace_of_hat(
-    hessian: Matrix, table: Matrix, active: Indices, k: int, l2: float, over_rows: bool
-) -> float:
-    """size - l2 * trace(inverse Hessian * factors). It spends the factor."""
-    size = len(hessian) if over_rows else k
-    if size == 0 or k == 0:
-        return 0.0
-    invert_triangle(hessian, size)
-    df = float(size)
-    for i in range(size):
-        row = hessian[i, i:size]
-        df -= l2 * dot(row, row) * (1.0 if over_rows else table[_FACTOR, active[i]])
-    return max(df, 0.0)

@@ -10,11 +10,14 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.factor import gather
 from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.lazy import lazy
+from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.linalg.turning import turn
 
 # An inner product smaller than this, relative to its two norms, is rounding noise.
 NOISE = 2e-14
 # The solvers that iterate end when the optimality conditions hold to this, on the same scale.
 ITERATED_TOLERANCE = 2e-13
+_GRAM_ROWS = 96
 
 
 @dataclass(frozen=True)
@@ -122,9 +125,13 @@ class WorkingSet:
         if self.complete:
             return self.design.gram
         (previous, still), gram = self._known, np.empty((len(self), len(self)))
-        old, new = self.vectors[: len(still)], self.vectors[len(still) :]
-        np.matmul(new, old.T, out=gram[len(old) :, : len(old)])
-        np.matmul(new, new.T, out=gram[len(old) :, len(old) :])
+
+        def add_rows(top: int) -> None:
+            earlier = self.vectors[: top + _GRAM_ROWS]
+            np.matmul(earlier[top:], earlier.T, out=gram[top : len(earlier), : len(earlier)])
+
+        tops = range(len(still), len(self), _GRAM_ROWS)[::-1]
+        parallel_map(add_rows, tops, (len(self) - len(still)) * self.vectors.size / 4)
         _complete_gram(gram, previous, still)
         del self._known
         return gram
@@ -159,11 +166,10 @@ class WorkingSet:
 
 @kernel
 def _complete_gram(gram: Matrix, previous: Matrix, still: Indices) -> None:
-    """Fill the first rows from the `previous` matrix and from the rows below them."""
+    """Fill the first rows and columns from the `previous` matrix, and the rest by symmetry."""
     known = len(still)
     for i in range(known):
         gather(gram[i, :known], previous[still[i]], still)
-    for left in range(known, len(gram), 16):  # strips that stay in cache while they are turned
-        for i in range(known):
-            for j in range(left, min(left + 16, len(gram))):
-                gram[i, j] = gram[j, i]
+    turn(gram[:known], known, gram[known:], 0)
+    for top in range(known, len(gram), _GRAM_ROWS):
+        turn(gram[top : top + _GRAM_ROWS], top + _GRAM_ROWS, gram[top + _GRAM_ROWS :], top)

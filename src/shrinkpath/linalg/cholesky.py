@@ -1,0 +1,58 @@
+"""The factor R of a matrix R'R, and solutions with it, a block of rows at a time."""
+
+from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.factor import fill
+from shrinkpath.linalg.kernel import subroutine
+from shrinkpath.linalg.routines import HEIGHT, add_product, factor_block, substitute
+
+INVERTED_AT_ONCE = 24
+
+
+@subroutine
+def cholesky(matrix: Matrix, start: int, size: int, stop: int) -> bool:
+    """Overwrite rows `start:size` of the upper triangle with R's. False if there is no R.
+
+    The rows above hold R's already. Columns `size:stop` are multiplied by inverse(R'). Zeros below
+    the diagonal stay zero.
+    """
+    for top in range(start, size, HEIGHT):
+        bottom = min(top + HEIGHT, size)
+        add_product(matrix, matrix[:top], matrix[:top], -1.0, top, bottom, top, stop)
+        if not factor_block(matrix, top, bottom):
+            return False
+        for i in range(top, bottom):
+            for j in range(top, i):
+                matrix[i, j] = 0.0
+        substitute(matrix, matrix, top, bottom, bottom, stop)
+    return True
+
+
+@subroutine
+def solve_transposed(
+    triangle: Matrix, values: Matrix, zeros: int, start: int, size: int, first: int, stop: int
+) -> None:
+    """Solve R'x = `values[:, first:stop]` in place, for rows `start:size`.
+
+    The rows above are solved already. The first `zeros` of them count as zero, and are not read.
+    """
+    for top in range(start, size, HEIGHT):
+        bottom = min(top + HEIGHT, size)
+        add_product(values, triangle[zeros:top], values[zeros:top], -1.0, top, bottom, first, stop)
+        substitute(triangle, values, top, bottom, first, stop)
+
+
+@subroutine
+def inverse_diagonal(
+    triangle: Matrix, size: int, start: int, diagonal: Vector, work: Matrix
+) -> None:
+    """Fill `diagonal` with that of inverse(R'R), from entry `start`. `work` needs `size` rows."""
+    for done in range(0, len(diagonal), work.shape[1]):
+        sums, first = diagonal[done : done + work.shape[1]], start + done
+        fill(work[first:size].reshape(-1), 0.0)
+        for j in range(len(sums)):
+            work[first + j, j] = 1.0
+        solve_transposed(triangle, work, first, first, size, 0, len(sums))
+        fill(sums, 0.0)
+        for i in range(first, size):
+            for j in range(len(sums)):
+                sums[j] += work[i, j] ** 2

@@ -1,0 +1,87 @@
+"""Both forms of each matrix routine, at every size of a ragged edge, against NumPy."""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkpath.linalg import blas, systems, tiles
+from shrinkpath.linalg.threads import cores
+from shrinkpath.linalg.turning import mirror, turn
+
+rng = np.random.default_rng(0)
+
+
+def callable_(subroutine):
+    return numba.njit(lambda *arguments: subroutine(*arguments))
+
+
+@pytest.mark.parametrize("form", [tiles, blas], ids=["tiles", "blas"])
+def test_a_product_changes_its_own_cells_and_no_others(form):
+    add_product = callable_(form.add_product)
+    for _ in range(300):
+        depth, height, width = rng.integers(0, 20), rng.integers(1, 20), rng.integers(1, 60)
+        top, first = rng.integers(height), rng.integers(width)
+        bottom, stop = rng.integers(top, height) + 1, rng.integers(first, width + 1)
+        left, right = rng.normal(size=(depth, height)), rng.normal(size=(depth, width + 3))
+        left[:, bottom:] = right[:, stop:] = np.nan
+        target = rng.normal(size=(height, width))
+        expected = target.copy()
+        expected[top:bottom, first:stop] -= 2 * left[:, top:bottom].T @ right[:, first:stop]
+        add_product(target, left, right, -2.0, top, bottom, first, stop)
+        assert_allclose(target, expected, atol=1e-13, rtol=0)
+
+
+@pytest.mark.parametrize("form", [tiles, blas], ids=["tiles", "blas"])
+def test_cross_products_of_the_leading_rows(form):
+    add_gram = callable_(form.add_gram)
+    for count, width in [*((5, width) for width in range(1, 35)), (900, 70), (30, 500)]:
+        rows, gram = rng.normal(size=(count + 2, width)), np.ones((width, width))
+        add_gram(rows, count, 3.0, gram)
+        expected = 1 + 3 * rows[:count].T @ rows[:count]
+        assert_allclose(np.triu(gram), np.triu(expected), atol=1e-11, rtol=1e-13)
+
+
+def test_turning_and_mirroring():
+    turned, mirrored = callable_(turn), callable_(mirror)
+    for height, width in np.ndindex(19, 19):
+        source, target = rng.normal(size=(width, height + 3)), np.zeros((height, width + 4))
+        turned(target, 1, source, 2)
+        assert_array_equal(target, np.pad(source[:, 2:-1].T, [(0, 0), (1, 3)]))
+    for size in range(28):
+        matrix = rng.normal(size=(size, size))
+        expected = np.triu(matrix) + np.triu(matrix, 1).T
+        mirrored(matrix)
+        assert_array_equal(matrix, expected)
+
+
+@pytest.mark.parametrize("size", [*range(1, 27), 63, 97, 200, 611])
+def test_a_system_equals_numpy(size):
+    rows, right = rng.normal(size=(2 * size + 2, size)), rng.normal(size=(2, size))
+    matrix = rows.T @ rows
+    root, inverse = matrix.copy(), np.linalg.inv(matrix)
+    with cores(2):
+        condition, trace = systems.factor(root), systems.trace_of_inverse(root)
+    assert_allclose(np.triu(root), np.linalg.cholesky(matrix).T, atol=1e-12)
+    assert 0.1 < condition / np.linalg.cond(matrix, 1) < 1 + 1e-9
+    assert trace == pytest.approx(inverse.trace(), rel=1e-12)
+    assert_allclose(systems.solve(root, right), right @ inverse, atol=1e-13)
+
+    matrix[-1, -1] -= 1.01 / inverse[-1, -1]
+    assert systems.factor(matrix) == np.inf
+
+
+def test_a_processor_with_narrow_registers():
+    """It takes the BLAS forms, and LLVM has to break up every vector."""
+    plain = {
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    command = [sys.executable, "-m", "pytest", "-n0", __file__, "-k", "not narrow_registers"]
+    run = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
