@@ -80,7 +80,6 @@ def test_a_processor_with_narrow_registers():
     plain = {
         "NUMBA_CPU_NAME": "generic",
         "NUMBA_CPU_FEATURES": "",
-        "NUMBA_CACHE_DIR": str(tmp_path),
     }
     command = [sys.executable, "-m", "pytest", "-n0", __file__, "-k", "not narrow_registers"]
     run = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True)
