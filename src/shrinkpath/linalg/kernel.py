@@ -11,6 +11,8 @@ from typing import Any, ParamSpec, TypeVar, get_type_hints
 import numba
 from numba.core import event
 
+from shrinkpath.linalg.linking import linkable
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -29,12 +31,12 @@ _log = logging.getLogger("shrinkpath.compile")
 
 def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile `function` into the kernels that call it. Python cannot call it."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return linkable(function, **_OPTIONS)
 
 
 def strict_subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A `subroutine` whose arithmetic is done exactly as written."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS | {"fastmath": False})
+    return linkable(function, **_OPTIONS | {"fastmath": False})
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -87,7 +89,8 @@ def _compile(function: Any) -> Any:
 
 def _ingredients(function: Any) -> set[bytes]:
     """The source files and constants that are compiled into `function`."""
-    found = {Path(function.__code__.co_filename).read_bytes(), Path(__file__).read_bytes()}
+    files = function.__code__.co_filename, __file__, Path(__file__).with_name("lanes.py")
+    found = {Path(file).read_bytes() for file in files}
     for name in function.__code__.co_names:
         used = function.__globals__.get(name)
         if isinstance(used, int | float):
