@@ -147,6 +147,9 @@ def _sweep(
 @subroutine
 def _shrink(target: float, weight: float, q: float, x: float) -> float:
     """The global minimiser of (x - target)^2 / 2 + weight x^q over x >= 0, from the guess x."""
+    if q == 1.5:  # the default, and a quadratic in the root of x
+        half = 0.75 * weight
+        return (target / (half + math.hypot(half, math.sqrt(target)))) ** 2 if target > 0 else 0.0
     if q < 1:
         jump = (2 * weight * (1 - q)) ** (1 / (2 - q))
         # At a tie the coefficient stays as it is, so that rounding cannot toggle it.
@@ -176,7 +179,7 @@ def _gather_active(b: Vector, table: Matrix, alpha: float, q: float, active: Ind
     k = 0
     for j in range(len(b)):
         if b[j] != 0 or q > 2:
-            slope = alpha * abs(b[j]) ** (q - 1)
+            slope = alpha * (math.sqrt(abs(b[j])) if q == 1.5 else abs(b[j]) ** (q - 1))
             curvature = q * (q - 1) * slope / abs(b[j]) if b[j] != 0 else 0.0
             if curvature < _STIFF * table[_SQUARE, j]:
                 active[k], table[_SIZE, k], table[_CURVATURE, k] = j, slope * abs(b[j]), curvature

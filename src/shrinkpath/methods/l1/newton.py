@@ -19,6 +19,7 @@ from shrinkpath.linalg.factor import (
     forward_substitute,
     gather,
     move_to_end,
+    multiply_rows,
     retire,
 )
 from shrinkpath.linalg.kernel import kernel, subroutine
@@ -202,8 +203,7 @@ def _update_gradient(
     for j in range(len(b)):
         if b[j] != 0:
             add_multiple(target, -b[j], rows[j])
-    for j in range(len(vectors)):
-        gradient[j] = dot(residual, vectors[j])
+    multiply_rows(gradient[: len(vectors)], vectors, residual)
 
 
 @subroutine

@@ -14,7 +14,7 @@ from shrinkpath.methods.l1.screen import screen_for
 _MOST_UNSCREENED_COLUMNS = 512
 # A batch ends once this share of its candidates has entered: more, and outsiders would too.
 _SHARE_THAT_ENTERS = 0.3
-_MOST_FITS_PER_BATCH = 48
+_FEWEST_FITS_PER_BATCH, _MOST_FITS_PER_BATCH = 12, 48
 
 
 class Batch(NamedTuple):
@@ -51,6 +51,7 @@ def solve_path(
     active = np.flatnonzero((start.signs != 0) | (penalty.factors == 0))
     promise = screen.promise(design.correlation[0] / design.basis.norms)
     chosen, last, done, accepted = working_set(design, active, None), start, 0, []
+    stride = _MOST_FITS_PER_BATCH
     while done < count and not (ends_at_zero and done and last.alpha == 0):
         candidates = max(chosen.fewest_candidates, len(active))
         promise[active] = np.inf
@@ -58,9 +59,15 @@ def solve_path(
         chosen = working_set(design, np.argpartition(promise, -size)[-size:], chosen)
         here = Fit(last.alpha, last.coef[chosen.columns], last.signs[chosen.columns])
         entries = int(_SHARE_THAT_ENTERS * candidates)
-        batch = solver(chosen, here, done, entries, min(_MOST_FITS_PER_BATCH, count - done))
+        batch = solver(chosen, here, done, entries, min(stride, count - done))
         fits = batch.fits
         good, promise = screen.check(chosen, fits)
+        # Fits past the first that fails are wasted, so aim a little beyond the last success.
+        if good < len(batch.error):
+            stride = max(good + good // 4, _FEWEST_FITS_PER_BATCH)
+        elif good == stride:
+            stride *= 2
+        stride = min(stride, _MOST_FITS_PER_BATCH)
         if good == 0:
             active = chosen.columns
             continue
