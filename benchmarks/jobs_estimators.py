@@ -42,18 +42,65 @@ def our_bridge(X, y):
     return ours("Bridge", "fit", alpha=grid(X, y)[MIDDLE])(X, y)
 
 
-def bridge_by_scipy(X, y):
+def bridge_descent(Z, y, alpha, start):
     from scipy.optimize import minimize
 
-    alpha = grid(X, y)[MIDDLE]
-
-    def objective(b, Z, centred):
-        residual, roots = centred - Z @ b, np.sqrt(np.abs(b))
+    def objective(b):
+        residual, roots = y - Z @ b, np.sqrt(np.abs(b))
         gradient = 1.5 * alpha * np.sign(b) * roots - residual @ Z / len(y)
         return residual @ residual / (2 * len(y)) + alpha * np.abs(b) @ roots, gradient
 
-    start = np.zeros(X.shape[1])
-    return lambda: minimize(objective, start, (standardise(X), y - y.mean()), "L-BFGS-B", True)
+    return minimize(objective, start, method="L-BFGS-B", jac=True).x
+
+
+def bridge_by_scipy(X, y):
+    alpha, start = grid(X, y)[MIDDLE], np.zeros(X.shape[1])
+    return lambda: bridge_descent(standardise(X), y - y.mean(), alpha, start)
+
+
+def our_tuned_bridge(X, y):
+    return ours("Bridge", "fit", alphas=grid(X, y))(X, y)
+
+
+def tuned_bridge_by_scipy(X, y):
+    from joblib import Parallel, delayed
+
+    alphas, folds = grid(X, y), np.arange(len(y)) % 10
+
+    def errors(test):
+        rows, mean, fits = X[~test], y[~test].mean(), [np.zeros(X.shape[1])]
+        Z, centred = standardise(rows), y[~test] - mean
+        for alpha in alphas:
+            fits.append(bridge_descent(Z, centred, alpha, fits[-1]))
+        held_out = (X[test] - rows.mean(axis=0)) / rows.std(axis=0)
+        return ((y[test] - mean - fits[1:] @ held_out.T) ** 2).sum(axis=1)
+
+    def call():
+        best = sum(Parallel(-1)(delayed(errors)(folds == k) for k in range(10))).argmin()
+        return bridge_descent(standardise(X), y - y.mean(), alphas[best], np.zeros(X.shape[1]))
+
+    return call
+
+
+def gibbs_loop(X, y):
+    """Park and Casella's sampler: as many chains and draws as ours, but no warm-up."""
+    from joblib import Parallel, delayed
+    from scipy.linalg import lapack
+
+    def chain(seed):
+        Z, centred, rng, (n, p) = standardise(X), y - y.mean(), np.random.default_rng(seed), X.shape
+        gram, pull, total = Z.T @ Z, centred @ Z, centred @ centred
+        precision, noise, penalty, draws = np.ones(p), y.var(), 1.0, []
+        for _ in range(1000):
+            R = lapack.dpotrf(gram + np.diag(precision))[0]
+            half = lapack.dtrtrs(R, pull, trans=1)[0]
+            noise = (total - half @ half) / rng.chisquare(n - 1)
+            draws.append(lapack.dtrtrs(R, rng.normal(half, np.sqrt(noise)))[0])
+            precision = rng.wald(np.sqrt(penalty * noise) / np.abs(draws[-1]), penalty)
+            penalty = rng.gamma(p + 1, 1 / (1 + (1 / precision).sum() / 2))
+        return draws
+
+    return lambda: np.mean(Parallel(-1)(map(delayed(chain), range(4))), axis=(0, 1))
 
 
 def stagewise_loop(X, y):
@@ -149,7 +196,7 @@ CONTESTS = [
         "Forward stepwise, fixed",
         ours("ForwardStepwise", "fit", k=SIZE),
         {"leaps": LEAPS},
-        "small mid",
+        "small mid riboflavin",
     ),
     (
         "Stagewise, 1,000 steps",
@@ -160,8 +207,8 @@ CONTESTS = [
     ("Bridge 1.5, fixed", our_bridge, {"SciPy L-BFGS": bridge_by_scipy}, "small tall riboflavin"),
     ("Lasso, 10-fold, factors", our_factors, {"get_dummies and LassoCV": their_factors}, "small"),
     ("Save and load", our_round_trip, {"joblib": their_round_trip}, "small"),
-    ("Bridge 1.5, 10-fold", ours("Bridge", "fit"), {}, "small"),
-    ("Bayesian lasso", ours("BayesianLasso", "fit"), {}, "small"),
+    ("Bridge 1.5, 10-fold", our_tuned_bridge, {"SciPy L-BFGS": tuned_bridge_by_scipy}, "small"),
+    ("Bayesian lasso", ours("BayesianLasso", "fit"), {"NumPy loop": gibbs_loop}, "small"),
     ("Report of all methods", our_report, {}, "tiny"),
 ]
 JOBS = [

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkpath.linalg import blas, systems, tiles
+from shrinkpath.linalg.householder import triangle
 from shrinkpath.linalg.threads import cores
 from shrinkpath.linalg.turning import mirror, turn
 
@@ -73,6 +74,20 @@ def test_a_system_equals_numpy(size):
 
     matrix[-1, -1] -= 1.01 / inverse[-1, -1]
     assert systems.factor(matrix) == np.inf
+
+
+@pytest.mark.parametrize("width", [*range(1, 20), 75])
+@pytest.mark.parametrize("size", [1.0, 1e-144, 1e149])
+def test_the_triangle_of_blocks_has_their_gram_matrix(width, size):
+    rows = rng.normal(size=(700, width))
+    rows[:, 3::7] *= 1e-9
+    rows[:, 2::3], rows[:, 4::9] = rows[:, :1], 0.0
+    R = triangle(np.split(rows * size, [1, 4, 4, 30]), width) / size
+    norms = np.linalg.norm(rows, axis=0)
+    assert (np.abs(R.T @ R - rows.T @ rows) <= 1e-14 * np.outer(norms, norms)).all()
+    assert not np.tril(R, -1).any()
+    # Unlike cross-products, it tells a repeated column from a new one to the last digits.
+    assert (np.abs(R[1:, 2::3]).max(axis=0, initial=0) <= 1e-14 * norms[2::3]).all()
 
 
 def test_a_processor_with_narrow_registers():

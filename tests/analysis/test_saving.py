@@ -83,13 +83,16 @@ def test_only_fitted_estimators_of_our_own_are_saved(path):
     assert not path.exists()
 
 
-def test_version_1_files_load():
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_every_version_load(version):
     """Every release must read these files as they are: never write them again."""
     new = pl.DataFrame({"age": [10, None], "street": ["Pave", None], "area": [100, 60]})
-    lasso = sp.load(SAVED / "v1-lasso.json")
+    lasso = sp.load(SAVED / f"v{version}-lasso.json")
     assert_allclose(lasso.predict(new), [242.25609032220433, 120.15206327155818], rtol=1e-13)
     assert "street[Pave]" in lasso.summary()
-    logged = sp.load(SAVED / "v1-least-squares.json")
+    row = list(lasso.path_.values).index(lasso.alpha_)
+    assert_array_equal(lasso.path_.coef[row], lasso.coef_)
+    logged = sp.load(SAVED / f"v{version}-least-squares.json")
     assert_allclose(logged.predict(new), [201.3282962012495, 115.95196831919837], rtol=1e-13)
     limits = [[156.58865120237132, 258.85070559113564], [89.96449261245913, 149.44628226841587]]
     assert_allclose(logged.predict_interval(new), limits, rtol=1e-10)
@@ -100,7 +103,7 @@ def test_version_1_files_load():
     [
         ('"details": {', '"details": ', "damaged"),
         ('"shrinkpath-model"', '"other"', "not a model saved by shrinkpath"),
-        ('"format_version": 1', '"format_version": 2', "version 2.*Upgrade"),
+        ('"format_version": 1', '"format_version": 3', "version 3.*Upgrade"),
         ('"intercept": 22', '"offset": 22', "'intercept' is missing"),
         ('["street[Gravel]", 0.0],', "", "coefficients do not match its inputs"),
         ('["street[Gravel]", 0.0]', '["street[Gravel]", null]', "coefficient is not a number"),
@@ -116,4 +119,12 @@ def test_bad_file_is_refused(path, old, new, message):
     assert old in text
     path.write_text(text.replace(old, new))
     with pytest.raises(ValueError, match=message):
+        sp.load(path)
+
+
+@pytest.mark.parametrize("inserted", ["AAAA", "!", "A" * 32])
+def test_a_damaged_array_is_refused(path, inserted):
+    text = (SAVED / "v2-lasso.json").read_text()
+    path.write_text(text.replace('"base64": "', f'"base64": "{inserted}', 1))
+    with pytest.raises(ValueError, match="damaged"):
         sp.load(path)

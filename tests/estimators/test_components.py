@@ -1,6 +1,8 @@
 """PCR and PLS against R, the book, and the textbook algorithms."""
 
+import copy
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -171,3 +173,26 @@ def test_limits_hold_new_rows(kind, n, p):
 def test_bad_parameters(kind, options, message):
     with pytest.raises(ValueError, match=message):
         kind(**options).fit(*problem("summaries"))
+
+
+@pytest.mark.parametrize("options", [{}, {"keep": [3]}, {"standardize": False}], ids=str)
+@pytest.mark.parametrize("responses", [(), (2,)])
+def test_pls_without_a_decomposition_equals_pls_with_one(options, responses, tmp_path):
+    rng = np.random.default_rng(0)
+    X = (rng.standard_normal((400, 120)) + rng.standard_normal((400, 1))) * rng.uniform(1, 4, 120)
+    y = (X[:, :9].sum(axis=1) + rng.standard_normal((*responses, 400))).T
+    weights = 1 + np.arange(400) % 3
+    model = sp.PLS(3, **options).fit(X, y, weights)
+    tuned = sp.PLS(max_components=3, **options).fit(X, y, weights)
+    assert tuned.n_components_ == 3
+    assert "df_" not in vars(model)
+
+    stored = pickle.dumps(copy.deepcopy(model))
+    assert len(stored) < 8 * 120**2 / 2
+    assert_allclose(pickle.loads(stored).df_, tuned.df_, rtol=1e-9)
+    names = "coef_ rss_ df_ x_weights_ x_loadings_ x_variance_ratio_ y_variance_ratio_ q_moments_"
+    model.fit(X[::2], y[::2]).fit(X, y, weights)
+    for name in names.split():
+        assert_allclose(getattr(model, name), getattr(tuned, name), rtol=1e-9, atol=1e-12)
+    model.fit(X, y, weights).save(tmp_path / "model.json")
+    assert sp.load(tmp_path / "model.json").df_ == model.df_

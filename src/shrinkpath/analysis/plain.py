@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import math
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,11 +46,12 @@ def _plain_array(array: Any) -> dict[str, Any]:
         raise TypeError(f"An array of {array.dtype} cannot be saved.")
     # The layout decides the order of sums in a product, and so the last digit of a prediction.
     order = "F" if np.isfortran(array) else "C"
-    values = array.ravel(order).tolist()
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        values = [value if math.isfinite(value) else str(value) for value in values]
     dtype = "str" if array.dtype.kind == "U" else array.dtype.name
-    return {"type": "array", "dtype": dtype, "shape": array.shape, "order": order, "values": values}
+    plain = {"type": "array", "dtype": dtype, "shape": array.shape, "order": order}
+    if array.dtype.kind != "f":
+        return plain | {"values": array.ravel(order).tolist()}
+    # Decimal digits would take twice the room and ten times as long.
+    return plain | {"base64": b64encode(array.astype("<f8", copy=False).tobytes(order)).decode()}
 
 
 def from_plain(value: Any, encoding: Encoding) -> Any:
@@ -65,9 +67,10 @@ def from_plain(value: Any, encoding: Encoding) -> Any:
             return float(text)
         case {"type": "encoding"}:
             return encoding
-        case {"type": "array", "dtype": dtype, "shape": shape, "order": order, "values": values}:
+        case {"type": "array", "dtype": dtype, "shape": shape, "order": order}:
             if np.dtype(dtype).kind not in _ARRAY_KINDS:
                 raise ValueError(f"an array cannot hold {dtype!r}")
+            values = value["values"] if "base64" not in value else _decode(value["base64"])
             return np.array(values, dtype=dtype).reshape(shape, order=order)
         case {"type": "record", "name": name, "fields": fields}:
             return _record_class(name)(**{field: restore(item) for field, item in fields.items()})
@@ -78,6 +81,10 @@ def from_plain(value: Any, encoding: Encoding) -> Any:
         case dict():
             raise ValueError(f"a value of type {value.get('type')!r} is unknown or incomplete")
     return value
+
+
+def _decode(text: str) -> Any:
+    return np.frombuffer(b64decode(text, validate=True), "<f8")
 
 
 def _fields(kind: Any) -> list[str]:

@@ -19,7 +19,7 @@ from shrinkpath.tables.factor import Factor
 from shrinkpath.tables.writing import write_atomically
 
 FORMAT = "shrinkpath-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # These have sections of their own. Whatever else a fit leaves on an estimator is a detail.
 _CORE = {"coef_", "intercept_", "encoding_", "response_names_", "notes_"}
@@ -127,9 +127,7 @@ def _describe_inputs(encoding: Encoding) -> list[dict[str, Any]]:
 
 def _lay_out(document: dict[str, Any]) -> str:
     """JSON with a line for each entry of each section, however long that entry is."""
-
-    def compact(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    compact = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
     def section(value: Any) -> str:
         if not value or not isinstance(value, dict | list):
@@ -144,7 +142,7 @@ def _lay_out(document: dict[str, Any]) -> str:
 
 
 def _restore(document: dict[str, Any]) -> Estimator | LogTarget:
-    _require(document["format_version"] == 1, "its format_version is unknown")
+    _require(document["format_version"] in (1, 2), "its format_version is unknown")
     kind = _estimator_class(document["estimator"])
     if kind is None:
         raise ValueError(f"there is no estimator {document['estimator']!r}")

@@ -10,7 +10,8 @@ from shrinkpath.design.basis import Basis, Setup, choose_basis
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.summary import Summary
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.qr import safe_cholesky
+from shrinkpath.linalg.conditioning import safe_cholesky
+from shrinkpath.linalg.kernel import kernel
 
 _NO_GAPS = np.empty(0)
 
@@ -72,10 +73,18 @@ def from_cross_products(summary: Summary, sample: Sample, setup: Setup) -> Dense
     gram, rows = found
     Y = (rows[:, p:] * basis.response_norms).T
     design = DenseDesign(sample, setup, basis, summary, rows[:, :p] * basis.norms, Y)
-    design.gram = gram[:p, :p] * basis.norms
-    design.gram *= basis.norms[:, None]
+    design.gram = np.empty((p, p))
+    _rescale(gram, basis.norms, design.gram)
     design.well_conditioned = True
     return design
+
+
+@kernel
+def _rescale(gram: Matrix, norms: Vector, scaled: Matrix) -> None:
+    for i in range(len(norms)):
+        source, target = gram[i], scaled[i]
+        for j in range(len(norms)):
+            target[j] = source[j] * (norms[i] * norms[j])
 
 
 def _prepare(summary: Summary, sample: Sample, setup: Setup) -> tuple[Summary, Basis]:

@@ -16,8 +16,8 @@ from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum
 from shrinkpath.design.summary import Summary, summarise
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.conditioning import safe_cholesky
 from shrinkpath.linalg.lazy import lazy
-from shrinkpath.linalg.qr import safe_cholesky
 
 # Each response adds a row to a tall design, but none to a wide one.
 _TALL_BATCH, _WIDE_BATCH = 64, 512

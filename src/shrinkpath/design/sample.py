@@ -123,6 +123,8 @@ class Sample:
     ) -> Result:
         """Combine `function` of each slab of rows."""
         height = max(1, _SLAB_CELLS // self.X.shape[1])
+        if len(self.Y) <= height and self.kernel_ready:
+            return function(self)
         starts = range(0, len(self.Y), height)
         found = parallel_map(lambda start: function(self.slab(start, start + height)), starts)
         return functools.reduce(combine, found)

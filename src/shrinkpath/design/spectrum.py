@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkpath.linalg.arrays import EPSILON, Matrix, Vector
-from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
+from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 
 if TYPE_CHECKING:
     from shrinkpath.design.base import Design

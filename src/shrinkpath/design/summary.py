@@ -1,7 +1,7 @@
 """Mergeable summaries of rows: all that any method needs to know of tall data."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,8 +11,8 @@ from shrinkpath.design.sample import Sample
 from shrinkpath.design.sparse import cross_products
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
 from shrinkpath.linalg.factor import fill
+from shrinkpath.linalg.householder import triangle
 from shrinkpath.linalg.kernel import kernel, subroutine
-from shrinkpath.linalg.qr import triangle
 from shrinkpath.linalg.routines import add_gram
 from shrinkpath.linalg.threads import checkpoint, parallel_map
 from shrinkpath.linalg.turning import mirror, turn
@@ -69,7 +69,8 @@ def merge(summaries: Sequence[Summary]) -> Summary:
     offset = weights @ means / total
     between = (means - offset) * np.sqrt(weights)[:, None]
     if first.factored:
-        matrix = _compress(np.vstack([summary.matrix for summary in summaries] + [between]))
+        blocks = [summary.matrix for summary in summaries] + [between]
+        matrix = _compress(blocks, sum(map(len, blocks)), len(offset))
     else:
         matrix = between.T @ between
         for summary in summaries:
@@ -114,7 +115,8 @@ def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[
     if sample.kernel_ready or n <= height:
         sample.kernel_X  # noqa: B018  (converted once, before the threads start)
         summarise_rows = partial(_summarise_rows, sample, factored=factored)
-        return _in_stripes(summarise_rows, cells, width * (width / 2 + 16), 4 * width)
+        fewest_rows = (16 if factored else 4) * width
+        return _in_stripes(summarise_rows, cells, width * (width / 2 + 16), fewest_rows)
     return _by_slabs(
         lambda start, inside: summarise(sample.slab(start, start + height), inside, factored),
         *(cells, height, _MOST_STRIPES if narrow else 1),
@@ -191,26 +193,35 @@ def _summarise_rows(sample: Sample, rows: Indices, factored: bool) -> Summary:
     X, Y = sample.kernel_X, sample.Y
     origin = np.concatenate((X[rows[0]], Y[rows[0]]))
     width = len(origin)
-    block_rows = max(_BLOCK_CELLS // width, 4 * width if factored else _FEWEST_BLOCK_ROWS)
+    whole = factored and len(rows) <= width
+    block_rows = len(rows) if whole else max(_BLOCK_CELLS // width, _FEWEST_BLOCK_ROWS)
     block = np.empty((min(block_rows, len(rows)) + 1, width))
     call_rows = block_rows * (1 if factored else int(_WORK_PER_CALL / width**2 / block_rows) + 1)
-    matrix = np.zeros((0 if factored else width, width))
+    gram = _NO_GRAM if factored else np.zeros((width, width))
     offset, scratch, weight = np.zeros(width), np.empty(width), 0.0
-    for start in range(0, len(rows), call_rows):
+
+    def absorb(start: int) -> Matrix:
+        nonlocal weight
         checkpoint()
         some = rows[start : start + call_rows]
-        gram = _NO_GRAM if factored else matrix
         weight = _absorb(
             X, Y, sample.kernel_weights, some, origin, weight, offset, block, scratch, gram
         )
-        if factored:
-            stacked = np.vstack((matrix, block[: len(some) + 1])) if start else block[: len(some)]
-            matrix = _compress(stacked)
+        return block[: len(some) + (start > 0)]
+
+    starts = range(0, len(rows), call_rows)
+    if factored:
+        matrix = _compress(map(absorb, starts), len(rows), width)
+    else:
+        matrix = gram
+        for start in starts:
+            absorb(start)
     return Summary(len(rows), weight, origin, offset, matrix, factored)
 
 
-def _compress(rows: Matrix) -> Matrix:
-    return triangle(rows) if len(rows) > rows.shape[1] else rows
+def _compress(blocks: Iterable[Matrix], count: int, width: int) -> Matrix:
+    """At most `width` rows with the same Gram matrix as the `count` in these blocks."""
+    return triangle(blocks, width) if count > width else np.vstack(list(blocks))
 
 
 @kernel

@@ -230,8 +230,8 @@ class Estimator(RegressorMixin, BaseEstimator):
         """The folds to summarise a stream in, or None if the fit needs its rows."""
         return Folding()
 
-    def _fit_table(self, table: Table) -> Self:
-        plan = self._plan(table.encoding)
+    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
+        plan = plan or self._plan(table.encoding)
         with working_on(table, self.n_jobs) as sample:
             dataset, splits = self._folds(sample, table, plan)
             (choice,) = choose(plan, dataset, [Trial(dataset.whole, splits)], table.groups)
@@ -260,8 +260,9 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         """Store the chosen fit. Subclasses add what is particular to their method."""
-        for stale in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, stale)
+        state = self.__dict__
+        for stale in [name for name in state if name[-1] == "_" != name[0]]:
+            del state[stale]
         design = choice.design
         fit = Path.of(choice.fit, design, table, self._parameter)
         self.coef_ = fit.coef[0]
@@ -396,7 +397,7 @@ class TunedEstimator(Estimator):
 
 
 def _note_constants(encoding: Encoding, design: Design) -> list[str]:
-    constant = np.flatnonzero(design.basis.deviations == 0)
+    constant = (design.basis.deviations == 0).nonzero()[0]
     if not len(constant) or not design.setup.fit_intercept:
         return []
     return [f"Left out as constant: {listed([encoding.names[column] for column in constant])}."]

@@ -1,8 +1,9 @@
 """Principal components regression and partial least squares."""
 
+import copy
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.methods.components import ComponentMethod, PrincipalComponents
+from shrinkpath.linalg.threads import cores
+from shrinkpath.methods.components import ComponentMethod, PrincipalComponents, total_variance
 from shrinkpath.methods.coordinates import Coordinates
-from shrinkpath.methods.pls import PartialLeastSquares
+from shrinkpath.methods.pls import PartialLeastSquares, degrees_of_freedom
 from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tables.messages import counted
 from shrinkpath.tables.numeric import dense_blocks
@@ -78,8 +80,9 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)
-        design, k = choice.design, self.n_components_
-        found = self._method().components(design, k)
+        design, k, (method,) = choice.design, self.n_components_, plan.methods
+        assert isinstance(method, ComponentMethod)
+        found = method.components(design, k)
         self.coordinates_ = coordinates = Coordinates.of(design)
         self.x_mean_ = coordinates.centre
         self.x_weights_ = coordinates.in_user_order(found.weights.T)
@@ -90,14 +93,13 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
         self.x_rotations_[used] = rotations.T
 
         self.score_variance_ = variances = found.variances
-        singular = design.spectrum.singular
         in_x = np.einsum("ij,ij->i", found.x_loadings, found.x_loadings)
-        self.x_variance_ratio_ = variances * in_x / (singular @ singular)
+        self.x_variance_ratio_ = variances * in_x / total_variance(design)
         in_y = (found.y_loadings**2).sum(axis=1)
         self.y_variance_ratio_ = variances * in_y / (design.variance.sum() or 1.0)
 
         self.spare_rows_ = design.n - design.n_fixed - k
-        self.q_moments_ = found.residual_moments if k < len(singular) else (0.0, 0.0)
+        self.q_moments_ = found.residual_moments
         self.q_floor_ = float(design.floor @ design.floor) * design.n
         if self.n_components is not None and k < self.n_components:
             asked = counted(self.n_components, "component")
@@ -224,6 +226,34 @@ class PLS(ComponentEstimator):
 
     _title = "Partial least squares"
     _method = PartialLeastSquares
+
+    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
+        plan = plan or self._plan(table.encoding)
+        if not plan.is_tuned():
+            plan = replace(plan, methods=[PartialLeastSquares(defers_df=True)])
+        return super()._fit_table(table, plan)
+
+    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
+        super()._adopt(choice, table, plan)
+        if np.isnan(self.df_):
+            # It takes a decomposition, which costs several times the fit: wait until it is wanted.
+            del self.df_
+            self.pending_ = copy.copy(choice.design)
+            del self.pending_.sample
+
+    def __getattr__(self, name: str) -> Any:
+        state = self.__dict__
+        if name == "df_" and (design := state.get("pending_")):
+            with cores(1):
+                df = degrees_of_freedom(design, self.n_components_)[-1]
+            self.df_ = float(df + len(design.basis.kept))
+            state.pop("pending_", None)
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stored model holds no Gram matrix, which is large and tells much about the rows."""
+        getattr(self, "df_", None)
+        return super().__getstate__()
 
     @property
     def vip_(self) -> Array:

@@ -97,7 +97,8 @@ class LeastSquares(Estimator):
 
     def _plan(self, encoding: Encoding) -> Plan:
         # Every column is in the model and unpenalised already.
-        setup = replace(self._setup(encoding), keep=())
+        setup = self._setup(encoding)
+        setup = replace(setup, keep=()) if setup.keep else setup
         return Plan([least_squares.LeastSquares()], setup, lambda design: 0.0)
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
@@ -121,8 +122,8 @@ class LeastSquares(Estimator):
         sampling = self.sampling_
         if sampling is None or not sampling.rank:
             return
-        fits, used = self._estimates, np.append(0, 1 + sampling.estimated)
-        for response in np.flatnonzero(design.variance):
+        fits, used = self._estimates, np.concatenate(([0], 1 + sampling.estimated))
+        for response in design.variance.nonzero()[0]:
             fit = fits[response, used]
             refine(design.sample, sampling, int(response), fit)
             fits[response, used] = fit

@@ -2,6 +2,7 @@
 
 import html
 import importlib
+import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -29,11 +30,13 @@ def format_cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else ""
     if isinstance(value, float | np.floating):
-        if np.isnan(value):
+        if math.isnan(value):
             return ""
         return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e7 else f"{value:.4g}"
+    if (text := str(value)).isprintable():
+        return text
     # Control characters in a name would otherwise act on the terminal.
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def is_textual(column: Any) -> bool:

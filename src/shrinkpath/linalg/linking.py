@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import codegen, compiler, types
+from numba.core import codegen, compiler
+from numba.core.types.misc import unliteral
 
 NEWEST_TRIED = (0, 68)
 
@@ -22,7 +23,7 @@ def linkable(function: Callable[..., Any], **options: Any) -> Any:
     template = dispatcher.get_call_template
     # Otherwise each constant argument compiles another copy.
     dispatcher.get_call_template = lambda given, named: template(
-        tuple(map(types.unliteral, given)), named
+        tuple(map(unliteral, given)), named
     )
     return dispatcher
 

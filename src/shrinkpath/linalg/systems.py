@@ -12,8 +12,8 @@ from shrinkpath.linalg.cholesky import (
     inverse_diagonal,
     solve_transposed,
 )
+from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.linalg.kernel import kernel
-from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 from shrinkpath.linalg.threads import parallel_map
 
 _PANEL = 4 * INVERTED_AT_ONCE

@@ -134,6 +134,15 @@ def parallel_map(
     return results
 
 
+def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, none of them None. Each is made while the caller works on the last."""
+    with ThreadPoolExecutor(1, "shrinkpath") as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
 def _run(function: Callable[[Item], Result], item: Item) -> Result:
     checkpoint()
     return function(item)

@@ -48,20 +48,28 @@ class ComponentMethod(Method):
 
     @abstractmethod
     def directions(self, design: Design, count: int) -> Directions:
-        """Up to `count`, where the design's spectrum makes Z diagonal."""
+        """Up to `count`, of Z or, if it `decomposes`, of the diagonal matrix of its spectrum."""
+
+    def decomposes(self, design: Design, count: int) -> bool:
+        return True
 
     @abstractmethod
     def signs(self, weights: Matrix, gains: Matrix) -> Vector:
         """What fixes the sign of each component."""
 
     def components(self, design: Design, count: int) -> Components:
-        spectrum = design.spectrum
         weights, scores, mixing, gains = self.directions(design, count)
-        loadings = scores * spectrum.singular
-        left = np.diag(spectrum.singular**2) - loadings.T @ loadings
+        if self.decomposes(design, count):
+            spectrum = design.spectrum
+            loadings = scores * spectrum.singular
+            left = np.diag(spectrum.singular**2) - loadings.T @ loadings
+            left *= count < len(left)
+            weights, loadings = np.split(spectrum.expand(design, np.vstack((weights, loadings))), 2)
+        else:
+            loadings = design.correlate(scores)
+            left = design.gram - loadings.T @ loadings
         moments = max(float(left.trace()), 0.0), float(np.vdot(left, left))
 
-        weights, loadings = np.split(spectrum.expand(design, np.vstack((weights, loadings))), 2)
         signs = self.signs(weights, gains)[:, None]
         precision = mixing.diagonal()[:, None] * signs
         return Components(
@@ -118,8 +126,14 @@ def counts_reached(available: int, values: Vector | None) -> Indices:
 
 def share_explained(design: Design, variances: Vector) -> Vector:
     """Of the variance of the columns, by none of the components, by the first, and so on."""
-    singular = design.spectrum.singular
-    return np.append(0.0, variances.cumsum() / (singular @ singular))
+    return np.append(0.0, variances.cumsum() / total_variance(design))
+
+
+def total_variance(design: Design) -> float:
+    """Of the columns."""
+    if design.has_spectrum:
+        return float(design.spectrum.singular @ design.spectrum.singular)
+    return design.gram.trace()
 
 
 def sign_of_largest(rows: Matrix) -> Vector:

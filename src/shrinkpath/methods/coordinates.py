@@ -46,8 +46,10 @@ class Coordinates:
 
     def of_changes(self, changes: Matrix) -> Matrix:
         """How far these changes to the user's columns move a row."""
-        moves = changes[:, self.others] @ self.loadings
-        moves[:, : len(self.columns)] += changes[:, self.columns] / self.scale
+        moves = np.zeros((len(changes), self.loadings.shape[1]))
+        np.divide(changes.take(self.columns, axis=1), self.scale, out=moves[:, : len(self.columns)])
+        if len(self.others):
+            moves += changes[:, self.others] @ self.loadings
         return moves
 
     def in_user_order(self, by_column: Matrix) -> Matrix:

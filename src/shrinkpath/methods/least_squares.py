@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg import systems
-from shrinkpath.linalg.arrays import Vector
-from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
+from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
+from shrinkpath.linalg.factor import back_substitute
+from shrinkpath.linalg.kernel import kernel
 from shrinkpath.methods.path import LeftOut, Method, Path
 from shrinkpath.methods.ridge import SMALLEST_FACTORED, Ridge
 
@@ -30,12 +31,19 @@ class LeastSquares(Method):
             return _smallest_exact_fit(design) or Ridge().path(design, _NO_PENALTY)
         columns, _, rotated = design.ordered_factor
         rank, responses = len(columns), rotated[:, design.p :]
-        coef = solve_triangular(rotated[:rank, :rank], responses[:rank], check_finite=False).T
+        coef = responses[:rank].T.copy()
+        _back_substitute(rotated, coef)
         error = np.array([(responses[rank:] ** 2).sum()])
         return Path(_NO_PENALTY, columns, coef[None], error, np.array([float(rank)]))
 
     def leave_one_out(self, design: Design, values: Vector) -> LeftOut:
         return Ridge().leave_one_out(design, _NO_PENALTY)
+
+
+@kernel
+def _back_substitute(triangle: Matrix, rows: Matrix) -> None:
+    for i in range(len(rows)):
+        back_substitute(triangle, rows.shape[1], rows[i])
 
 
 def _smallest_exact_fit(design: Design) -> Path | None:

@@ -35,6 +35,8 @@ class Path:
     """Secondary parameters that this path holds fixed, such as `l1_ratio`."""
     cut_short: bool = False
     """Whether further fits exist, but a work budget ran out before them."""
+    by_rows: bool = False
+    """Whether `coef` is yet to be multiplied by Z. Only `fold_paths` may leave it so."""
 
     def take(self, rows: Indices) -> "Path":
         return replace(

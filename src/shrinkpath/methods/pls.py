@@ -26,6 +26,7 @@ from shrinkpath.methods.components import (
 )
 from shrinkpath.methods.l1.problem import NOISE
 from shrinkpath.methods.path import Path
+from shrinkpath.methods.ridge import SMALLEST_FACTORED
 
 # Two passes over the rows for each component beat a decomposition while they stay in the cache.
 _MOST_CACHED_CELLS = 2**17
@@ -39,37 +40,45 @@ _DIAGONAL = np.empty((0, 0))
 
 @dataclass(frozen=True)
 class PartialLeastSquares(ComponentMethod):
+    defers_df: bool = False
+    """Whether a path may leave its df as NaN, where nothing else needs a decomposition."""
+
     def path(self, design: Design, values: Vector | None = None) -> Path:
-        spectrum = design.spectrum
-        found = self.directions(design, self._wanted(design, values))
+        count = self._wanted(design, values)
+        found, diagonal = self.directions(design, count), self.decomposes(design, count)
         counts = counts_reached(len(found.gains), values)
-        residuals = spectrum.projection - _accumulate(found.gains, found.scores)[counts]
-        variances = found.scores**2 @ spectrum.singular**2
-        return Path(
-            counts.astype(float),
-            np.arange(design.p),
-            _spectral_coefficients(design, found, counts),
-            spectrum.leftover.sum() + (residuals**2).sum(axis=(1, 2)),
-            _degrees_of_freedom(design, len(found.gains))[counts],
-            {"x_explained": share_explained(design, variances)[counts]},
-        )
+        fitted = _accumulate(found.gains, found.scores)[counts]
+        if diagonal:
+            spectrum = design.spectrum
+            error = spectrum.leftover.sum() + ((spectrum.projection - fitted) ** 2).sum(axis=(1, 2))
+            variances = found.scores**2 @ spectrum.singular**2
+            df = degrees_of_freedom(design, len(found.gains))[counts]
+        else:
+            error = ((design.Y - fitted) ** 2).sum(axis=(1, 2))
+            variances = (design.correlate(found.scores) ** 2).sum(axis=1)
+            df = np.full(len(counts), np.nan)
+        coef = _coefficients(design, found, counts, diagonal)
+        details = {"x_explained": share_explained(design, variances)[counts]}
+        return Path(counts.astype(float), np.arange(design.p), coef, error, df, details)
 
     def fold_paths(self, design: Design, values: Vector) -> list[Path]:
         count, m = self._wanted(design, values), design.Y.shape[1]
         costly = m * design.p > _MOST_CACHED_CELLS and count * _ROWS_PER_COMPONENT > m
-        if design.has_spectrum or (costly and design.p > m) or isinstance(design, SparseDesign):
-            found = self.directions(design, count)
-            counts = counts_reached(len(found.gains), values)
-            coef = _spectral_coefficients(design, found, counts)
-        else:
-            found = _extract(design.Z, design.basis.norms, design.floor, design.Y, design, count)
-            counts = counts_reached(len(found.gains), values)
-            coef = _times(_accumulate(found.gains, found.mixing)[counts], found.weights)
+        diagonal = (
+            design.has_spectrum or (costly and design.p > m) or isinstance(design, SparseDesign)
+        )
+        found = _directions(design, count, diagonal)
+        counts = counts_reached(len(found.gains), values)
+        coef = _coefficients(design, found, counts, diagonal)
         unknown = np.full(len(counts), np.nan)
         return [Path(counts.astype(float), np.arange(design.p), coef, unknown, unknown)]
 
+    def decomposes(self, design: Design, count: int) -> bool:
+        few = design.p >= max(SMALLEST_FACTORED, 4 * count)
+        return design.has_spectrum or not (self.defers_df and design.well_conditioned and few)
+
     def directions(self, design: Design, count: int) -> Directions:
-        return _extract_diagonal(design, design.spectrum.projection, count)
+        return _directions(design, count, self.decomposes(design, count))
 
     def signs(self, weights: Matrix, gains: Matrix) -> Vector:
         return sign_of_largest(gains)
@@ -87,14 +96,22 @@ def _times(stack: Stack, matrix: Matrix) -> Stack:
     return (stack.reshape(m * responses, k) @ matrix).reshape(m, responses, matrix.shape[1])
 
 
-def _spectral_coefficients(design: Design, found: Directions, counts: Indices) -> Stack:
+def _directions(design: Design, count: int, diagonal: bool) -> Directions:
+    if diagonal:
+        return _extract_diagonal(design, design.spectrum.projection, count)
+    return _extract(design.Z, design.basis.norms, design.floor, design.Y, design, count)
+
+
+def _coefficients(design: Design, found: Directions, counts: Indices, diagonal: bool) -> Stack:
     coordinates = _times(_accumulate(found.gains, found.mixing)[counts], found.weights)
+    if not diagonal:
+        return coordinates
     m, responses, rank = coordinates.shape
     coef = design.spectrum.expand(design, coordinates.reshape(m * responses, rank))
     return coef.reshape(m, responses, design.p)
 
 
-def _degrees_of_freedom(design: Design, count: int) -> Vector:
+def degrees_of_freedom(design: Design, count: int) -> Vector:
     """Stein's estimate, the sum of d fitted / d y, for 0 to `count` components of one response.
 
     The residual is Q(ZZ') y for the polynomial Q that makes it orthogonal to the scores T.

@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.conditioning import safe_cholesky
 from shrinkpath.linalg.lazy import lazy
-from shrinkpath.linalg.qr import safe_cholesky
 from shrinkpath.linalg.threads import checkpoint
 from shrinkpath.methods.elastic_net import ElasticNet
 from shrinkpath.methods.l1.problem import NOISE, Fits

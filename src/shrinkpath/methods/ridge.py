@@ -9,9 +9,10 @@ from scipy.optimize import brentq
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.leverage import RowScores, map_row_scores
+from shrinkpath.design.wide import WideDesign
 from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
-from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
+from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid, require_room
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
@@ -41,6 +42,17 @@ class Ridge(Method):
         coef, error, df = self._by_cholesky(design, values) or self._by_spectrum(design, values)
         settings = {"l1_ratio": 0.0} if self.per_weight else {}
         return Path(values, np.arange(design.p), coef, error, df, {}, settings)
+
+    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+        """Wide data has far fewer held-out rows to predict than coefficients to hold."""
+        if not isinstance(design, WideDesign) or len(values) == 1:
+            return self.paths(design, values)
+        spectrum, unknown = design.spectrum, np.full(len(values), np.nan)
+        if spectrum.left is None or spectrum.right is not None:
+            return self.paths(design, values)
+        retained = self._shrinkage(design, values)[0]
+        coef = retained[:, None] * (spectrum.projection / spectrum.singular**2) @ spectrum.left.T
+        return [Path(values, np.arange(design.p), coef, unknown, unknown, by_rows=True)]
 
     def _by_cholesky(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector] | None:
         """One penalty needs no decomposition, which costs five to ten times as much."""

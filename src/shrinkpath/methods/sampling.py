@@ -33,7 +33,7 @@ class Sampling:
     def of(cls, design: Design) -> "Sampling":
         independent, dependent, rotated = design.ordered_factor
         basis, order = design.basis, np.concatenate((independent, dependent))
-        units = np.sqrt(design.weight) * np.append(basis.scale[order], np.ones(len(design.Y)))
+        units = np.sqrt(design.weight) * np.concatenate((basis.scale[order], [1.0] * len(design.Y)))
         return cls(
             basis.columns[order],
             rotated[: len(independent)] * units,

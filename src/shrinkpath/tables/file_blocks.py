@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from shrinkpath.linalg.progress import stage
+from shrinkpath.linalg.threads import one_ahead
 from shrinkpath.tables.blocks import Block, Blocks
 from shrinkpath.tables.files import NoRows, Sheet, note_layout
 from shrinkpath.tables.interpret import Selection, Styles
@@ -136,7 +137,7 @@ class _TextBlocks(FileBlocks):
 
     def _frames_of(self, path: Path, styles: Styles) -> Iterator[tuple[Sheet, pl.DataFrame]]:
         earlier, notes = Earlier(), []
-        for piece, sheet, is_last in self.files.pieces(path):
+        for piece, sheet, is_last in one_ahead(self.files.pieces(path)):
             self._require_header(piece, sheet)
             first_row = piece.layout.first_row
             n_blank = sheet.row_numbers[-1] + 1 - first_row - earlier.n_rows - sheet.cells.height

@@ -179,7 +179,8 @@ class TextFiles:
 def _whole_rows(file: BinaryIO, size: int) -> bytes:
     """At least `size` bytes unless the file ends, up to a line end that is not inside quotes."""
     parts = [file.read(size)]
-    quotes, room = parts[0].count(b'"'), _MOST_GROWTH * size
+    # Finding that there is no quote is many times faster than counting none.
+    quotes, room = parts[0].count(b'"') if b'"' in parts[0] else 0, _MOST_GROWTH * size
     while line := file.readline(room):
         parts.append(line)
         quotes, room = quotes + line.count(b'"'), room - len(line)

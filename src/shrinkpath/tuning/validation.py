@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup
 from shrinkpath.design.dataset import Dataset, Part
-from shrinkpath.linalg.arrays import Stack, Vector
+from shrinkpath.linalg.arrays import Indices, Stack, Vector
 from shrinkpath.linalg.progress import tracked_map
+from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.path import Method, Path
 from shrinkpath.tuning.criteria import exact_fit_error
 from shrinkpath.tuning.folds import Split, partition, units
@@ -41,8 +42,22 @@ def map_splits(
 
 def held_out_error(dataset: Dataset, design: Design, path: Path, test: Part) -> Vector:
     """The mean squared error on `test` of each fit of `path`."""
+    if path.by_rows:
+        return _squared_errors_by_rows(design, path, dataset.rows(test)) / dataset.weight(test)
     models = design.basis.restore(path.columns, path.coef)
     return dataset.squared_errors(design, models, test) / dataset.weight(test)
+
+
+def _squared_errors_by_rows(design: Design, path: Path, rows: Indices) -> Vector:
+    """Predict from the products of these rows with the design's."""
+    sample, coordinates, total = design.sample, Coordinates.of(design), np.zeros(len(path.coef))
+    kept, coef, intercept = design.basis.restore(path.columns[:0], path.coef[:1, :, :0])
+    for some in np.array_split(rows, -(-len(rows) // max(design.n // 8, 1))):
+        X = sample.block(some)
+        left = sample.Y[some] - intercept - X[:, kept] @ coef[0].T
+        products = design.combine(coordinates.of_rows(X)[:, : design.p])
+        total += ((left.T - path.coef @ products.T) ** 2).sum(axis=1) @ sample.weights_of(some)
+    return total
 
 
 def fold_errors(

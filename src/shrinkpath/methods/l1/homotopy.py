@@ -16,6 +16,7 @@ import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.cholesky import cholesky
+from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.linalg.factor import (
     add_multiple,
     add_rows,
@@ -28,7 +29,6 @@ from shrinkpath.linalg.factor import (
     unexplained,
 )
 from shrinkpath.linalg.kernel import kernel, subroutine
-from shrinkpath.linalg.qr import LARGEST_SAFE_CONDITION
 from shrinkpath.linalg.threads import checkpoint
 from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, WorkingSet
 

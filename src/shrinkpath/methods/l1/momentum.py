@@ -6,6 +6,7 @@ large designs that are close to orthogonal. It ends when the optimality conditio
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
@@ -16,7 +17,7 @@ from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.threads import checkpoint, parallel_map
 from shrinkpath.methods.l1.problem import ITERATED_TOLERANCE, Fits, Penalty, Solution, miss
 
-_LANCZOS_STEPS = 12
+_LANCZOS_STEPS, _STEPS_PER_ESTIMATE = 12, 4
 _FEWEST_STEPS = 12
 # A matrix product multiplies about this many times faster than the sweeps of the exact solvers.
 _PRODUCT_SPEEDUP = 8
@@ -34,10 +35,10 @@ def iterate_path(design: Design, penalty: Penalty, alphas: Vector) -> Solution |
     budget = _PRODUCT_SPEEDUP * exact / (len(alphas) + 8) / design.p**2
     if budget < _FEWEST_STEPS:
         return None
-    low, high = _eigenvalue_range(gram, norms)
-    momentum = ((math.sqrt(high) - math.sqrt(low)) / (math.sqrt(high) + math.sqrt(low))) ** 2
-    if momentum ** (budget / 2) > ITERATED_TOLERANCE:
-        return None
+    for low, high in _eigenvalue_ranges(gram, norms):
+        momentum = ((math.sqrt(high) - math.sqrt(low)) / (math.sqrt(high) + math.sqrt(low))) ** 2
+        if momentum ** (budget / 2) > ITERATED_TOLERANCE:
+            return None
 
     steps = 4 / ((math.sqrt(high) + math.sqrt(low)) * norms) ** 2
     tolerance = ITERATED_TOLERANCE * math.sqrt(design.variance[0]) * norms
@@ -68,8 +69,8 @@ def iterate_path(design: Design, penalty: Penalty, alphas: Vector) -> Solution |
     return Solution(np.arange(design.p), Fits.without_slopes(alphas, coef), error, df)
 
 
-def _eigenvalue_range(gram: Matrix, norms: Vector) -> tuple[float, float]:
-    """Of the Gram matrix at unit diagonal, by Lanczos, whose estimates lie a little inside."""
+def _eigenvalue_ranges(gram: Matrix, norms: Vector) -> Iterator[tuple[float, float]]:
+    """Of the Gram matrix at unit diagonal, by Lanczos, whose estimates widen from the inside."""
     vector = np.cos(np.arange(len(gram)) ** 2)
     vector, previous = vector / np.linalg.norm(vector), np.zeros(len(gram))
     diagonal: list[float] = []
@@ -80,9 +81,10 @@ def _eigenvalue_range(gram: Matrix, norms: Vector) -> tuple[float, float]:
         image -= diagonal[-1] * vector
         beside.append(float(np.linalg.norm(image)))
         vector, previous = image / (beside[-1] or 1.0), vector
-    values = eigvalsh_tridiagonal(diagonal, beside[1:-1])
-    margin = 0.03 * (values[-1] - values[0])
-    return max(values[0] - margin, values[0] / 2, 1e-12), values[-1] + margin
+        if len(diagonal) % _STEPS_PER_ESTIMATE == 0 or beside[-1] <= 1e-8:
+            values = eigvalsh_tridiagonal(diagonal, beside[1:-1])
+            margin = 0.03 * (values[-1] - values[0])
+            yield max(values[0] - margin, values[0] / 2, 1e-12), values[-1] + margin
 
 
 @kernel

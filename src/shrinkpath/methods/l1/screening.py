@@ -1,5 +1,6 @@
 """Solve wide problems on a few columns at a time, and prove that the rest stay out."""
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -45,7 +46,7 @@ def solve_path(
     """Run `solver` until it has `count` solutions or, if `ends_at_zero`, reaches alpha 0."""
     if not is_screened(design):
         chosen = WorkingSet(design)
-        return Solution(chosen.columns, *solver(chosen, start, 0, np.iinfo(np.int64).max, count))
+        return Solution(chosen.columns, *solver(chosen, start, 0, sys.maxsize, count))
 
     screen = screen_for(design, penalty)
     active = np.flatnonzero((start.signs != 0) | (penalty.factors == 0))

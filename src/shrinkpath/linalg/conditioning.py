@@ -1,10 +1,9 @@
-"""Whole-matrix triangular factors."""
+"""Whether cross-products keep enough digits, and their factor if they do."""
 
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.blas import (
-    householder_qr,
     reciprocal_condition,
 )
 from shrinkpath.linalg.cholesky import cholesky
@@ -12,17 +11,6 @@ from shrinkpath.linalg.kernel import kernel
 
 # Squaring a matrix whose Gram matrix has this condition number still leaves nine digits.
 LARGEST_SAFE_CONDITION = 1e7
-_PANEL = 32
-
-
-def triangle(rows: Matrix) -> Matrix:
-    """The R of a QR factorisation of `rows`, which has at most as many rows as columns."""
-    columns = np.array(rows.T, order="C")
-    size = min(rows.shape)
-    panel = min(_PANEL, size)
-    if size:
-        _householder_qr(columns, panel, np.empty(panel * size), np.empty(panel * len(columns)))
-    return np.triu(columns[:, :size].T).copy(order="C")
 
 
 def safe_cholesky(
@@ -38,11 +26,6 @@ def safe_cholesky(
     work, integers = np.empty(3 * size + 1), np.empty(size + 1, dtype=np.int64)
     reciprocal = _scale_and_factor(gram, order, factors, scaled, rows, work, integers)
     return (scaled, rows) if reciprocal * LARGEST_SAFE_CONDITION > 1 else None
-
-
-@kernel
-def _householder_qr(columns: Matrix, panel: int, reflectors: Vector, work: Vector) -> None:
-    householder_qr(columns, panel, reflectors, work)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""One penalty on large data, or none, is solved without a decomposition."""
+"""The shortcuts of ridge and least squares on large data equal the plain way."""
 
 import pickle
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.model_selection import KFold
 from truth import standardised
 
 import shrinkpath as sp
@@ -77,3 +78,21 @@ def test_the_smallest_exact_fit_of_nearly_equal_rows(shape, gap, fit_intercept, 
     assert model.rank_ == rank
     tolerance = max(1e-9, 1e-15 * singular[0] / singular[rank - 1])
     assert_allclose(model.coef_ * scale, coef, atol=tolerance * np.abs(coef).max(), rtol=0)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"keep": [4]}, {"fit_intercept": False}, {"penalty_factor": np.arange(4000) % 3 + 0.5}],
+    ids=["plain", "keep", "no intercept", "factors"],
+)
+def test_wide_folds_scored_by_rows_equal_refits(options):
+    X, Y = data(60, 4000, responses=[2])
+    X[:45, 7] = 1.0
+    weights, alphas = 1 + np.arange(60) % 3, [1e5, 300.0, 1e-3]
+    splits = list(KFold(4).split(X))
+    model = sp.Ridge(alphas=alphas, cv=splits, **options).fit(X, Y, weights)
+    errors = np.zeros(3)
+    for train, test in splits:
+        path = sp.Ridge(alphas=alphas, **options).path(X[train], Y[train], weights[train])
+        errors += weights[test] @ ((path.predict(X[test]) - Y[test, None]) ** 2).sum(axis=2)
+    assert_allclose(model.cv_.mean, errors / weights.sum(), rtol=1e-10)
