@@ -99,7 +99,7 @@ class Design(ABC):
     @lazy
     def variance(self) -> Vector:
         """(responses,): the error of the model with no free column."""
-        return np.einsum("ij,ij->i", self.Y, self.Y)
+        return np.vecdot(self.Y, self.Y)
 
     @lazy
     def short_gram(self) -> Matrix:

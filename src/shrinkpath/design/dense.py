@@ -10,8 +10,7 @@ from shrinkpath.design.basis import Basis, Setup, choose_basis
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.summary import Summary
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.conditioning import safe_cholesky
-from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.conditioning import rescaled, safe_cholesky
 
 _NO_GAPS = np.empty(0)
 
@@ -61,30 +60,18 @@ def from_cross_products(summary: Summary, sample: Sample, setup: Setup) -> Dense
     if len(basis.references):
         redundant = np.isin(order, basis.references)
         last = np.argsort(redundant, kind="stable")
-        found = safe_cholesky(summary.matrix, order[last], factors[last], int((~redundant).sum()))
-        if found:
-            back = np.argsort(last)
-            found = found[0][np.ix_(back, back)], found[1][:, back]
+        rows = safe_cholesky(summary.matrix, order[last], factors[last], int((~redundant).sum()))
+        rows = None if rows is None else rows[:, np.argsort(last)]
     else:
-        found = safe_cholesky(summary.matrix, order, factors, len(order))
-    if not found:
+        rows = safe_cholesky(summary.matrix, order, factors, len(order))
+    if rows is None:
         return None
 
-    gram, rows = found
     Y = (rows[:, p:] * basis.response_norms).T
     design = DenseDesign(sample, setup, basis, summary, rows[:, :p] * basis.norms, Y)
-    design.gram = np.empty((p, p))
-    _rescale(gram, basis.norms, design.gram)
+    design.gram = rescaled(summary.matrix, basis.columns, factors[:p] * basis.norms)
     design.well_conditioned = True
     return design
-
-
-@kernel
-def _rescale(gram: Matrix, norms: Vector, scaled: Matrix) -> None:
-    for i in range(len(norms)):
-        source, target = gram[i], scaled[i]
-        for j in range(len(norms)):
-            target[j] = source[j] * (norms[i] * norms[j])
 
 
 def _prepare(summary: Summary, sample: Sample, setup: Setup) -> tuple[Summary, Basis]:

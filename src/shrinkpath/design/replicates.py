@@ -75,8 +75,8 @@ def _factor_cells(dataset: Dataset) -> list[Summary]:
     ):
         p, squares = len(cell.origin) - 1, cell.matrix.diagonal()
         norms = np.sqrt(np.where(squares > 0, squares, 1.0))
-        if found := safe_cholesky(cell.matrix, np.arange(p + 1), 1 / norms, p):
-            factor = np.vstack((found[1] * norms, np.zeros(p + 1)))
+        if (found := safe_cholesky(cell.matrix, np.arange(p + 1), 1 / norms, p)) is not None:
+            factor = np.vstack((found * norms, np.zeros(p + 1)))
             factor[p, p] = math.sqrt(max(squares[p] - factor[:, p] @ factor[:, p], 0.0))
             cells.append(replace(cell, matrix=factor, factored=True))
         else:

@@ -6,6 +6,8 @@ from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.routines import HEIGHT, add_product, factor_block, substitute
 
 INVERTED_AT_ONCE = 24
+# What a panel of rows needs from this many rows above it stays in the cache.
+PANEL, _DEPTH = 4 * INVERTED_AT_ONCE, 128
 
 
 @subroutine
@@ -35,10 +37,16 @@ def solve_transposed(
 
     The rows above are solved already. The first `zeros` of them count as zero, and are not read.
     """
-    for top in range(start, size, HEIGHT):
-        bottom = min(top + HEIGHT, size)
-        add_product(values, triangle[zeros:top], values[zeros:top], -1.0, top, bottom, first, stop)
-        substitute(triangle, values, top, bottom, first, stop)
+    for panel in range(start, size, PANEL):
+        end = min(panel + PANEL, size)
+        for above in range(zeros, panel, _DEPTH):
+            below = min(above + _DEPTH, panel)
+            known = values[above:below]
+            add_product(values, triangle[above:below], known, -1.0, panel, end, first, stop)
+        for top in range(panel, end, HEIGHT):
+            bottom, known = min(top + HEIGHT, end), values[panel:top]
+            add_product(values, triangle[panel:top], known, -1.0, top, bottom, first, stop)
+            substitute(triangle, values, top, bottom, first, stop)
 
 
 @subroutine

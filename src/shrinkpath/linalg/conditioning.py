@@ -7,51 +7,58 @@ from shrinkpath.linalg.blas import (
     reciprocal_condition,
 )
 from shrinkpath.linalg.cholesky import cholesky
-from shrinkpath.linalg.kernel import kernel
+from shrinkpath.linalg.factor import fill
+from shrinkpath.linalg.kernel import kernel, subroutine
 
 # Squaring a matrix whose Gram matrix has this condition number still leaves nine digits.
 LARGEST_SAFE_CONDITION = 1e7
 
 
-def safe_cholesky(
-    gram: Matrix, order: Indices, factors: Vector, size: int
-) -> tuple[Matrix, Matrix] | None:
-    """Reorder and rescale `gram`, and factor it if its leading block is well conditioned.
+def safe_cholesky(gram: Matrix, order: Indices, factors: Vector, size: int) -> Matrix | None:
+    """`size` rows whose Gram matrix is `rescaled(gram, order, factors)`, if that is safe.
 
-    Columns past `size` must depend on the leading ones. Returns the new Gram matrix and `size`
-    rows that reproduce it.
+    The first `size` columns must be well conditioned, and the others must depend on them.
     """
-    width = len(order)
-    scaled, rows = np.empty((width, width)), np.empty((size, width))
+    rows = np.empty((size, len(order)))
     work, integers = np.empty(3 * size + 1), np.empty(size + 1, dtype=np.int64)
-    reciprocal = _scale_and_factor(gram, order, factors, scaled, rows, work, integers)
-    return (scaled, rows) if reciprocal * LARGEST_SAFE_CONDITION > 1 else None
+    reciprocal = _scale_and_factor(gram, order, factors, rows, work, integers)
+    return rows if reciprocal * LARGEST_SAFE_CONDITION > 1 else None
+
+
+def rescaled(gram: Matrix, order: Indices, factors: Vector) -> Matrix:
+    """The Gram matrix of the columns in `order`, each times its factor."""
+    result = np.empty((len(order), len(order)))
+    _rescale(gram, order, factors, result)
+    return result
+
+
+@kernel
+def _rescale(gram: Matrix, order: Indices, factors: Vector, result: Matrix) -> None:
+    for i in range(len(order)):
+        _rescale_row(gram, order, factors, i, result[i])
 
 
 @kernel
 def _scale_and_factor(
-    gram: Matrix,
-    order: Indices,
-    factors: Vector,
-    scaled: Matrix,
-    rows: Matrix,
-    work: Vector,
-    integers: Indices,
+    gram: Matrix, order: Indices, factors: Vector, rows: Matrix, work: Vector, integers: Indices
 ) -> float:
-    """Fill `scaled` and `rows`. Returns the reciprocal condition number, or 0 if singular."""
+    """Fill `rows`. Returns the reciprocal condition number, or 0 if singular."""
     size, width = rows.shape
     norm = 0.0
-    for i in range(width):
-        source, target = gram[order[i]], scaled[i]
-        for j in range(width):
-            target[j] = source[np.uint64(order[j])] * (factors[i] * factors[j])
-        if i < size:
-            total = 0.0
-            for j in range(size):
-                total += abs(target[j])
-            norm = max(norm, total)
-            for j in range(width):
-                rows[i, j] = target[j] if j >= i else 0.0
+    for i in range(size):
+        row, total = rows[i], 0.0
+        _rescale_row(gram, order, factors, i, row)
+        for j in range(size):
+            total += abs(row[j])
+        norm = max(norm, total)
+        fill(row[:i], 0.0)
     if size == 0 or not cholesky(rows, 0, size, width):
         return 0.0
     return reciprocal_condition(rows, size, norm, work, integers)
+
+
+@subroutine
+def _rescale_row(gram: Matrix, order: Indices, factors: Vector, i: int, target: Vector) -> None:
+    source, factor = gram[order[i]], factors[i]
+    for j in range(len(order)):
+        target[j] = source[np.uint64(order[j])] * (factor * factors[j])

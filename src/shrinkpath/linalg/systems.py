@@ -7,7 +7,7 @@ from scipy.linalg.lapack import dlange, dpocon, dpotrs
 
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.cholesky import (
-    INVERTED_AT_ONCE,
+    PANEL,
     cholesky,
     inverse_diagonal,
     solve_transposed,
@@ -15,8 +15,6 @@ from shrinkpath.linalg.cholesky import (
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.threads import parallel_map
-
-_PANEL = 4 * INVERTED_AT_ONCE
 
 
 def factor(matrix: Matrix, least: float = 0.0) -> float:
@@ -28,8 +26,8 @@ def factor(matrix: Matrix, least: float = 0.0) -> float:
     size, total = len(matrix), float(matrix.trace())
     safe = total < least * LARGEST_SAFE_CONDITION
     norm = total if safe else dlange("1", matrix.T)
-    for top in range(0, size, _PANEL):
-        if not _factor_panel(matrix, top, min(top + _PANEL, size)):
+    for top in range(0, size, PANEL):
+        if not _factor_panel(matrix, top, min(top + PANEL, size)):
             return math.inf
     reciprocal = least / total if safe else dpocon(matrix.T, norm, "L")[0]
     return 1 / reciprocal if reciprocal > 0 else math.inf
@@ -45,17 +43,17 @@ def trace_of_inverse(triangle: Matrix) -> float:
     size, diagonal = len(triangle), np.empty(len(triangle))
 
     def task(start: int) -> None:
-        _invert(triangle, start, diagonal[start : start + _PANEL], np.empty((size, _PANEL)))
+        _invert(triangle, start, diagonal[start : start + PANEL], np.empty((size, PANEL)))
 
-    parallel_map(task, range(0, size, _PANEL), size**3 / 6)
+    parallel_map(task, range(0, size, PANEL), size**3 / 6)
     return float(diagonal.sum())
 
 
 def _factor_panel(matrix: Matrix, top: int, bottom: int) -> bool:
     if not _factor_rows(matrix, top, bottom):
         return False
-    firsts = range(bottom, len(matrix), _PANEL)
-    work = len(firsts) * _PANEL**2 * bottom
+    firsts = range(bottom, len(matrix), PANEL)
+    work = len(firsts) * PANEL**2 * bottom
     parallel_map(lambda first: _solve_rows(matrix, top, bottom, first), firsts, work)
     return True
 
@@ -67,7 +65,7 @@ def _factor_rows(matrix: Matrix, top: int, bottom: int) -> bool:
 
 @kernel
 def _solve_rows(matrix: Matrix, top: int, bottom: int, first: int) -> None:
-    solve_transposed(matrix, matrix, 0, top, bottom, first, min(first + _PANEL, len(matrix)))
+    solve_transposed(matrix, matrix, 0, top, bottom, first, min(first + PANEL, len(matrix)))
 
 
 @kernel

@@ -102,8 +102,7 @@ class _Supports:
             return coef, int(np.count_nonzero(coef))
         if k <= self.design.rank_bound and self.Z.shape[1] <= _WIDEST_GRAM * len(self.y):
             order, factors = np.append(support, len(self.norms)), np.append(1 / norms, 1.0)
-            if found := safe_cholesky(self._gram, order, factors, k):
-                rows = found[1]
+            if (rows := safe_cholesky(self._gram, order, factors, k)) is not None:
                 return solve_triangular(rows[:, :k], rows[:, k], check_finite=False), k
         tolerance = (self.floor[support] / norms).max()
         coef, _, rank, _ = lstsq(

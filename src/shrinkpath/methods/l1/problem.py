@@ -151,17 +151,17 @@ class WorkingSet:
     def errors(self, coef: Matrix) -> Vector:
         """The mean squared residual of each row of `coef`."""
         residuals = self.residuals(coef)
-        return np.einsum("ij,ij->i", residuals, residuals)
+        return np.vecdot(residuals, residuals)
 
     def gradients_and_errors(self, coef: Matrix) -> tuple[Matrix, Vector]:
         """For each row of `coef`, every column's product with the residual, and the residual's."""
         if self.by_gram:
             gradients = self.correlation - coef @ self.gram
-            explained = np.einsum("ij,ij->i", coef, gradients) + coef @ self.correlation
+            explained = np.vecdot(coef, gradients) + coef @ self.correlation
             return gradients, self.y_norm**2 - explained
         residuals = self.residuals(coef)
         gradients = residuals @ (self.design.Z if self.complete else self.vectors.T)
-        return gradients, np.einsum("ij,ij->i", residuals, residuals)
+        return gradients, np.vecdot(residuals, residuals)
 
 
 @kernel
