@@ -31,6 +31,7 @@ SIMULATED = {
     "tiny": Shape(100, 10),
     "long": Shape(1_000_000, 20),
     "even": Shape(2_000, 2_000),
+    "broad": Shape(20_000, 2_000),
     "huge": Shape(500, 200_000),
     "collinear": Shape(20_000, 200, rho=0.99999),  # takes the QR route
     "dense": Shape(5_000, 500, true=500),

@@ -121,9 +121,9 @@ JOBS = [
         )
         for data in ["tiny", "long", "gasoline"]
     ),
-    *(fixed_job("Lasso, fixed", "Lasso", data) for data in [*SHAPES, "mid"]),
-    *(fixed_job("Elastic net, fixed", "ElasticNet", data) for data in [*SHAPES, "mid"]),
-    *(fixed_job("Ridge, fixed", "Ridge", data) for data in [*SHAPES, "mid"]),
+    *(fixed_job("Lasso, fixed", "Lasso", data) for data in [*SHAPES, "mid", "broad"]),
+    *(fixed_job("Elastic net, fixed", "ElasticNet", data) for data in [*SHAPES, "mid", "broad"]),
+    *(fixed_job("Ridge, fixed", "Ridge", data) for data in [*SHAPES, "mid", "broad"]),
     *(fixed_job("Predict", "Lasso", data, "predict") for data in ["tiny", "long", "wide"]),
     *(
         Job("Least squares, other data", data, 2, *LEAST_SQUARES, normal_equations, "gradient")

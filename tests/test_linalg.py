@@ -40,7 +40,7 @@ def test_a_product_changes_its_own_cells_and_no_others(form):
 @pytest.mark.parametrize("form", [tiles, blas], ids=["tiles", "blas"])
 def test_cross_products_of_the_leading_rows(form):
     add_gram = callable_(form.add_gram)
-    for count, width in [*((5, width) for width in range(1, 35)), (900, 70), (30, 500)]:
+    for count, width in [*((5, width) for width in range(1, 35)), (900, 70), (30, 500), (3, 2600)]:
         rows, gram = rng.normal(size=(count + 2, width)), np.ones((width, width))
         add_gram(rows, count, 3.0, gram)
         expected = 1 + 3 * rows[:count].T @ rows[:count]
@@ -60,7 +60,7 @@ def test_turning_and_mirroring():
         assert_array_equal(matrix, expected)
 
 
-@pytest.mark.parametrize("size", [*range(1, 27), 63, 97, 200, 611])
+@pytest.mark.parametrize("size", [*range(1, 27), 63, 96, 97, 200, 611])
 def test_a_system_equals_numpy(size):
     rows, right = rng.normal(size=(2 * size + 2, size)), rng.normal(size=(2, size))
     matrix = rows.T @ rows

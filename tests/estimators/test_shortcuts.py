@@ -1,4 +1,4 @@
-"""The shortcuts of ridge and least squares on large data equal the plain way."""
+"""The shortcuts on large data give what the plain way does."""
 
 import pickle
 
@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 from truth import standardised
 
 import shrinkpath as sp
+from shrinkpath.design import dataset
 
 
 def data(n, p, responses=()):
@@ -96,3 +98,40 @@ def test_wide_folds_scored_by_rows_equal_refits(options):
         path = sp.Ridge(alphas=alphas, **options).path(X[train], Y[train], weights[train])
         errors += weights[test] @ ((path.predict(X[test]) - Y[test, None]) ** 2).sum(axis=2)
     assert_allclose(model.cv_.mean, errors / weights.sum(), rtol=1e-10)
+
+
+@pytest.fixture(scope="module")
+def broad():
+    rng = np.random.default_rng(0)
+    X = (rng.standard_normal((1700, 1500)) + rng.standard_normal((1700, 1))) * 3 + 50
+    X[:, 5], X[:, 9] = 2.0, X[:, 8] * 1e-3 + 1e-5 * rng.standard_normal(1700)
+    return X, X[:, :20] @ rng.standard_normal(20) + 5 * rng.standard_normal(1700)
+
+
+@pytest.mark.parametrize(
+    ("model", "by_rows"),
+    [
+        (sp.Lasso(0.5), True),
+        (sp.Lasso(1e3), True),
+        (sp.Lasso(0.5, keep=[30], positive=True), True),
+        (sp.Lasso(3.0, standardize=False, penalty_factor=np.arange(1500) % 3 + 0.5), True),
+        (sp.Lasso(0.5, penalty_factor=np.full(1500, np.inf)), True),
+        (sp.ElasticNet(2.0, fit_intercept=False, l1_ratio=0.99), True),
+        (sp.ElasticNet(1.0), True),
+        (sp.Lasso(0.02), False),
+    ],
+    ids=lambda value: "".join(repr(value).split())[:40],
+)
+def test_one_sparse_fit_of_many_columns_equals_that_from_cross_products(
+    broad, model, by_rows, monkeypatch
+):
+    X, y = broad
+    weights = np.arange(len(y)) % 17
+    expected = clone(model).set_params(alpha=None, alphas=[model.alpha]).path(X, y, weights)
+    summarised, summarise = [], dataset.summarise
+    monkeypatch.setattr(dataset, "summarise", lambda *a: summarised.append(1) or summarise(*a))
+    model.fit(X, y, weights)
+    assert by_rows == (not summarised)
+    assert_allclose(model.coef_, expected.coef[0], rtol=1e-8, atol=1e-10)
+    assert_allclose(model.intercept_, expected.intercept[0], rtol=1e-8)
+    assert_allclose([model.rss_, model.df_], [expected.rss[0], expected.df[0]], rtol=1e-9)

@@ -26,6 +26,8 @@ class Design(ABC):
     """Whether `gram` is at hand and, bar a factor's known dependence, keeps nine digits."""
     sample_rows: Indices | None = None
     """The sample's row behind each row of Z, unless they are compressed."""
+    most_held: int | None = None
+    """If tall data was left as rows, how many of its columns a method may hold at once."""
 
     def __init__(
         self, sample: Sample, setup: Setup, basis: Basis, Y: Matrix, n: int, weight: float

@@ -34,6 +34,7 @@ class Setup:
     """What the method needs of large sparse data.
 
     Its "columns", a few at a time; the "products" of its shorter side; or a "dense" copy if wide.
+    With "few columns" even tall dense data is left as rows, at the risk of `TooManyColumns`.
     """
     stretch: tuple[float, ...] = ()
     """If given, each column's scale is multiplied by its entry."""

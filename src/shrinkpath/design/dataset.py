@@ -12,7 +12,7 @@ from shrinkpath.design.dense import from_cross_products, from_factor
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.design.summary import Summary, merge, summarise
-from shrinkpath.design.wide import WideDesign
+from shrinkpath.design.wide import WideDesign, affordable_columns
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.linalg.memory import TooLarge, gigabytes, require_memory
 
@@ -104,6 +104,10 @@ class Dataset:
 
     def _build(self, part: Part, setup: Setup) -> Design:
         sample, count, p = self.sample, self.count(part), self.sample.X.shape[1]
+        if setup.needs == "few columns":
+            unsummarised = WideDesign(sample, self.rows(part), setup)
+            unsummarised.most_held = affordable_columns(count, p)
+            return unsummarised
         if sample.is_sparse and count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
             if count <= p and setup.needs == "dense" and count * p > LARGEST_DENSIFIED:
                 raise TooLarge(

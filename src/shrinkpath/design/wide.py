@@ -1,4 +1,4 @@
-"""Designs with more columns than rows, standardised block by block as they are read."""
+"""Designs with too many columns for a Gram matrix, standardised block by block as they are read."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -20,7 +20,18 @@ Result = TypeVar("Result")
 
 _BLOCK_CELLS = 2**17  # a block of columns stays in the second-level cache
 _FEWEST_BLOCK_COLUMNS = 256
+_BLOCK_ROWS = _BLOCK_CELLS // _FEWEST_BLOCK_COLUMNS
 _MOST_STRIPES = 16
+_ALL = slice(None)
+
+
+class TooManyColumns(Exception):
+    """A fit of tall data has outgrown `Design.most_held`, and should use the Gram matrix."""
+
+
+def affordable_columns(n: int, p: int) -> int:
+    """How many columns of tall data cost less to hold and multiply than the whole Gram matrix."""
+    return min(p // 3, 2 * p * p // n)
 
 
 class WideDesign(Design):
@@ -56,23 +67,26 @@ class WideDesign(Design):
             # Known already, which spares the lasso a pass over X.
             self.correlation = (covariance[basis.columns] * self._factors)[None]
 
-    def take(self, columns: Indices | slice) -> Matrix:
-        sources = self._sources[columns]
-        block = np.empty((self.n, len(sources)))
+    def take(self, columns: Indices | slice, rows: slice = _ALL) -> Matrix:
+        sources, roots = self._sources[columns], self._roots[rows]
+        block = np.empty((len(roots), len(sources)))
         origin, offset = self._origin[columns], self._offset[columns]
         factors = self._factors[columns]
-        _standardise(self._X, self._rows, self._roots, sources, origin, offset, factors, block)
+        _standardise(self._X, self._rows[rows], roots, sources, origin, offset, factors, block)
         if self._loadings is not None:
-            block -= self.kept_directions.T @ self._loadings[:, columns]
+            block -= self.kept_directions[:, rows].T @ self._loadings[:, columns]
         return block
 
     def correlate(self, vectors: Matrix) -> Matrix:
         products = np.empty((len(vectors), self.p))
-        self._by_blocks(
-            self.p,
-            len(vectors) + 8,
-            lambda at: np.matmul(vectors, self.take(at), out=products[:, at]),
-        )
+        first, *others = (slice(top, top + _BLOCK_ROWS) for top in range(0, self.n, _BLOCK_ROWS))
+
+        def task(at: slice) -> None:
+            np.matmul(vectors[:, first], self.take(at, first), out=products[:, at])
+            for rows in others:
+                products[:, at] += vectors[:, rows] @ self.take(at, rows)
+
+        self._by_blocks(self.p, len(vectors) + 8, task)
         return products
 
     def outer(self) -> Matrix:

@@ -1,14 +1,16 @@
 """The lasso and the elastic net."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.basis import Setup
+from shrinkpath.design.wide import TooManyColumns, affordable_columns
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.estimators.glmnet import describe_in_glmnet
@@ -16,7 +18,11 @@ from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import elastic_net, relaxed, ridge
 from shrinkpath.methods.path import Method
 from shrinkpath.tables.encoding import Encoding
+from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Plan
+
+# With fewer columns, or less room for a working set, the Gram matrix is quicker.
+_FEWEST_BY_ROWS, _SMALLEST_ROOM = 1500, 256
 
 
 def _shares(name: str, value: Any) -> tuple[float, ...]:
@@ -24,6 +30,14 @@ def _shares(name: str, value: Any) -> tuple[float, ...]:
     given = list(value) if np.ndim(value) == 1 else [value]
     shares = {parameters.number(name, share, high=1.0) for share in given or [given]}
     return tuple(sorted(shares, reverse=True))
+
+
+def _has_many_columns(table: Table) -> bool:
+    """Whether it is tall, can be read as it is, and has room for a working set that grows."""
+    n, p = table.X.shape
+    if not n > p >= _FEWEST_BY_ROWS or affordable_columns(n, p) < _SMALLEST_ROOM or table.stream:
+        return False
+    return table.sample().kernel_ready and not table.encoding.indicators
 
 
 @dataclass(eq=False, repr=False)
@@ -52,6 +66,16 @@ class _SparsePenalty(TunedEstimator):
         return [blend, *lines]
 
     _needs = "columns"
+
+    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
+        plan = plan or self._plan(table.encoding)
+        sparse = self.alpha and type(plan.methods[0]) is elastic_net.ElasticNet
+        if sparse and not plan.is_tuned() and _has_many_columns(table):
+            # One sparse fit needs a few passes over X, which cost less than its Gram matrix.
+            by_rows = replace(plan, setup=replace(plan.setup, needs="few columns"))
+            with suppress(TooManyColumns):
+                return super()._fit_table(table, by_rows)
+        return super()._fit_table(table, plan)
 
     def _factors(self, encoding: Encoding) -> Vector | None:
         return None if self.penalty_factor is None else encoding.per_column(self.penalty_factor)

@@ -6,8 +6,8 @@ from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.routines import HEIGHT, add_product, factor_block, substitute
 
 INVERTED_AT_ONCE = 24
-# What a panel of rows needs from this many rows above it stays in the cache.
-PANEL, _DEPTH = 4 * INVERTED_AT_ONCE, 128
+# What a panel of rows needs from this many rows and columns above it stays in the cache.
+PANEL, _DEPTH, _BREADTH = 4 * INVERTED_AT_ONCE, 128, 10 * INVERTED_AT_ONCE
 
 
 @subroutine
@@ -17,15 +17,17 @@ def cholesky(matrix: Matrix, start: int, size: int, stop: int) -> bool:
     The rows above hold R's already. Columns `size:stop` are multiplied by inverse(R'). Zeros below
     the diagonal stay zero.
     """
-    for top in range(start, size, HEIGHT):
-        bottom = min(top + HEIGHT, size)
-        add_product(matrix, matrix[:top], matrix[:top], -1.0, top, bottom, top, stop)
-        if not factor_block(matrix, top, bottom):
-            return False
-        for i in range(top, bottom):
-            for j in range(top, i):
-                matrix[i, j] = 0.0
-        substitute(matrix, matrix, top, bottom, bottom, stop)
+    for panel in range(start, size, PANEL):
+        end = min(panel + PANEL, size)
+        _subtract_above(matrix, matrix, 0, panel, end, panel, stop)
+        for top in range(panel, end, HEIGHT):
+            bottom, known = min(top + HEIGHT, end), matrix[panel:top]
+            add_product(matrix, known, known, -1.0, top, bottom, top, stop)
+            if not factor_block(matrix, top, bottom):
+                return False
+            for i in range(top, bottom):
+                fill(matrix[i, (panel if panel else top) : i], 0.0)
+            substitute(matrix, matrix, top, bottom, bottom, stop)
     return True
 
 
@@ -39,14 +41,24 @@ def solve_transposed(
     """
     for panel in range(start, size, PANEL):
         end = min(panel + PANEL, size)
-        for above in range(zeros, panel, _DEPTH):
-            below = min(above + _DEPTH, panel)
-            known = values[above:below]
-            add_product(values, triangle[above:below], known, -1.0, panel, end, first, stop)
+        _subtract_above(triangle, values, zeros, panel, end, first, stop)
         for top in range(panel, end, HEIGHT):
             bottom, known = min(top + HEIGHT, end), values[panel:top]
             add_product(values, triangle[panel:top], known, -1.0, top, bottom, first, stop)
             substitute(triangle, values, top, bottom, first, stop)
+
+
+@subroutine
+def _subtract_above(
+    triangle: Matrix, values: Matrix, zeros: int, top: int, bottom: int, first: int, stop: int
+) -> None:
+    """Take from `values[top:bottom, first:stop]` what the solved rows `zeros:top` account for."""
+    for left in range(first, stop, _BREADTH):
+        right = min(left + _BREADTH, stop)
+        for above in range(zeros, top, _DEPTH):
+            below = min(above + _DEPTH, top)
+            known = values[above:below]
+            add_product(values, triangle[above:below], known, -1.0, top, bottom, left, right)
 
 
 @subroutine

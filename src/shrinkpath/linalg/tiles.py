@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from shrinkpath.linalg import blas
 from shrinkpath.linalg.arrays import Matrix
 from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.lanes import LANES, VECTOR, broadcast
@@ -22,6 +23,8 @@ HEIGHT = LANES
 _WIDE = 3 * LANES
 # A piece of this many rows and columns stays in the second-level cache.
 _DEPTH, _BREADTH = 256, 10 * _WIDE
+# Beyond this, repacking pays.
+_WIDEST_GRAM = 2500
 
 _INDEX = ir.IntType(64)
 _LANE_NUMBERS = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
@@ -166,6 +169,9 @@ def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
 
 @subroutine
 def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
+    if rows.shape[1] > _WIDEST_GRAM:
+        blas.add_gram(rows, n_rows, factor, gram)
+        return
     pieces = 1 + n_rows // (_DEPTH + _DEPTH // 2)
     for piece in range(pieces):
         some = rows[n_rows * piece // pieces : n_rows * (piece + 1) // pieces]

@@ -21,7 +21,8 @@ _SINGLE_EPSILON = 2.0**-24
 
 
 def screen_for(design: Design, penalty: Penalty) -> "Screen":
-    return (Screen if isinstance(design, SparseDesign) else TiledScreen)(design, penalty)
+    never_copied = isinstance(design, SparseDesign) or design.most_held is not None
+    return (Screen if never_copied else TiledScreen)(design, penalty)
 
 
 class Screen:

@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.sparse import SparseDesign
+from shrinkpath.design.wide import TooManyColumns
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.l1.problem import Fit, Fits, Penalty, Solution, WorkingSet
 from shrinkpath.methods.l1.screen import screen_for
@@ -31,7 +32,8 @@ Solver = Callable[[WorkingSet, Fit, int, int, int], Batch]
 
 def is_screened(design: Design) -> bool:
     wide = design.p > max(design.rank_bound, _MOST_UNSCREENED_COLUMNS)
-    return wide or (isinstance(design, SparseDesign) and design.p > 0)
+    no_gram = isinstance(design, SparseDesign) or design.most_held is not None
+    return wide or (no_gram and design.p > 0)
 
 
 def solve_path(
@@ -57,6 +59,8 @@ def solve_path(
         candidates = max(chosen.fewest_candidates, len(active))
         promise[active] = np.inf
         size = min(len(active) + candidates, design.p)
+        if design.most_held is not None and size > design.most_held:
+            raise TooManyColumns
         chosen = working_set(design, np.argpartition(promise, -size)[-size:], chosen)
         here = Fit(last.alpha, last.coef[chosen.columns], last.signs[chosen.columns])
         entries = int(_SHARE_THAT_ENTERS * candidates)
