@@ -194,5 +194,7 @@ def test_pls_without_a_decomposition_equals_pls_with_one(options, responses, tmp
     model.fit(X[::2], y[::2]).fit(X, y, weights)
     for name in names.split():
         assert_allclose(getattr(model, name), getattr(tuned, name), rtol=1e-9, atol=1e-12)
-    model.fit(X, y, weights).save(tmp_path / "model.json")
+    model.fit(X, y).set_params(n_components=60).fit(X, y)
+    assert len(pickle.dumps(model)) < 8 * 120 * 60 * 4
+    model.set_params(n_components=3).fit(X, y, weights).save(tmp_path / "model.json")
     assert sp.load(tmp_path / "model.json").df_ == model.df_

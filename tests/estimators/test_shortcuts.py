@@ -135,3 +135,20 @@ def test_one_sparse_fit_of_many_columns_equals_that_from_cross_products(
     assert_allclose(model.coef_, expected.coef[0], rtol=1e-8, atol=1e-10)
     assert_allclose(model.intercept_, expected.intercept[0], rtol=1e-8)
     assert_allclose([model.rss_, model.df_], [expected.rss[0], expected.df[0]], rtol=1e-9)
+
+
+@pytest.mark.parametrize("model", [sp.LeastSquares(), sp.Ridge(alphas=[50, 1], criterion="loo")])
+@pytest.mark.parametrize("way", ["gaps", "slabs"])
+def test_wide_rows_that_are_summarised_in_pieces(model, way):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 700)), rng.normal(size=300)
+    if way == "gaps":
+        gaps = np.arange(300) % 9 == 0
+        plain = np.c_[np.where(gaps, X[~gaps, 0].mean(), X[:, 0]), gaps, X[:, 1:]]
+        X[gaps, 0] = np.nan
+        expected = clone(model).fit(plain, y).predict(plain)
+        assert_allclose(clone(model).set_params(missing="impute").fit(X, y).predict(X), expected)
+    else:
+        X, y = np.asfortranarray(X[:150, :400].repeat(20, axis=0)), y[:150].repeat(20)
+        found = clone(model).fit(X, y, np.arange(3000) % 20 == 0)
+        assert_allclose(found.coef_, clone(model).fit(X[::20], y[::20]).coef_, atol=1e-12)

@@ -122,7 +122,8 @@ class Dataset:
             if count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
                 return WideDesign(sample, rows, setup)
             copied = from_factor(summarise(sample, [rows], factored=True)[0], sample, setup)
-            copied.sample_rows = rows if setup.fit_intercept else None
+            # Summarising in slabs, or putting the means back, adds rows.
+            copied.sample_rows = rows if copied.Y.shape[1] == count else None
             return copied
         return self._from_summaries(part, setup)
 

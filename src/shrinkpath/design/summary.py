@@ -116,6 +116,8 @@ def summarise(sample: Sample, cells: Sequence[Indices], factored: bool) -> list[
         sample.kernel_X  # noqa: B018  (converted once, before the threads start)
         summarise_rows = partial(_summarise_rows, sample, factored=factored)
         fewest_rows = (16 if factored else 4) * width
+        if len(cells) == 1 and len(cells[0]) > max(width, _FEWEST_BLOCK_ROWS):
+            fewest_rows = min(fewest_rows, len(cells[0]) // 2)  # two stripes always pay
         return _in_stripes(summarise_rows, cells, width * (width / 2 + 16), fewest_rows)
     return _by_slabs(
         lambda start, inside: summarise(sample.slab(start, start + height), inside, factored),
@@ -181,7 +183,7 @@ def _in_stripes(
     most = min(
         _MOST_STRIPES / max(len(cells), 1),
         shortest * row_work / _WORK_PER_STRIPE,
-        max(shortest / fewest_rows, 2 / max(len(cells), 1) if shortest > _FEWEST_BLOCK_ROWS else 1),
+        shortest / fewest_rows,
     )
     count = 2 ** int(math.log2(max(most, 1)))
     stripes = [s for rows in cells for s in np.array_split(rows, count)] if count > 1 else cells

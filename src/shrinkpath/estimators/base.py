@@ -261,7 +261,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         """Store the chosen fit. Subclasses add what is particular to their method."""
         state = self.__dict__
-        for stale in [name for name in state if name[-1] == "_" != name[0]]:
+        for stale in [name for name in state if name[-1] == "_" and name[0] != "_"]:
             del state[stale]
         design = choice.design
         fit = Path.of(choice.fit, design, table, self._parameter)

@@ -235,19 +235,20 @@ class PLS(ComponentEstimator):
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)
+        self.__dict__.pop("_undecomposed", None)
         if np.isnan(self.df_):
             # It takes a decomposition, which costs several times the fit: wait until it is wanted.
             del self.df_
-            self.pending_ = copy.copy(choice.design)
-            del self.pending_.sample
+            self._undecomposed = copy.copy(choice.design)
+            del self._undecomposed.sample
 
     def __getattr__(self, name: str) -> Any:
         state = self.__dict__
-        if name == "df_" and (design := state.get("pending_")):
+        if name == "df_" and (design := state.get("_undecomposed")):
             with cores(1):
                 df = degrees_of_freedom(design, self.n_components_)[-1]
             self.df_ = float(df + len(design.basis.kept))
-            state.pop("pending_", None)
+            state.pop("_undecomposed", None)
         return object.__getattribute__(self, name)
 
     def __getstate__(self) -> dict[str, Any]:

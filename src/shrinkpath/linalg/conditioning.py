@@ -3,9 +3,7 @@
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.blas import (
-    reciprocal_condition,
-)
+from shrinkpath.linalg.blas import reciprocal_condition
 from shrinkpath.linalg.cholesky import cholesky
 from shrinkpath.linalg.factor import fill
 from shrinkpath.linalg.kernel import kernel, subroutine

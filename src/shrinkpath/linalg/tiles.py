@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from shrinkpath.linalg import blas
 from shrinkpath.linalg.arrays import Matrix
+from shrinkpath.linalg.blas import add_gram as add_gram_by_blas
 from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.lanes import LANES, VECTOR, broadcast
 
@@ -170,7 +170,7 @@ def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
 @subroutine
 def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
     if rows.shape[1] > _WIDEST_GRAM:
-        blas.add_gram(rows, n_rows, factor, gram)
+        add_gram_by_blas(rows, n_rows, factor, gram)
         return
     pieces = 1 + n_rows // (_DEPTH + _DEPTH // 2)
     for piece in range(pieces):
