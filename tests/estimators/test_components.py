@@ -185,7 +185,7 @@ def test_pls_without_a_decomposition_equals_pls_with_one(options, responses, tmp
     model = sp.PLS(3, **options).fit(X, y, weights)
     tuned = sp.PLS(max_components=3, **options).fit(X, y, weights)
     assert tuned.n_components_ == 3
-    assert "df_" not in vars(model)
+    assert ("df_" in vars(model)) != model.standardize
 
     stored = pickle.dumps(copy.deepcopy(model))
     assert len(stored) < 8 * 120**2 / 2
@@ -198,3 +198,18 @@ def test_pls_without_a_decomposition_equals_pls_with_one(options, responses, tmp
     assert len(pickle.dumps(model)) < 8 * 120 * 60 * 4
     model.set_params(n_components=3).fit(X, y, weights).save(tmp_path / "model.json")
     assert sp.load(tmp_path / "model.json").df_ == model.df_
+
+
+@pytest.mark.parametrize("options", [{}, {"keep": [3]}, {"standardize": False}], ids=str)
+@pytest.mark.parametrize("first_unit", [1.0, 1e6])
+def test_pcr_from_the_leading_directions_equals_pcr_from_all(options, first_unit):
+    rng = np.random.default_rng(0)
+    hidden = rng.standard_normal((400, 3))
+    X = hidden @ rng.standard_normal((3, 120)) + rng.standard_normal((400, 120))
+    X[:, 0] *= first_unit
+    Y = hidden @ rng.standard_normal((3, 2)) + 0.1 * rng.standard_normal((400, 2))
+    model, tuned = sp.PCR(3, **options).fit(X, Y), sp.PCR(max_components=3, **options).fit(X, Y)
+    assert tuned.n_components_ == 3
+    names = "coef_ rss_ df_ x_weights_ y_loadings_ x_variance_ratio_ y_variance_ratio_ q_moments_"
+    for name in names.split():
+        assert_allclose(getattr(model, name), getattr(tuned, name), rtol=1e-9, atol=1e-12)

@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 from shrinkpath.design.basis import Basis, Setup
 from shrinkpath.design.sample import Sample
-from shrinkpath.design.spectrum import Spectrum, decompose
+from shrinkpath.design.spectrum import Spectrum, decompose, from_gram
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.factor import independent_factor
 from shrinkpath.linalg.lazy import lazy
@@ -28,6 +28,7 @@ class Design(ABC):
     """The sample's row behind each row of Z, unless they are compressed."""
     most_held: int | None = None
     """If tall data was left as rows, how many of its columns a method may hold at once."""
+    _leading: Spectrum | None = None
 
     def __init__(
         self, sample: Sample, setup: Setup, basis: Basis, Y: Matrix, n: int, weight: float
@@ -116,6 +117,13 @@ class Design(ABC):
     @lazy
     def spectrum(self) -> Spectrum:
         return decompose(self)
+
+    def leading(self, count: int) -> Spectrum:
+        """At least the first `count` directions of `spectrum`, for a well-conditioned design."""
+        known = self._leading
+        if known is None or len(known.singular) < count:
+            known = self._leading = from_gram(self, count) or self.spectrum
+        return known
 
     @lazy
     def ordered_factor(self) -> tuple[Indices, Indices, Matrix]:

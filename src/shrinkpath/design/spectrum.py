@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import eigh
 
 from shrinkpath.linalg.arrays import EPSILON, Matrix, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 # A direction this much shorter than the longest still has nine digits when measured again.
 _SHORTEST_REMEASURED = 1e-5
 _MOST_REMEASURED_CELLS = 2**20
-_NOTHING = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Spectrum:
     projection: Matrix
     """(responses, rank): Y U."""
     leftover: Vector
-    """(responses,): the error of least squares."""
+    """(responses,): the error of least squares on these directions."""
     left: Matrix | None
     """(m, rank): U, unless the decomposition came from the Gram matrix."""
     right: Matrix | None
@@ -45,11 +45,8 @@ def decompose(design: "Design") -> Spectrum:
     rank = design.rank_bound
     if rank < design.p and (found := _row_eigenpairs(design)):
         return _from_left(design, *found, right=None)
-    singular, vectors, unsafe = _eigenpairs(design.gram if design.well_conditioned else _NOTHING)
-    if len(singular) and not unsafe.size:
-        projection = design.correlation @ vectors / singular
-        leftover = np.maximum(design.variance - (projection**2).sum(axis=1), 0.0)
-        return Spectrum(singular, projection, leftover, None, np.ascontiguousarray(vectors.T))
+    if design.well_conditioned and (spectrum := from_gram(design)):
+        return spectrum
 
     # Small singular values of columns in mixed units stay accurate if long columns come first.
     order = np.argsort(-design.basis.norms, kind="stable")
@@ -58,6 +55,16 @@ def decompose(design: "Design") -> Spectrum:
     right[:, order] = shuffled
     real = np.flatnonzero(singular > np.sqrt(right**2 @ design.floor**2))[:rank]
     return _from_left(design, singular[real], left[:, real], right[real])
+
+
+def from_gram(design: "Design", count: int | None = None) -> Spectrum | None:
+    """All directions or the leading `count`, unless squaring has blurred one of them."""
+    singular, vectors, unsafe = _eigenpairs(design.gram, count)
+    if not len(singular) or unsafe.size:
+        return None
+    projection = design.correlation @ vectors / singular
+    leftover = np.maximum(design.variance - (projection**2).sum(axis=1), 0.0)
+    return Spectrum(singular, projection, leftover, None, np.ascontiguousarray(vectors.T))
 
 
 def singular_values(gram: Matrix) -> Vector:
@@ -87,12 +94,15 @@ def _row_eigenpairs(design: "Design") -> tuple[Vector, Matrix] | None:
     return singular[: design.rank_bound], np.ascontiguousarray(vectors[:, : design.rank_bound])
 
 
-def _eigenpairs(product: Matrix) -> tuple[Vector, Matrix, Matrix]:
+def _eigenpairs(product: Matrix, count: int | None = None) -> tuple[Vector, Matrix, Matrix]:
     """The singular values and vectors that squaring left accurate, and the other vectors."""
-    squares, vectors = np.linalg.eigh(product)
+    if count is None:  # SciPy would hold the GIL
+        squares, vectors = np.linalg.eigh(product)
+    else:
+        squares, vectors = eigh(product, subset_by_index=(len(product) - count, len(product) - 1))
     squares, vectors = squares[::-1], vectors[:, ::-1]
-    count = np.count_nonzero(squares * LARGEST_SAFE_CONDITION > squares.max(initial=0.0))
-    return np.sqrt(squares[:count]), np.ascontiguousarray(vectors[:, :count]), vectors[:, count:]
+    safe = np.count_nonzero(squares * LARGEST_SAFE_CONDITION > squares.max(initial=0.0))
+    return np.sqrt(squares[:safe]), np.ascontiguousarray(vectors[:, :safe]), vectors[:, safe:]
 
 
 def _from_left(design: "Design", singular: Vector, left: Matrix, right: Matrix | None) -> Spectrum:

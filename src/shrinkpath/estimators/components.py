@@ -78,6 +78,12 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
             raise ValueError(f"n_components is {fixed}, above max_components, which is {most}.")
         return self._tuned_plan([self._method(most)], self._setup(encoding), fixed)
 
+    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
+        plan = plan or self._plan(table.encoding)
+        if not plan.is_tuned():
+            plan = replace(plan, methods=[self._method(alone=True)])
+        return super()._fit_table(table, plan)
+
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)
         design, k, (method,) = choice.design, self.n_components_, plan.methods
@@ -226,12 +232,6 @@ class PLS(ComponentEstimator):
 
     _title = "Partial least squares"
     _method = PartialLeastSquares
-
-    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
-        plan = plan or self._plan(table.encoding)
-        if not plan.is_tuned():
-            plan = replace(plan, methods=[PartialLeastSquares(defers_df=True)])
-        return super()._fit_table(table, plan)
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)

@@ -5,6 +5,7 @@ set, tiles are about twice as fast, provided that a register holds eight numbers
 routines of the same names, and says what each does.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -48,6 +49,14 @@ class _Cells:
     def store(self, row: Any, column: Any, lanes: Any) -> None:
         self._masked("store", ir.VoidType(), lanes, *self._vector(row, column))
 
+    def prefetch(self, row: Any, column: Any) -> None:
+        builder = self.builder
+        address = builder.bitcast(self._address(row, column), cgutils.voidptr_t)
+        for_writing, nearest_cache, data = map(ir.IntType(32), (1, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[data.type] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_writing, nearest_cache, data])
+
     def _address(self, row: Any, column: Any) -> Any:
         builder = self.builder
         return builder.gep(self.data, [builder.add(builder.mul(row, self.width), column)])
@@ -90,6 +99,8 @@ def _tile_product(width: int) -> Any:
         rows = _rows(builder, top, bottom)
         columns = [builder.add(first, _INDEX(j)) for j in range(0, width, LANES)]
         sums = [[cgutils.alloca_once_value(builder, VECTOR(None)) for _ in rows] for _ in columns]
+        for row, column in itertools.product(rows, columns):
+            target.prefetch(row, column)
         with cgutils.for_range(builder, left.height) as loop:
             vectors = [right.load(loop.index, column) for column in columns]
             for i, row in enumerate(rows):

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.ridge import SMALLEST_FACTORED
 
 
 class Directions(NamedTuple):
@@ -45,13 +46,18 @@ class Components(NamedTuple):
 class ComponentMethod(Method):
     most: int | None = None
     """Where the method's own sequence ends, if the components have not run out before."""
+    alone: bool = False
+    """Whether this is the design's only fit, so that a decomposition would serve nothing else."""
 
     @abstractmethod
     def directions(self, design: Design, count: int) -> Directions:
         """Up to `count`, of Z or, if it `decomposes`, of the diagonal matrix of its spectrum."""
 
     def decomposes(self, design: Design, count: int) -> bool:
-        return True
+        few = count > 0 and design.p >= max(SMALLEST_FACTORED, 8 * count)
+        # In mixed units, what the components leave is lost in the rounding of the Gram matrix.
+        safe = design.well_conditioned and design.setup.standardize
+        return design.has_spectrum or not (self.alone and few and safe)
 
     @abstractmethod
     def signs(self, weights: Matrix, gains: Matrix) -> Vector:
@@ -89,8 +95,9 @@ class ComponentMethod(Method):
 @dataclass(frozen=True)
 class PrincipalComponents(ComponentMethod):
     def path(self, design: Design, values: Vector | None = None) -> Path:
-        spectrum = design.spectrum
-        count = min(self._wanted(design, values), len(spectrum.singular))
+        count = self._wanted(design, values)
+        spectrum = design.spectrum if self.decomposes(design, count) else design.leading(count)
+        count = min(count, len(spectrum.singular))
         counts = counts_reached(count, values)
         included = np.arange(count) < counts[:, None, None]
         coordinates = included * (spectrum.projection / spectrum.singular)[:, :count]
@@ -108,6 +115,12 @@ class PrincipalComponents(ComponentMethod):
         )
 
     def directions(self, design: Design, count: int) -> Directions:
+        if not self.decomposes(design, count):
+            part = design.leading(count)
+            weights = part.expand(design, np.eye(count))
+            mixing = np.diag(1 / part.singular[:count])
+            scores = mixing @ design.combine(weights)
+            return Directions(weights, scores, mixing, part.projection[:, :count].T)
         singular = design.spectrum.singular
         axes = np.eye(count, len(singular))
         gains = design.spectrum.projection[:, :count].T

@@ -26,7 +26,6 @@ from shrinkpath.methods.components import (
 )
 from shrinkpath.methods.l1.problem import NOISE
 from shrinkpath.methods.path import Path
-from shrinkpath.methods.ridge import SMALLEST_FACTORED
 
 # Two passes over the rows for each component beat a decomposition while they stay in the cache.
 _MOST_CACHED_CELLS = 2**17
@@ -40,8 +39,7 @@ _DIAGONAL = np.empty((0, 0))
 
 @dataclass(frozen=True)
 class PartialLeastSquares(ComponentMethod):
-    defers_df: bool = False
-    """Whether a path may leave its df as NaN, where nothing else needs a decomposition."""
+    """Where it skips the decomposition, its df are NaN: see `degrees_of_freedom`."""
 
     def path(self, design: Design, values: Vector | None = None) -> Path:
         count = self._wanted(design, values)
@@ -72,10 +70,6 @@ class PartialLeastSquares(ComponentMethod):
         coef = _coefficients(design, found, counts, diagonal)
         unknown = np.full(len(counts), np.nan)
         return [Path(counts.astype(float), np.arange(design.p), coef, unknown, unknown)]
-
-    def decomposes(self, design: Design, count: int) -> bool:
-        few = design.p >= max(SMALLEST_FACTORED, 4 * count)
-        return design.has_spectrum or not (self.defers_df and design.well_conditioned and few)
 
     def directions(self, design: Design, count: int) -> Directions:
         return _directions(design, count, self.decomposes(design, count))
