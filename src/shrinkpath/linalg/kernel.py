@@ -87,6 +87,11 @@ def _compile(function: Any) -> Any:
     return dispatcher
 
 
+# CPython maps a new 16 kB of stack whenever a call crosses its end, and Numba recurses across it
+# 200,000 times. A large frame brings one large piece, with room for all the calls below it.
+_compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
+
+
 def _ingredients(function: Any) -> set[bytes]:
     """The source files and constants that are compiled into `function`."""
     files = function.__code__.co_filename, __file__, Path(__file__).with_name("lanes.py")
