@@ -48,7 +48,7 @@ def test_cross_products_of_the_leading_rows(form):
 
 
 def test_turning_and_mirroring():
-    turned, mirrored = callable_(turn), callable_(mirror)
+    turned = callable_(turn)
     for height, width in np.ndindex(19, 19):
         source, target = rng.normal(size=(width, height + 3)), np.zeros((height, width + 4))
         turned(target, 1, source, 2)
@@ -56,7 +56,7 @@ def test_turning_and_mirroring():
     for size in range(28):
         matrix = rng.normal(size=(size, size))
         expected = np.triu(matrix) + np.triu(matrix, 1).T
-        mirrored(matrix)
+        mirror(matrix)
         assert_array_equal(matrix, expected)
 
 

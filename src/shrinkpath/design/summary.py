@@ -164,6 +164,8 @@ def _summarise_columns(sample: Sample, start: int, cells: list[Indices]) -> list
     _absorb_columns(
         X.T, Y, sample.kernel_weights, start, rows, bounds, origins, weights, offsets, *space, grams
     )
+    for gram in grams:
+        mirror(gram)
     parts = zip(map(len, cells), weights.tolist(), origins, offsets, grams, strict=True)
     return [Summary(*fields, factored=False) for fields in parts]
 
@@ -218,6 +220,7 @@ def _summarise_rows(sample: Sample, rows: Indices, factored: bool) -> Summary:
         matrix = gram
         for start in starts:
             absorb(start)
+        mirror(gram)
     return Summary(len(rows), weight, origin, offset, matrix, factored)
 
 
@@ -250,33 +253,12 @@ def _absorb_columns(
         top = start + t * len(tile)
         turn(tile[: max(columns.shape[1] - top, 0)], 0, columns, top)
         for c in range(len(grams)):
-            totals[c] = _add_rows(
+            totals[c] = _absorb_in_kernel(
                 tile, Y[top:], weights[top:], rows[bounds[c, t] : bounds[c, t + 1]], origins[c],
                 totals[c], offsets[c], block, mean, grams[c],
             )  # fmt: skip
-    for c in range(len(grams)):
-        mirror(grams[c])
 
 
-@kernel
-def _absorb(
-    X: InputMatrix,
-    Y: InputMatrix,
-    weights: Vector,
-    rows: Indices,
-    origin: Vector,
-    weight: float,
-    offset: Vector,
-    block: Matrix,
-    mean: Vector,
-    gram: Matrix,
-) -> float:
-    weight = _add_rows(X, Y, weights, rows, origin, weight, offset, block, mean, gram)
-    mirror(gram)
-    return weight
-
-
-@subroutine
 def _add_rows(
     X: InputMatrix,
     Y: InputMatrix,
@@ -324,3 +306,6 @@ def _add_rows(
         if len(gram):
             add_gram(block, size + 1, 1.0, gram)
     return weight
+
+
+_absorb, _absorb_in_kernel = kernel(_add_rows), subroutine(_add_rows)

@@ -101,7 +101,7 @@ class WideDesign(Design):
             return total
 
         total = reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
-        _mirror(total)
+        mirror(total)
         return total
 
     def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
@@ -124,11 +124,6 @@ class WideDesign(Design):
 def _add_outer(block: Matrix, turned: Matrix, total: Matrix) -> None:
     turn(turned[: block.shape[1]], 0, block, 0)
     add_gram(turned, block.shape[1], 1.0, total)
-
-
-@kernel
-def _mirror(matrix: Matrix) -> None:
-    mirror(matrix)
 
 
 @kernel

@@ -26,6 +26,7 @@ _OPTIONS = {
     "_nrt": False,
 }
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_IN_EVERY_KERNEL = __file__, Path(__file__).with_name("lanes.py")
 _log = logging.getLogger("shrinkpath.compile")
 
 
@@ -94,8 +95,7 @@ _compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
 
 def _ingredients(function: Any) -> set[bytes]:
     """The source files and constants that are compiled into `function`."""
-    files = function.__code__.co_filename, __file__, Path(__file__).with_name("lanes.py")
-    found = {Path(file).read_bytes() for file in files}
+    found = {_source(function.__code__.co_filename), *map(_source, _IN_EVERY_KERNEL)}
     for name in function.__code__.co_names:
         used = function.__globals__.get(name)
         if isinstance(used, int | float):
@@ -103,6 +103,11 @@ def _ingredients(function: Any) -> set[bytes]:
         elif getattr(used, "py_func", function) is not function:
             found |= _ingredients(used.py_func)
     return found
+
+
+@functools.cache
+def _source(file: str | Path) -> bytes:
+    return Path(file).read_bytes()
 
 
 def _numba_type(hint: Any) -> Any:

@@ -20,7 +20,7 @@ from shrinkpath.linalg.kernel import subroutine
 LANES = 8
 
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_POSITIONS = ir.VectorType(ir.IntType(32), LANES)
+POSITIONS = ir.VectorType(ir.IntType(32), LANES)
 
 
 class _LanesType(types.Type):
@@ -60,7 +60,7 @@ def _vector_address(context: Any, builder: Any, signature: Any, values: Any) -> 
 
 def broadcast(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _POSITIONS(None))
+    return builder.shuffle_vector(first, first, POSITIONS(None))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -113,7 +113,7 @@ def _across_lanes(combine: Callable[[Any, Any, Any], Any]) -> Any:
     def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
         lanes = values[0]
         for distance in (4, 2, 1):
-            partners = _POSITIONS([lane ^ distance for lane in range(LANES)])
+            partners = POSITIONS([lane ^ distance for lane in range(LANES)])
             lanes = combine(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
         return builder.extract_element(lanes, ir.IntType(32)(0))
 

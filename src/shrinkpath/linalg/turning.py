@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 from shrinkpath.linalg.arrays import InputMatrix, Matrix
-from shrinkpath.linalg.kernel import subroutine
-from shrinkpath.linalg.lanes import LANES, VECTOR
-
-_POSITIONS = ir.VectorType(ir.IntType(32), LANES)
+from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.lanes import LANES, POSITIONS, VECTOR
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -30,7 +27,7 @@ def _turn_tile(_: Any, target: Any, step: Any, source: Any, source_step: Any) ->
                 builder.shuffle_vector(
                     rows[i & ~bit],
                     rows[i | bit],
-                    _POSITIONS([j & ~bit | i & bit | LANES * bool(j & bit) for j in range(LANES)]),
+                    POSITIONS([j & ~bit | i & bit | LANES * bool(j & bit) for j in range(LANES)]),
                 )
                 for i in range(LANES)
             ]
@@ -55,7 +52,7 @@ def turn(target: Matrix, left: int, source: InputMatrix, first: int) -> None:
             target[i, left + j] = source[j, first + i]
 
 
-@subroutine
+@kernel
 def mirror(matrix: Matrix) -> None:
     """Copy the upper triangle to the lower."""
     for left in range(0, len(matrix), LANES):

@@ -69,7 +69,8 @@ class ComponentMethod(Method):
             spectrum = design.spectrum
             loadings = scores * spectrum.singular
             left = np.diag(spectrum.singular**2) - loadings.T @ loadings
-            left *= count < len(left)
+            if count >= len(left):  # only rounding is left
+                left[:] = 0.0
             weights, loadings = np.split(spectrum.expand(design, np.vstack((weights, loadings))), 2)
         else:
             loadings = design.correlate(scores)

@@ -11,13 +11,13 @@ from shrinkpath.linalg.factor import gather
 from shrinkpath.linalg.kernel import kernel, subroutine
 from shrinkpath.linalg.lazy import lazy
 from shrinkpath.linalg.threads import parallel_map
-from shrinkpath.linalg.turning import turn
+from shrinkpath.linalg.turning import mirror
 
 # An inner product smaller than this, relative to its two norms, is rounding noise.
 NOISE = 2e-14
 # The solvers that iterate end when the optimality conditions hold to this, on the same scale.
 ITERATED_TOLERANCE = 2e-13
-_GRAM_ROWS = 96
+_GRAM_COLUMNS = 96
 
 
 @dataclass(frozen=True)
@@ -126,13 +126,14 @@ class WorkingSet:
             return self.design.gram
         (previous, still), gram = self._known, np.empty((len(self), len(self)))
 
-        def add_rows(top: int) -> None:
-            earlier = self.vectors[: top + _GRAM_ROWS]
-            np.matmul(earlier[top:], earlier.T, out=gram[top : len(earlier), : len(earlier)])
+        def add_columns(first: int) -> None:
+            earlier = self.vectors[: first + _GRAM_COLUMNS]
+            np.matmul(earlier, earlier[first:].T, out=gram[: len(earlier), first : len(earlier)])
 
-        tops = range(len(still), len(self), _GRAM_ROWS)[::-1]
-        parallel_map(add_rows, tops, (len(self) - len(still)) * self.vectors.size / 4)
-        _complete_gram(gram, previous, still)
+        firsts = range(len(still), len(self), _GRAM_COLUMNS)[::-1]
+        parallel_map(add_columns, firsts, (len(self) - len(still)) * self.vectors.size / 4)
+        _carry_over(gram, previous, still)
+        mirror(gram)
         del self._known
         return gram
 
@@ -165,11 +166,7 @@ class WorkingSet:
 
 
 @kernel
-def _complete_gram(gram: Matrix, previous: Matrix, still: Indices) -> None:
-    """Fill the first rows and columns from the `previous` matrix, and the rest by symmetry."""
-    known = len(still)
-    for i in range(known):
-        gather(gram[i, :known], previous[still[i]], still)
-    turn(gram[:known], known, gram[known:], 0)
-    for top in range(known, len(gram), _GRAM_ROWS):
-        turn(gram[top : top + _GRAM_ROWS], top + _GRAM_ROWS, gram[top + _GRAM_ROWS :], top)
+def _carry_over(gram: Matrix, previous: Matrix, still: Indices) -> None:
+    """Fill the start of the upper triangle from the `previous` matrix."""
+    for i in range(len(still)):
+        gather(gram[i, i : len(still)], previous[still[i]], still[i:])

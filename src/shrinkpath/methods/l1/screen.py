@@ -20,9 +20,13 @@ _CELLS_PER_TASK = 2**20
 _SINGLE_EPSILON = 2.0**-24
 
 
+def is_never_copied(design: Design) -> bool:
+    """Whether there is room for neither its Gram matrix nor its columns."""
+    return isinstance(design, SparseDesign) or design.most_held is not None
+
+
 def screen_for(design: Design, penalty: Penalty) -> "Screen":
-    never_copied = isinstance(design, SparseDesign) or design.most_held is not None
-    return (Screen if never_copied else TiledScreen)(design, penalty)
+    return (Screen if is_never_copied(design) else TiledScreen)(design, penalty)
 
 
 class Screen:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.design.wide import TooManyColumns
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.l1.problem import Fit, Fits, Penalty, Solution, WorkingSet
-from shrinkpath.methods.l1.screen import screen_for
+from shrinkpath.methods.l1.screen import is_never_copied, screen_for
 
 _MOST_UNSCREENED_COLUMNS = 512
 # A batch ends once this share of its candidates has entered: more, and outsiders would too.
@@ -32,8 +31,7 @@ Solver = Callable[[WorkingSet, Fit, int, int, int], Batch]
 
 def is_screened(design: Design) -> bool:
     wide = design.p > max(design.rank_bound, _MOST_UNSCREENED_COLUMNS)
-    no_gram = isinstance(design, SparseDesign) or design.most_held is not None
-    return wide or (no_gram and design.p > 0)
+    return wide or (is_never_copied(design) and design.p > 0)
 
 
 def solve_path(
