@@ -17,7 +17,7 @@ from datasets import Shape
 from run import ENVIRONMENT
 
 import shrinkpath as sp
-from shrinkpath.linalg.threads import available_cores
+from shrinkpath.runtime.threads import available_cores
 
 COMMAND = Path(sys.executable).with_name("shrinkpath")
 SCRIPT = """

@@ -56,7 +56,7 @@ def read(path: Path, n_rows: int) -> dict[str, float]:
 
 def compare(path: Path, n_rows: int) -> dict[str, float]:
     import shrinkpath as sp
-    from shrinkpath.linalg.progress import watched_by
+    from shrinkpath.runtime.progress import watched_by
 
     passes = []
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from shrinkpath.tuning.dealing import RUN
+from shrinkpath.tuning.fold_assignment import RUN
 
 N = RUN + 5000
 

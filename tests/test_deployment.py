@@ -18,7 +18,7 @@ from truth import ROUTES, problem
 
 import shrinkpath as sp
 from shrinkpath.analysis.registry import METHODS
-from shrinkpath.linalg import threads
+from shrinkpath.runtime import threads
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
@@ -75,7 +75,7 @@ def test_blas_is_held_to_one_thread_whichever_thread_fits():
     code = """
         from concurrent.futures import ThreadPoolExecutor
         from threadpoolctl import threadpool_info
-        from shrinkpath.linalg.threads import cores
+        from shrinkpath.runtime.threads import cores
         def counts():
             return {blas["num_threads"] for blas in threadpool_info() if blas["user_api"] == "blas"}
         def during_and_after():

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkpath.linalg import blas, systems, tiles
-from shrinkpath.linalg.householder import triangle
-from shrinkpath.linalg.threads import cores
-from shrinkpath.linalg.turning import mirror, turn
+from shrinkpath.linalg import blas, systems
+from shrinkpath.linalg.householder import qr_r
+from shrinkpath.linalg.simd import tiles
+from shrinkpath.linalg.simd.transpose import mirror, transpose
+from shrinkpath.runtime.threads import cores
 
 rng = np.random.default_rng(0)
 
@@ -48,10 +49,10 @@ def test_cross_products_of_the_leading_rows(form):
 
 
 def test_turning_and_mirroring():
-    turned = callable_(turn)
+    transposed = callable_(transpose)
     for height, width in np.ndindex(19, 19):
         source, target = rng.normal(size=(width, height + 3)), np.zeros((height, width + 4))
-        turned(target, 1, source, 2)
+        transposed(target, 1, source, 2)
         assert_array_equal(target, np.pad(source[:, 2:-1].T, [(0, 0), (1, 3)]))
     for size in range(28):
         matrix = rng.normal(size=(size, size))
@@ -66,14 +67,14 @@ def test_a_system_equals_numpy(size):
     matrix = rows.T @ rows
     root, inverse = matrix.copy(), np.linalg.inv(matrix)
     with cores(2):
-        condition, trace = systems.factor(root), systems.trace_of_inverse(root)
+        condition, trace = systems.cholesky_factor(root), systems.trace_of_inverse(root)
     assert_allclose(np.triu(root), np.linalg.cholesky(matrix).T, atol=1e-12)
     assert 0.1 < condition / np.linalg.cond(matrix, 1) < 1 + 1e-9
     assert trace == pytest.approx(inverse.trace(), rel=1e-12)
     assert_allclose(systems.solve(root, right), right @ inverse, atol=1e-13)
 
     matrix[-1, -1] -= 1.01 / inverse[-1, -1]
-    assert systems.factor(matrix) == np.inf
+    assert systems.cholesky_factor(matrix) == np.inf
 
 
 @pytest.mark.parametrize("width", [*range(1, 20), 75])
@@ -82,7 +83,7 @@ def test_the_triangle_of_blocks_has_their_gram_matrix(width, size):
     rows = rng.normal(size=(700, width))
     rows[:, 3::7] *= 1e-9
     rows[:, 2::3], rows[:, 4::9] = rows[:, :1], 0.0
-    R = triangle(np.split(rows * size, [1, 4, 4, 30]), width) / size
+    R = qr_r(np.split(rows * size, [1, 4, 4, 30]), width) / size
     norms = np.linalg.norm(rows, axis=0)
     assert (np.abs(R.T @ R - rows.T @ rows) <= 1e-14 * np.outer(norms, norms)).all()
     assert not np.tril(R, -1).any()

@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from shrinkpath.analysis.degrees_of_freedom import effective_df as effective_df
     from shrinkpath.analysis.infer import infer as infer
     from shrinkpath.analysis.inference import Inference as Inference
-    from shrinkpath.analysis.log_target import LogTarget as LogTarget
-    from shrinkpath.analysis.saving import load as load
     from shrinkpath.analysis.stability import Stability as Stability
     from shrinkpath.analysis.stability import stability as stability
     from shrinkpath.estimators.bayesian import BayesianLasso as BayesianLasso
@@ -23,6 +21,7 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.lar import LAR as LAR
     from shrinkpath.estimators.least_squares import InterceptOnly as InterceptOnly
     from shrinkpath.estimators.least_squares import LeastSquares as LeastSquares
+    from shrinkpath.estimators.log_target import LogTarget as LogTarget
     from shrinkpath.estimators.path import Path as Path
     from shrinkpath.estimators.ridge import Ridge as Ridge
     from shrinkpath.estimators.stagewise import ForwardStagewise as ForwardStagewise
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.subsets import BestSubset as BestSubset
     from shrinkpath.estimators.subsets import ForwardStepwise as ForwardStepwise
     from shrinkpath.report.bars import progress as progress
+    from shrinkpath.storage.model_file import load as load
 
 # Names load on first use, so that importing the package and `--help` stay instant.
 _HOMES = {
@@ -47,7 +47,7 @@ _HOMES = {
     "LAR": "estimators.lar",
     "Lasso": "estimators.elastic_net",
     "LeastSquares": "estimators.least_squares",
-    "LogTarget": "analysis.log_target",
+    "LogTarget": "estimators.log_target",
     "PCR": "estimators.components",
     "PLS": "estimators.components",
     "Path": "estimators.path",
@@ -58,7 +58,7 @@ _HOMES = {
     "compare": "analysis.compare",
     "effective_df": "analysis.degrees_of_freedom",
     "infer": "analysis.infer",
-    "load": "analysis.saving",
+    "load": "storage.model_file",
     "progress": "report.bars",
     "stability": "analysis.stability",
 }

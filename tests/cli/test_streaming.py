@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 from streams import N, assert_close, messy
 
-from shrinkpath.tables import blocks, pieces
+from shrinkpath.io import pieces
+from shrinkpath.streaming import blocks
 
 FIT = "--target y --method ridge --cv 3 --json"
 

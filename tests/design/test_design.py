@@ -8,9 +8,9 @@ from references import folds_of
 from truth import ROUTES, problem, refit_errors, standardised
 
 import shrinkpath as sp
-from shrinkpath.design import summary
-from shrinkpath.design.basis import Setup
+from shrinkpath.design import sufficient_stats as stats
 from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.design.wide import WideDesign
@@ -28,7 +28,7 @@ def test_a_design_has_the_cross_products_of_its_rows(route, fit_intercept, stand
     X, y = problem(route)
     weights = np.arange(len(y)) % 5 * 0.7
     dataset = Dataset(sample_of(X, y, weights))
-    design = dataset.design(dataset.whole, Setup(fit_intercept, standardize, keep))
+    design = dataset.design(dataset.whole, DesignOptions(fit_intercept, standardize, keep))
     assert isinstance(design, WideDesign) == (route == "screened")
     assert design.well_conditioned == (route == "summaries") or not fit_intercept
 
@@ -46,18 +46,18 @@ def test_a_design_has_the_cross_products_of_its_rows(route, fit_intercept, stand
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("slab_cells", [100, 400, 9000])
 def test_blocks_stripes_and_slabs_merge_to_the_whole(factored, order, slab_cells, monkeypatch):
-    monkeypatch.setattr(summary, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(summary, "_WORK_PER_STRIPE", 1e4)
-    monkeypatch.setattr(summary, "_SLAB_CELLS", slab_cells)
+    monkeypatch.setattr(stats, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(stats, "_WORK_PER_STRIPE", 1e4)
+    monkeypatch.setattr(stats, "_SLAB_CELLS", slab_cells)
     rng = np.random.default_rng(0)
     data = np.round(rng.standard_normal((9000, 6)).cumsum(axis=0) * 64) / 64
     weights = rng.lognormal(0, 3, 9000)
-    cells = [np.arange(100), np.arange(100, 9000, 2), np.arange(101, 9000, 2)]
+    folds = [np.arange(100), np.arange(100, 9000, 2), np.arange(101, 9000, 2)]
     sample = sample_of(np.array(data[:, :5] + 1e12, order=order), data[:, 5].copy(), weights)
-    parts = summary.summarise(sample, cells, factored)
-    for part, rows in zip(parts, cells, strict=True):
+    parts = stats.compute_stats(sample, folds, factored)
+    for part, rows in zip(parts, folds, strict=True):
         assert part.mean[5] == pytest.approx(np.average(data[rows, 5], weights=weights[rows]))
-    whole = summary.merge(parts)
+    whole = stats.merge(parts)
     products = whole.matrix.T @ whole.matrix if factored else whole.matrix
     assert whole.count == 9000
     assert_allclose(products / whole.weight, np.cov(data.T, aweights=weights, ddof=0), rtol=1e-10)
@@ -96,7 +96,7 @@ def test_a_factor_alone_does_not_force_the_qr_route():
     frame, y = raw_table(200)
     table = sp.Lasso(missing="impute")._read(frame, y, None, None)
     dataset = Dataset(Sample(table.X, table.Y, None, table.encoding.structure))
-    assert dataset.design(dataset.whole, Setup()).well_conditioned
+    assert dataset.design(dataset.whole, DesignOptions()).well_conditioned
 
 
 @pytest.mark.parametrize("size", [1e200, 1e-200])

@@ -13,8 +13,8 @@ from truth import optimality_gap
 import shrinkpath as sp
 from shrinkpath.analysis.registry import METHODS
 from shrinkpath.design import dataset
-from shrinkpath.methods.l1 import sweeps
-from shrinkpath.tables import encoding
+from shrinkpath.encoding import encoding
+from shrinkpath.solvers import coordinate_descent as sweeps
 
 
 def sparse_problem(n, p, density=0.1, seed=0):

@@ -71,8 +71,8 @@ def test_concave_fits_are_good_local_optima(route, q):
     knots = sp.LAR(lasso=True).path(X, y).coef
     for alpha, coef in zip(path.values[::11], path.coef[::11], strict=True):
         b, lasso = coef * scale, sp.Lasso(alpha).fit(X, y).coef_
-        rivals = objective(Z, centred, np.vstack((knots, lasso)) * scale, alpha, q)
-        assert objective(Z, centred, b, alpha, q) <= rivals.min() * (1 + 1e-12)
+        candidates_ = objective(Z, centred, np.vstack((knots, lasso)) * scale, alpha, q)
+        assert objective(Z, centred, b, alpha, q) <= candidates_.min() * (1 + 1e-12)
         # With the others fixed, each coefficient minimises (x - target)^2 / 2 + alpha |x|^q.
         targets = b + (centred - Z @ b) @ Z
         tries = np.linspace(0, 1, 201)[:, None] * targets

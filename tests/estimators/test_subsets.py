@@ -204,7 +204,7 @@ def test_bad_parameters(model, message):
 
 @pytest.mark.parametrize("estimator", [partial(sp.BestSubset, n_best=3), *ALL[1:]])
 def test_saved_model_tells_the_same_story(estimator, tmp_path):
-    from shrinkpath.analysis.saving import save
+    from shrinkpath.storage.model_file import save
 
     model = Problem("factors", 2).fit(estimator)
     save(model, tmp_path / "model.json")

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from subset_truth import KINDS, Problem, supports
 
 import shrinkpath as sp
-from shrinkpath.linalg.progress import watched_by
 from shrinkpath.methods.best_subset import method, search
+from shrinkpath.runtime.progress import watched_by
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from truth import (
 
 import shrinkpath as sp
 from shrinkpath.methods import elastic_net
-from shrinkpath.methods.l1 import screening
+from shrinkpath.solvers import working_set as screening
 
 
 def random_options(rng, X):

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from truth import problem
 
 import shrinkpath as sp
-from shrinkpath.linalg.progress import stage, watched_by
 from shrinkpath.report import bars
+from shrinkpath.runtime.progress import stage, watched_by
 
 
 class Terminal(io.StringIO):

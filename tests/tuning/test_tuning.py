@@ -127,13 +127,13 @@ def test_ridge_by_df_and_bound(route):
 def test_folds_are_shuffled_even_and_keep_groups_together():
     X, y = problem("summaries")
     sample = Sample(X, y[:, None], None, Structure(np.arange(12)))
-    cells = make_folds(sample, 7, None, 0)[0].cells
+    cells = make_folds(sample, 7, None, 0)[0].folds
     assert sorted(np.concatenate(cells)) == list(range(80))
     assert {len(cell) for cell in cells} == {11, 12}
     assert all(np.ptp(cell) > 30 for cell in cells)
-    assert not np.array_equal(cells[0], make_folds(sample, 7, None, 1)[0].cells[0])
+    assert not np.array_equal(cells[0], make_folds(sample, 7, None, 1)[0].folds[0])
     groups = np.array([f"g{i * i % 23}" for i in range(80)])
-    grouped = make_folds(sample, 4, groups, 0)[0].cells
+    grouped = make_folds(sample, 4, groups, 0)[0].folds
     assert sum(len(set(groups[cell])) for cell in grouped) == len(set(groups))
     with pytest.raises(ValueError, match="20 folds, but there are only 12 groups"):
         sp.Lasso(cv=20).fit(X, y, groups=groups)

@@ -12,18 +12,19 @@ from shrinkpath.analysis.call import call_source
 from shrinkpath.analysis.comparison import BASELINE, Comparison, TestScores, simplest_tied
 from shrinkpath.analysis.registry import COMPARED, METHODS
 from shrinkpath.analysis.residuals import Residuals, Rows
-from shrinkpath.design.basis import Models
-from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.standardizer import Models
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.estimators.least_squares import InterceptOnly
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.linalg.memory import TooLarge
-from shrinkpath.linalg.progress import stage
 from shrinkpath.methods.path import NotApplicable
-from shrinkpath.tables.table import Table, prepare
+from shrinkpath.runtime.memory import TooLarge
+from shrinkpath.runtime.progress import stage
+from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
-from shrinkpath.tuning.dealing import Folding
+from shrinkpath.tuning.fold_assignment import Folding
 from shrinkpath.tuning.folds import Split, inner_splits, make_folds
 from shrinkpath.tuning.validation import held_out_error, map_splits
 
@@ -249,7 +250,7 @@ def _assess(
 ) -> tuple[Choice, _Outcome]:
     """The fit on all rows, and the outcome in the outer folds."""
 
-    def error(choice: Choice, test: Part) -> float:
+    def error(choice: Choice, test: RowSubset) -> float:
         return held_out_error(dataset, choice.design, choice.fit, test)[0]
 
     trials = [Trial(dataset.whole, splits), *(Trial(outer.train, inner) for outer, inner in nested)]
@@ -263,15 +264,18 @@ def _assess(
         inner_errors = [choice.scores.folds[:, choice.row] for choice in choices if choice.scores]
     else:
 
-        def refit(train: Part, positions: list[int]) -> list[float]:
+        def refit(train: RowSubset, positions: list[int]) -> list[float]:
             (choice,) = choose(plan.among(n_fits), dataset, [Trial(train, [])], table.groups)
             return [error(choice, every[position].test) for position in positions]
 
         found = iter(map_splits(dataset, every, refit))
         inner_errors = [np.array([next(found) for _ in inner]) for _, inner in nested]
     errors = [error(choice, outer.test) for choice, (outer, _) in zip(choices, nested, strict=True)]
-    df = [choice.path.df[choice.row] + len(choice.design.basis.kept) for choice in choices]
-    fits = [choice.design.basis.restore(choice.fit.columns, choice.fit.coef) for choice in choices]
+    df = [choice.path.df[choice.row] + len(choice.design.standardizer.kept) for choice in choices]
+    fits = [
+        choice.design.standardizer.restore(choice.fit.columns, choice.fit.coef)
+        for choice in choices
+    ]
     return whole, _Outcome(np.array(errors), inner_errors, np.array(df), fits)
 
 

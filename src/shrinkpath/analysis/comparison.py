@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from shrinkpath.analysis.residuals import Residuals, Rows
+from shrinkpath.encoding.messages import counted
+from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.summary import Summarised, Summary, format_cell, make_frame, unique_name
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
-from shrinkpath.tables.messages import counted
+from shrinkpath.report.summary import Summarised, Summary, format_cell
 from shrinkpath.tuning.scores import mean_and_se
 
 BASELINE = "intercept-only"
@@ -162,8 +163,8 @@ class Comparison(Summarised):
             simple = "the kept columns alone" if baseline.selected_ else "the mean"
             advice = f"No method predicts clearly better than {simple}."
         else:
-            rivals = sum(self.tied.values())
-            why = f"the simplest of {rivals} tied methods" if rivals > 1 else "the clear winner"
+            n_tied = sum(self.tied.values())
+            why = f"the simplest of {n_tied} tied methods" if n_tied > 1 else "the clear winner"
             advice = (
                 f"Use {name}, {why}: {len(model.selected_):,} of {model.n_features_in_:,} inputs, "
                 f"{model.df_:.3g} degrees of freedom."

@@ -10,12 +10,12 @@ from sklearn.base import clone
 
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.replicates import Simulator
+from shrinkpath.encoding import numeric
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.linalg.progress import stage
-from shrinkpath.linalg.threads import parallel_map
-from shrinkpath.tables import numeric
+from shrinkpath.runtime.progress import stage
+from shrinkpath.runtime.threads import parallel_map
 from shrinkpath.tuning.choice import Trial, choose
 from shrinkpath.tuning.folds import seeded
 
@@ -126,7 +126,11 @@ def _simulate_shared(
             coef = np.zeros(design.p)
             coef[chosen.columns] = chosen.coef[0, 0]
             advance(1)
-            return coef / sigma, design.correlation[0] * (design.n / sigma), len(design.basis.kept)
+            return (
+                coef / sigma,
+                design.correlation[0] * (design.n / sigma),
+                len(design.standardizer.kept),
+            )
 
         for count in _batches(n_sim, simulator.batch_size):
             first, *others = simulator.draw(count, generator)

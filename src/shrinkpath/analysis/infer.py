@@ -11,15 +11,16 @@ from shrinkpath.analysis.sandwich import Estimates, average, robust_fit
 from shrinkpath.analysis.selection import Selector, Units, generators, require_estimator
 from shrinkpath.analysis.stability import MOST_RESAMPLES
 from shrinkpath.design.sample import Sample, dense
+from shrinkpath.encoding.messages import counted, listed
+from shrinkpath.encoding.numeric import require_one_response
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, working_on
 from shrinkpath.estimators.elastic_net import Lasso
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.lazy import lazy
-from shrinkpath.linalg.progress import tracked_map
-from shrinkpath.tables.messages import counted, listed
-from shrinkpath.tables.numeric import require_one_response
-from shrinkpath.tables.table import Table, prepare
+from shrinkpath.runtime.lazy import lazy
+from shrinkpath.runtime.progress import tracked_map
+from shrinkpath.streaming.prepare import prepare
 
 METHODS = ("split", "multi-split", "double-selection")
 _FEWEST_UNITS = 8
@@ -178,7 +179,7 @@ class _Study:
     @lazy
     def references(self) -> Indices:
         """Each factor's commonest level, from which the others are measured."""
-        factors = self.table.encoding.factors if self.selector.plan.setup.fit_intercept else {}
+        factors = self.table.encoding.factors if self.selector.plan.options.fit_intercept else {}
         starts = self.sample.structure.terms.searchsorted(list(factors))
         return starts + np.array([factor.shares.argmax() for factor in factors.values()], int)
 
@@ -237,9 +238,9 @@ class _Study:
         sample, term_of = self.sample, self.sample.structure.terms
         interest = np.setdiff1d(self.kept, self.references)
         # The estimator's own penalty, size or sign limit would be meant for y, not for a column.
-        setup = self.selector.plan.setup
-        lasso = Lasso(fit_intercept=setup.fit_intercept)._plan(self.table.encoding)
-        of_columns = replace(self.selector, plan=lasso).without([*self.kept, *setup.exclude])
+        options = self.selector.plan.options
+        lasso = Lasso(fit_intercept=options.fit_intercept)._plan(self.table.encoding)
+        of_columns = replace(self.selector, plan=lasso).without([*self.kept, *options.exclude])
         targets = [(self.selector, sample)] + [
             (of_columns, replace(sample, Y=dense(sample.X[:, [column]]))) for column in interest
         ]
@@ -289,13 +290,13 @@ class _Study:
         # Of dependent columns the last gets no coefficient, and that must not be a control.
         columns = columns[np.argsort(np.isin(columns, self.kept), kind="stable")]
         estimates = robust_fit(
-            sample.cells(rows, columns),
+            sample.submatrix(rows, columns),
             sample.Y[rows, 0],
             None if sample.weights is None else sample.weights[rows],
             self.units.labels[sample.rows.searchsorted(rows)],
-            self.selector.plan.setup.fit_intercept,
+            self.selector.plan.options.fit_intercept,
         )
-        absent = references[~sample.cells(rows, references).any(axis=0)]
+        absent = references[~sample.submatrix(rows, references).any(axis=0)]
         for figures in estimates:
             figures[np.isin(term_of[columns], term_of[absent])] = np.nan
         in_order = np.sort(np.array(terms, dtype=np.int64))
@@ -323,7 +324,7 @@ class _Study:
                 f"other columns, or rests on one {self.units.noun}."
             )
         meaning = f"lower, upper: a {100 * self.level:g}% confidence interval. {meaning}"
-        deviations = self.sample.cells(self.sample.rows, columns).std(axis=0)
+        deviations = self.sample.submatrix(self.sample.rows, columns).std(axis=0)
         return _Finding(table, self._term_names(terms), deviations, notes, [meaning])
 
     def _term_names(self, terms: Indices) -> list[str]:

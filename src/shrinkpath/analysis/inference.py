@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from shrinkpath.estimators.summary import Summarised, Summary
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.report.summary import Summarised, Summary
 
 
 @dataclass(frozen=True, repr=False)

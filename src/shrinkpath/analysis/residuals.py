@@ -5,13 +5,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from shrinkpath.design.basis import Models
+from shrinkpath.design.standardizer import Models
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import counted
+from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.messages import counted
-from shrinkpath.tables.numeric import Numbers
-from shrinkpath.tables.table import Table, read_outcomes
+from shrinkpath.streaming.blocks import collected
 from shrinkpath.tuning.scores import mean_and_se
 
 _BLOCK_CELLS = 2**17
@@ -40,6 +41,7 @@ class Rows(NamedTuple):
     @classmethod
     def read(cls, encoding: Encoding, responses: int, X: Any, y: Any, sample_weight: Any) -> Self:
         """New rows, encoded as the training rows were."""
+        X, y, sample_weight = collected(X, y, sample_weight)
         Y, weights = read_outcomes(X, y, sample_weight)
         if Y.shape[1] != responses:
             raise ValueError(

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from shrinkpath.design.basis import Setup
 from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.methods.sampling import Sampling
+from shrinkpath.methods.coef_covariance import CoefCovariance
 
 # A unit this close to leverage 1 is fitted exactly, so its residual says nothing of its noise.
 _EXACT = 1e-8
@@ -59,13 +59,13 @@ def robust_fit(
         return Estimates(coef, se, df)
     sample = Sample(X, y[:, None], weights, Structure(np.arange(X.shape[1])))
     dataset = Dataset(sample)
-    design = dataset.design(dataset.whole, Setup(fit_intercept))
+    design = dataset.design(dataset.whole, DesignOptions(fit_intercept))
     if not design.p:
         return Estimates(coef, se, df)
-    sampling = Sampling.of(design)
+    sampling = CoefCovariance.of(design)
     estimated, root, explained = sampling.estimated, sampling.root, sampling.rows[:, -1]
     roots = np.sqrt(sample.weights_of(sample.rows))
-    centred_y = y - design.basis.centre[-1]
+    centred_y = y - design.standardizer.centre[-1]
 
     variance, total, unknown, spread = np.zeros((4, sampling.rank))
     scale = np.linalg.norm(root, axis=1)
@@ -90,7 +90,7 @@ def robust_fit(
     known = unknown <= _EXACT * total
     coef[estimated] = root @ explained
     # An exact fit leaves only rounding, against which a coefficient of 1e-17 would be significant.
-    rounding = design.basis.response_floor[0] ** 2 * design.weight
+    rounding = design.standardizer.response_tol[0] ** 2 * design.weight
     se[estimated[known]] = (scale * np.sqrt(np.maximum(variance, rounding)))[known]
     df[estimated[known]] = np.maximum(total[known] ** 2 / spread[known], 1.0)
     return Estimates(coef, se, df)

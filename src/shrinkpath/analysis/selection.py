@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from shrinkpath.analysis.compare import on_kept_rows
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.sample import OutOfRange, Sample
+from shrinkpath.encoding.numeric import require_one_response
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.linalg.arrays import Indices, Vector
-from shrinkpath.linalg.lazy import lazy
-from shrinkpath.tables.numeric import require_one_response
-from shrinkpath.tables.table import Table
+from shrinkpath.runtime.lazy import lazy
 from shrinkpath.tuning.choice import Plan, Trial, choose
 from shrinkpath.tuning.folds import make_folds, seeded
 
@@ -43,8 +43,8 @@ class Selector:
 
     def without(self, columns: list[int]) -> Self:
         """The same procedure, with these columns not on offer."""
-        setup = replace(self.plan.setup, exclude=tuple(sorted(map(int, columns))))
-        return replace(self, plan=replace(self.plan, setup=setup))
+        options = replace(self.plan.options, exclude=tuple(sorted(map(int, columns))))
+        return replace(self, plan=replace(self.plan, options=options))
 
     def work(self, sample: Sample) -> float:
         """Roughly the multiplications in one run."""
@@ -57,9 +57,9 @@ class Selector:
         else:
             dataset, splits = Dataset(sample), []
         (choice,) = choose(self.plan, dataset, [Trial(dataset.whole, splits)], self.groups)
-        basis, fit, terms = choice.design.basis, choice.fit, sample.structure.terms
-        columns, coef, _ = basis.restore(fit.columns, fit.coef)
-        effects = np.abs(coef[0]).sum(axis=0) * basis.deviations[columns]
+        standardizer, fit, terms = choice.design.standardizer, choice.fit, sample.structure.terms
+        columns, coef, _ = standardizer.restore(fit.columns, fit.coef)
+        effects = np.abs(coef[0]).sum(axis=0) * standardizer.deviations[columns]
         return np.bincount(terms[columns], effects, minlength=terms[-1] + 1).astype(float)
 
     def strengths_on(self, sample: Sample, rows: Indices, seed: Any) -> Vector:

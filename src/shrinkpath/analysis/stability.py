@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.analysis.selection import Selector, Units, generators, require_estimator
+from shrinkpath.encoding.messages import counted
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, working_on
-from shrinkpath.estimators.summary import Summarised, Summary
 from shrinkpath.linalg.arrays import Mask, Vector
-from shrinkpath.linalg.progress import tracked_map
-from shrinkpath.tables.messages import counted
-from shrinkpath.tables.table import Table, prepare
+from shrinkpath.report.summary import Summarised, Summary
+from shrinkpath.runtime.progress import tracked_map
+from shrinkpath.streaming.prepare import prepare
 
 # More than this resolves frequencies far below their own sampling error.
 MOST_RESAMPLES = 100_000

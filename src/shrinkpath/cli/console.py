@@ -82,8 +82,8 @@ def _explain(error: Exception) -> str:
 @contextmanager
 def busy(activity: str) -> Iterator[None]:
     """Show progress bars meanwhile, if someone is watching."""
-    from shrinkpath.linalg.progress import stage
     from shrinkpath.report.bars import progress
+    from shrinkpath.runtime.progress import stage
 
     with progress(), stage(activity, None):
         yield

@@ -11,19 +11,19 @@ from typing import NamedTuple, TypeVar
 from shrinkpath.cli.console import busy, tell
 from shrinkpath.cli.options import Columns, DecimalMark, File
 from shrinkpath.design.stream import NEEDS_ROWS
+from shrinkpath.encoding import cells
+from shrinkpath.encoding.messages import RowError, listed
+from shrinkpath.encoding.names import locate, match
+from shrinkpath.encoding.table import Request, Table
 from shrinkpath.estimators import parameters
-from shrinkpath.linalg.memory import TooLarge, require_memory
-from shrinkpath.tables import cells
-from shrinkpath.tables.file_blocks import FileBlocks, as_blocks
-from shrinkpath.tables.files import Sheet, read_sheet
-from shrinkpath.tables.interpret import Selection
-from shrinkpath.tables.messages import RowError, listed
-from shrinkpath.tables.names import locate, match
-from shrinkpath.tables.pieces import CannotStream, ParquetFiles, TextFiles, is_data, open_files
-from shrinkpath.tables.streaming import prepare_blocks
-from shrinkpath.tables.table import Request, Table, prepare
-from shrinkpath.tables.totals import without_totals
-from shrinkpath.tuning.dealing import Folding
+from shrinkpath.io.file_blocks import FileBlocks, as_blocks
+from shrinkpath.io.files import Sheet, read_sheet
+from shrinkpath.io.interpret import Selection
+from shrinkpath.io.pieces import CannotStream, ParquetFiles, TextFiles, is_data, open_files
+from shrinkpath.io.totals import without_totals
+from shrinkpath.runtime.memory import TooLarge, require_memory
+from shrinkpath.streaming.prepare import prepare, prepare_blocks
+from shrinkpath.tuning.fold_assignment import Folding
 
 Result = TypeVar("Result")
 

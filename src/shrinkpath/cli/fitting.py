@@ -9,18 +9,19 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.analysis.compare import compare_table
-from shrinkpath.analysis.log_target import LogTarget
 from shrinkpath.analysis.registry import METHODS
-from shrinkpath.analysis.saving import save
 from shrinkpath.cli.console import busy, show, tell
 from shrinkpath.cli.data import Streaming, connected, read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
 from shrinkpath.cli.reports import check_outputs, write_report
+from shrinkpath.encoding.numeric import require_one_response
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import PLS
-from shrinkpath.tables.numeric import require_one_response
-from shrinkpath.tables.table import Table, prepare
-from shrinkpath.tuning.dealing import Folding
+from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.storage.model_file import save
+from shrinkpath.streaming.prepare import prepare
+from shrinkpath.tuning.fold_assignment import Folding
 
 # The attributes that hold what tuning chose, under the names of the parameters.
 _CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components")

@@ -8,22 +8,22 @@ from typing import Any
 
 import polars as pl
 
-from shrinkpath.analysis.log_target import LogTarget
-from shrinkpath.analysis.saving import load
 from shrinkpath.cli.console import show, tell
 from shrinkpath.cli.data import Streaming, check_output, decimal_mark, named, read
 from shrinkpath.cli.options import File
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import counted, renumbered
+from shrinkpath.encoding.names import locate
+from shrinkpath.encoding.result_frames import unique_name
+from shrinkpath.encoding.surprises import reported_once, unreported
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.summary import unique_name
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.file_blocks import FileBlocks
-from shrinkpath.tables.files import Sheet
-from shrinkpath.tables.interpret import Selection, refuse_units_row
-from shrinkpath.tables.messages import counted, renumbered
-from shrinkpath.tables.names import locate
-from shrinkpath.tables.surprises import reported_once, unreported
-from shrinkpath.tables.writing import as_csv, as_parquet, when_complete, write_atomically
-from shrinkpath.tuning.dealing import Folding
+from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.io.file_blocks import FileBlocks
+from shrinkpath.io.files import Sheet
+from shrinkpath.io.interpret import Selection, refuse_units_row
+from shrinkpath.io.writing import as_csv, as_parquet, when_complete, write_atomically
+from shrinkpath.storage.model_file import load
+from shrinkpath.tuning.fold_assignment import Folding
 
 _UNWRITABLE = {".xlsx", ".xls", ".gz", ".json"}
 

@@ -8,8 +8,8 @@ from shrinkpath.analysis.residuals import Rows
 from shrinkpath.cli.console import busy, tell
 from shrinkpath.cli.data import check_output
 from shrinkpath.cli.options import Output
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.tables.table import Table
 
 
 def check_outputs(output: Output, *inputs: str) -> None:

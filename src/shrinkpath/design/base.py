@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from shrinkpath.design.basis import Basis, Setup
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum, decompose, from_gram
+from shrinkpath.design.standardizer import Standardizer
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.factor import independent_factor
-from shrinkpath.linalg.lazy import lazy
+from shrinkpath.linalg.qr_update import independent_factor
+from shrinkpath.runtime.lazy import lazy
 
 
 class Design(ABC):
@@ -31,11 +32,17 @@ class Design(ABC):
     _leading: Spectrum | None = None
 
     def __init__(
-        self, sample: Sample, setup: Setup, basis: Basis, Y: Matrix, n: int, weight: float
+        self,
+        sample: Sample,
+        options: DesignOptions,
+        standardizer: Standardizer,
+        Y: Matrix,
+        n: int,
+        weight: float,
     ) -> None:
         self.sample = sample
-        self.setup = setup
-        self.basis = basis
+        self.options = options
+        self.standardizer = standardizer
         self.Y = Y
         """(responses, m)"""
         self.n = n
@@ -63,26 +70,26 @@ class Design(ABC):
 
     @property
     def p(self) -> int:
-        return len(self.basis.columns)
+        return len(self.standardizer.columns)
 
     @property
     def n_fixed(self) -> int:
         """The degrees of freedom that the intercept and the kept columns take."""
-        return self.setup.fit_intercept + len(self.basis.kept)
+        return self.options.fit_intercept + len(self.standardizer.kept)
 
     @property
     def rank_bound(self) -> int:
         return max(0, min(self.p, self.n - self.n_fixed))
 
     @property
-    def floor(self) -> Vector:
+    def rank_tol(self) -> Vector:
         """A column whose unexplained part is no longer than this depends on the others."""
-        return self.basis.floor
+        return self.standardizer.rank_tol
 
     @property
     def terms(self) -> Indices:
         """The term of each column, ascending."""
-        return self.sample.structure.terms[self.basis.columns]
+        return self.sample.structure.terms[self.standardizer.columns]
 
     @lazy
     def Z(self) -> Matrix:
@@ -128,7 +135,7 @@ class Design(ABC):
     @lazy
     def ordered_factor(self) -> tuple[Indices, Indices, Matrix]:
         """`independent_factor` of Z with the responses as its last columns."""
-        return independent_factor(np.hstack((self.Z, self.Y.T)), self.floor)
+        return independent_factor(np.hstack((self.Z, self.Y.T)), self.rank_tol)
 
     @lazy
     def interpolates(self) -> bool:
@@ -137,7 +144,7 @@ class Design(ABC):
             return self.rank_bound < self.p
         independent, dependent, rotated = self.ordered_factor
         residuals = np.linalg.norm(rotated[len(independent) :, self.p :], axis=0)
-        return len(dependent) > 0 and bool((residuals <= self.basis.response_floor).all())
+        return len(dependent) > 0 and bool((residuals <= self.standardizer.response_tol).all())
 
     def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
         """Call `task(first column, block)` on blocks of Z, which start at multiples of 64."""
@@ -155,32 +162,32 @@ class Design(ABC):
 
     def project_out_kept(self) -> None:
         """Turn the kept columns into a fixed part of every model (Frisch and Waugh)."""
-        basis = self.basis
-        is_kept = np.isin(basis.columns, self.setup.keep)
+        standardizer = self.standardizer
+        is_kept = np.isin(standardizer.columns, self.options.keep)
         kept = np.flatnonzero(is_kept)
-        kept = kept[independent_factor(self.take(kept), self.floor[kept])[0]]
+        kept = kept[independent_factor(self.take(kept), self.rank_tol[kept])[0]]
         Q, R = np.linalg.qr(self.take(kept))
         self.kept_directions = directions = np.ascontiguousarray(Q.T)
         loadings, response_loadings = self.correlate(directions), directions @ self.Y.T
 
         # A difference of squares cannot tell small from zero, so look again at the small ones.
         free = ~is_kept
-        close = np.flatnonzero(free & ((loadings**2).sum(axis=0) > 0.999 * basis.norms**2))
+        close = np.flatnonzero(free & ((loadings**2).sum(axis=0) > 0.999 * standardizer.norms**2))
         left = self.take(close) - Q @ loadings[:, close]
-        free[close] = np.linalg.norm(left, axis=0) > self.floor[close]
+        free[close] = np.linalg.norm(left, axis=0) > self.rank_tol[close]
         columns = np.flatnonzero(free)
 
         self.Y = self.Y - response_loadings.T @ directions
-        self.Y[np.linalg.norm(self.Y, axis=1) <= basis.response_floor] = 0.0
+        self.Y[np.linalg.norm(self.Y, axis=1) <= standardizer.response_tol] = 0.0
         self._narrow(columns, loadings[:, columns])
-        scores = solve_triangular(R, np.eye(len(kept))).T / basis.scale[kept]
-        self.basis = replace(
-            basis,
-            columns=basis.columns[columns],
-            scale=basis.scale[columns],
-            norms=basis.norms[columns],
-            floor=basis.floor[columns],
-            kept=basis.columns[kept],
+        scores = solve_triangular(R, np.eye(len(kept))).T / standardizer.scale[kept]
+        self.standardizer = replace(
+            standardizer,
+            columns=standardizer.columns[columns],
+            scale=standardizer.scale[columns],
+            norms=standardizer.norms[columns],
+            rank_tol=standardizer.rank_tol[columns],
+            kept=standardizer.columns[kept],
             kept_fit=np.hstack((loadings[:, columns], response_loadings)).T @ scores,
             kept_scores=scores,
         )

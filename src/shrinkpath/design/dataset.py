@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Models, Setup
 from shrinkpath.design.dense import from_cross_products, from_factor
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.sparse import SparseDesign
-from shrinkpath.design.summary import Summary, merge, summarise
+from shrinkpath.design.standardizer import Models
+from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge
 from shrinkpath.design.wide import WideDesign, affordable_columns
 from shrinkpath.linalg.arrays import Indices, Vector
-from shrinkpath.linalg.memory import TooLarge, gigabytes, require_memory
+from shrinkpath.runtime.memory import TooLarge, gigabytes, require_memory
 
 # Wide data with no more cells than this is simply copied.
 LARGEST_COPIED_WIDE = 2**17
@@ -27,143 +28,147 @@ _NO_ROWS = np.empty(0, dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class RowSubset:
     """Some rows of a dataset: whole cells, whose summaries are shared, and loose rows."""
 
-    cells: tuple[int, ...] = ()
+    folds: tuple[int, ...] = ()
     loose: Indices = field(default_factory=lambda: _NO_ROWS)
 
     @property
     def key(self) -> object:
         """Equal for parts that are known to hold the same rows."""
-        return self if len(self.loose) else self.cells
+        return self if len(self.loose) else self.folds
 
 
 class Dataset:
     """Chooses the route to each design: cross-products, QR where they lose digits, or rows."""
 
     def __init__(
-        self, sample: Sample, cells: Sequence[Indices] | None = None, remember: bool = False
+        self, sample: Sample, folds: Sequence[Indices] | None = None, remember: bool = False
     ) -> None:
-        """`cells` partition `sample.rows`. With `remember`, designs are kept for other methods."""
+        """`folds` partition `sample.rows`. With `remember`, designs are kept for other methods."""
         self.sample = sample
-        self.cells = [sample.rows] if cells is None else cells
-        self.whole = Part(tuple(range(len(self.cells))))
+        self.folds = [sample.rows] if folds is None else folds
+        self.whole = RowSubset(tuple(range(len(self.folds))))
         n, p = sample.X.shape
         self.fit_work = 2.0 * min(n, p) ** 2 * p
         """Roughly the multiplications in fitting one path."""
-        self._summaries: dict[bool, list[Summary]] = {}
+        self._fold_stats: dict[bool, list[SufficientStats]] = {}
         self._lock = threading.Lock()
-        self._ill_conditioned: set[Setup] = set()
-        self._designs: dict[tuple[object, Setup], Design] = {}
+        self._ill_conditioned: set[DesignOptions] = set()
+        self._designs: dict[tuple[object, DesignOptions], Design] = {}
         self._room = _REMEMBERED_BYTES if remember else 0
 
-    def rows(self, part: Part) -> Indices:
-        if len(part.cells) == len(self.cells):
+    def rows(self, part: RowSubset) -> Indices:
+        if len(part.folds) == len(self.folds):
             return self.sample.rows
-        return np.sort(np.concatenate([part.loose] + [self.cells[cell] for cell in part.cells]))
+        return np.sort(np.concatenate([part.loose] + [self.folds[fold] for fold in part.folds]))
 
-    def count(self, part: Part) -> int:
-        return len(part.loose) + sum(len(self.cells[cell]) for cell in part.cells)
+    def count(self, part: RowSubset) -> int:
+        return len(part.loose) + sum(len(self.folds[fold]) for fold in part.folds)
 
-    def weight(self, part: Part) -> float:
+    def weight(self, part: RowSubset) -> float:
         weights = self.sample.weights
         return self.count(part) if weights is None else float(weights[self.rows(part)].sum())
 
-    def intersect(self, part: Part, other: Part) -> Part:
-        cells = tuple(cell for cell in part.cells if cell in other.cells)
+    def intersect(self, part: RowSubset, other: RowSubset) -> RowSubset:
+        folds = tuple(fold for fold in part.folds if fold in other.folds)
         if not len(part.loose) and not len(other.loose):
-            return Part(cells)
-        rest = self.rows(Part(tuple(set(part.cells) - set(cells)), part.loose))
-        return Part(cells, rest[np.isin(rest, self.rows(other))])
+            return RowSubset(folds)
+        rest = self.rows(RowSubset(tuple(set(part.folds) - set(folds)), part.loose))
+        return RowSubset(folds, rest[np.isin(rest, self.rows(other))])
 
-    def design(self, part: Part, setup: Setup) -> Design:
-        design = self._designs.get((part.key, setup))
+    def design(self, part: RowSubset, options: DesignOptions) -> Design:
+        design = self._designs.get((part.key, options))
         if design is None:
             # Choosing the basis reports values that are out of range.
             with np.errstate(over="ignore", invalid="ignore"):
-                design = self._build(part, setup)
-            if setup.keep:
+                design = self._build(part, options)
+            if options.keep:
                 design.project_out_kept()
             # With its Gram matrix and spectrum, a design is about four times its rows.
             size = 32 * design.p * design.Y.shape[1]
             if size < self._room:
                 self._room -= size
-                self._designs[part.key, setup] = design
+                self._designs[part.key, options] = design
         return design
 
-    def squared_errors(self, design: Design, models: Models, part: Part) -> Vector:
+    def squared_errors(self, design: Design, models: Models, part: RowSubset) -> Vector:
         """The weighted sum of squared errors on `part` of each model that `design` gave."""
-        summaries = self._summaries.get(not design.well_conditioned)
-        if summaries and self._scores_by_summary(part):
-            return sum((_score_summary(summaries[c], models) for c in part.cells), np.zeros(1))
+        fold_stats = self._fold_stats.get(not design.well_conditioned)
+        if fold_stats and self._scores_by_summary(part):
+            return sum((_score_summary(fold_stats[c], models) for c in part.folds), np.zeros(1))
         return _score_rows(self.sample, self.rows(part), models)
 
-    def _scores_by_summary(self, part: Part) -> bool:
+    def _scores_by_summary(self, part: RowSubset) -> bool:
         return not len(part.loose) and self.count(part) > self.sample.X.shape[1]
 
-    def _build(self, part: Part, setup: Setup) -> Design:
+    def _build(self, part: RowSubset, options: DesignOptions) -> Design:
         sample, count, p = self.sample, self.count(part), self.sample.X.shape[1]
-        if setup.needs == "few columns":
-            unsummarised = WideDesign(sample, self.rows(part), setup)
+        if options.needs == "few columns":
+            unsummarised = WideDesign(sample, self.rows(part), options)
             unsummarised.most_held = affordable_columns(count, p)
             return unsummarised
-        if sample.is_sparse and count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
-            if count <= p and setup.needs == "dense" and count * p > LARGEST_DENSIFIED:
+        if (
+            sample.is_sparse
+            and count * p > LARGEST_COPIED_WIDE
+            and not len(sample.structure.missing)
+        ):
+            if count <= p and options.needs == "dense" and count * p > LARGEST_DENSIFIED:
                 raise TooLarge(
                     f"This method would need a dense copy of the {count:,} x {p:,} sparse matrix "
                     f"({gigabytes(8 * count * p)}). Pass X.toarray(), or use the lasso."
                 )
-            if count <= p or (setup.needs == "columns" and p > _WIDEST_SPARSE_SUMMARY):
-                return SparseDesign(sample, self.rows(part), setup)
+            if count <= p or (options.needs == "columns" and p > _WIDEST_SPARSE_SUMMARY):
+                return SparseDesign(sample, self.rows(part), options)
         if count <= p:
             require_memory(2 * count * p, f"A working copy of the {count:,} x {p:,} table")
             rows = self.rows(part)
-            if count * p > LARGEST_COPIED_WIDE and not len(sample.structure.gaps):
-                return WideDesign(sample, rows, setup)
-            copied = from_factor(summarise(sample, [rows], factored=True)[0], sample, setup)
+            if count * p > LARGEST_COPIED_WIDE and not len(sample.structure.missing):
+                return WideDesign(sample, rows, options)
+            copied = from_factor(compute_stats(sample, [rows], factored=True)[0], sample, options)
             # Summarising in slabs, or putting the means back, adds rows.
             copied.sample_rows = rows if copied.Y.shape[1] == count else None
             return copied
-        return self._from_summaries(part, setup)
+        return self._from_summaries(part, options)
 
-    def _from_summaries(self, part: Part, setup: Setup) -> Design:
+    def _from_summaries(self, part: RowSubset, options: DesignOptions) -> Design:
         sample = self.sample
-        if setup not in self._ill_conditioned:
-            design = from_cross_products(self._summary(part, factored=False), sample, setup)
+        if options not in self._ill_conditioned:
+            design = from_cross_products(self._summary(part, factored=False), sample, options)
             if design:
                 return design
             if part is self.whole:
-                self._ill_conditioned.add(setup)
-        return from_factor(self._summary(part, factored=True), sample, setup)
+                self._ill_conditioned.add(options)
+        return from_factor(self._summary(part, factored=True), sample, options)
 
-    def _summary(self, part: Part, factored: bool) -> Summary:
+    def _summary(self, part: RowSubset, factored: bool) -> SufficientStats:
         p = self.sample.X.shape[1]
         require_memory(
-            (len(self.cells) + 6) * p**2,
+            (len(self.folds) + 6) * p**2,
             f"The cross-products of {p:,} columns",
             "Use fewer columns.",
         )
-        pieces = summarise(self.sample, [part.loose], factored) if len(part.loose) else []
-        if part.cells:
+        pieces = compute_stats(self.sample, [part.loose], factored) if len(part.loose) else []
+        if part.folds:
             with self._lock:
-                if factored not in self._summaries:
-                    self._summaries[factored] = self._summarise_cells(factored)
-            pieces += [self._summaries[factored][cell] for cell in part.cells]
+                if factored not in self._fold_stats:
+                    self._fold_stats[factored] = self._summarise_cells(factored)
+            pieces += [self._fold_stats[factored][fold] for fold in part.folds]
         return merge(pieces)
 
-    def _summarise_cells(self, factored: bool) -> list[Summary]:
-        return summarise(self.sample, self.cells, factored)
+    def _summarise_cells(self, factored: bool) -> list[SufficientStats]:
+        return compute_stats(self.sample, self.folds, factored)
 
 
-def _score_summary(summary: Summary, models: Models) -> Vector:
+def _score_summary(stats: SufficientStats, models: Models) -> Vector:
     m, responses, _ = models.coef.shape
-    residuals = np.zeros((m, responses, len(summary.origin)))
+    residuals = np.zeros((m, responses, len(stats.origin)))
     residuals[:, :, models.columns] = -models.coef
     residuals[:, :, -responses:] = np.eye(responses)
-    bias = residuals @ summary.mean - models.intercept
-    spread = summary.spread(residuals.reshape(m * responses, -1)).reshape(m, responses)
-    return (spread + summary.weight * bias**2).sum(axis=1)
+    bias = residuals @ stats.mean - models.intercept
+    spread = stats.spread(residuals.reshape(m * responses, -1)).reshape(m, responses)
+    return (spread + stats.weight * bias**2).sum(axis=1)
 
 
 def _score_rows(sample: Sample, rows: Indices, models: Models) -> Vector:
@@ -178,7 +183,7 @@ def _score_rows(sample: Sample, rows: Indices, models: Models) -> Vector:
         block = (
             sample.block(some)[:, models.columns]
             if sample.is_sparse
-            else sample.cells(some, models.columns)
+            else sample.submatrix(some, models.columns)
         )
         residuals = (coef @ block.T).reshape(m, responses, -1)
         residuals += models.intercept[:, :, None] - sample.Y[some].T

@@ -6,21 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Basis, Setup, choose_basis
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
-from shrinkpath.design.summary import Summary
+from shrinkpath.design.standardizer import Standardizer, fit_standardizer
+from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.conditioning import rescaled, safe_cholesky
 
-_NO_GAPS = np.empty(0)
+_NO_REFILL = np.empty(0)
 
 
 class DenseDesign(Design):
     def __init__(
-        self, sample: Sample, setup: Setup, basis: Basis, summary: Summary, Z: Matrix, Y: Matrix
+        self,
+        sample: Sample,
+        options: DesignOptions,
+        standardizer: Standardizer,
+        stats: SufficientStats,
+        Z: Matrix,
+        Y: Matrix,
     ) -> None:
         super().__init__(
-            sample, setup, basis, np.ascontiguousarray(Y), summary.count, summary.weight
+            sample, options, standardizer, np.ascontiguousarray(Y), stats.count, stats.weight
         )
         self.Z = np.ascontiguousarray(Z)
 
@@ -38,73 +45,77 @@ class DenseDesign(Design):
         self.__dict__.pop("gram", None)
 
 
-def from_factor(summary: Summary, sample: Sample, setup: Setup) -> DenseDesign:
-    summary, basis = _prepare(summary, sample, setup)
-    rows, root = summary.matrix, math.sqrt(summary.weight)
-    Z = rows.take(basis.columns, axis=1)
-    Z *= 1 / (basis.scale * root)
-    Y = rows[:, sample.X.shape[1] :] * ((basis.response_norms > 0) / root)
-    return DenseDesign(sample, setup, basis, summary, Z, Y.T)
+def from_factor(stats: SufficientStats, sample: Sample, options: DesignOptions) -> DenseDesign:
+    stats, standardizer = _prepare(stats, sample, options)
+    rows, root = stats.matrix, math.sqrt(stats.weight)
+    Z = rows.take(standardizer.columns, axis=1)
+    Z *= 1 / (standardizer.scale * root)
+    Y = rows[:, sample.X.shape[1] :] * ((standardizer.response_norms > 0) / root)
+    return DenseDesign(sample, options, standardizer, stats, Z, Y.T)
 
 
-def from_cross_products(summary: Summary, sample: Sample, setup: Setup) -> DenseDesign | None:
+def from_cross_products(
+    stats: SufficientStats, sample: Sample, options: DesignOptions
+) -> DenseDesign | None:
     """None if the columns and responses together are too close to dependent for this route."""
-    summary, basis = _prepare(summary, sample, setup)
-    p, width = len(basis.columns), len(summary.origin)
-    if not basis.response_norms.all():
+    stats, standardizer = _prepare(stats, sample, options)
+    p, width = len(standardizer.columns), len(stats.origin)
+    if not standardizer.response_norms.all():
         return None
-    order = np.concatenate((basis.columns, np.arange(sample.X.shape[1], width)))
-    sizes = np.concatenate((basis.norms * basis.scale, basis.response_norms))
-    factors = 1 / (sizes * math.sqrt(summary.weight))
+    order = np.concatenate((standardizer.columns, np.arange(sample.X.shape[1], width)))
+    sizes = np.concatenate((standardizer.norms * standardizer.scale, standardizer.response_norms))
+    factors = 1 / (sizes * math.sqrt(stats.weight))
 
-    if len(basis.references):
-        redundant = np.isin(order, basis.references)
+    if len(standardizer.references):
+        redundant = np.isin(order, standardizer.references)
         last = np.argsort(redundant, kind="stable")
-        rows = safe_cholesky(summary.matrix, order[last], factors[last], int((~redundant).sum()))
+        rows = safe_cholesky(stats.matrix, order[last], factors[last], int((~redundant).sum()))
         rows = None if rows is None else rows[:, np.argsort(last)]
     else:
-        rows = safe_cholesky(summary.matrix, order, factors, len(order))
+        rows = safe_cholesky(stats.matrix, order, factors, len(order))
     if rows is None:
         return None
 
-    Y = (rows[:, p:] * basis.response_norms).T
-    design = DenseDesign(sample, setup, basis, summary, rows[:, :p] * basis.norms, Y)
-    design.gram = rescaled(summary.matrix, basis.columns, factors[:p] * basis.norms)
+    Y = (rows[:, p:] * standardizer.response_norms).T
+    design = DenseDesign(sample, options, standardizer, stats, rows[:, :p] * standardizer.norms, Y)
+    design.gram = rescaled(stats.matrix, standardizer.columns, factors[:p] * standardizer.norms)
     design.well_conditioned = True
     return design
 
 
-def _prepare(summary: Summary, sample: Sample, setup: Setup) -> tuple[Summary, Basis]:
+def _prepare(
+    stats: SufficientStats, sample: Sample, options: DesignOptions
+) -> tuple[SufficientStats, Standardizer]:
     """Refill gaps, choose the basis, and put the means back if no intercept takes them."""
-    refill = _NO_GAPS
-    if len(sample.structure.gaps):
-        summary, refill = _refill_gaps(summary, sample)
-    mean = summary.mean
-    basis = choose_basis(mean, summary.variance, refill, sample.structure, setup)
-    if not setup.fit_intercept:
-        row = math.sqrt(summary.weight) * mean
-        matrix = summary.matrix
-        matrix = np.vstack((matrix, row)) if summary.factored else matrix + np.outer(row, row)
-        summary = replace(summary, matrix=matrix)
-    return summary, basis
+    refill = _NO_REFILL
+    if len(sample.structure.missing):
+        stats, refill = _refill_missing(stats, sample)
+    mean = stats.mean
+    standardizer = fit_standardizer(mean, stats.variance, refill, sample.structure, options)
+    if not options.fit_intercept:
+        row = math.sqrt(stats.weight) * mean
+        matrix = stats.matrix
+        matrix = np.vstack((matrix, row)) if stats.factored else matrix + np.outer(row, row)
+        stats = replace(stats, matrix=matrix)
+    return stats, standardizer
 
 
-def _refill_gaps(summary: Summary, sample: Sample) -> tuple[Summary, Vector]:
+def _refill_missing(stats: SufficientStats, sample: Sample) -> tuple[SufficientStats, Vector]:
     """Move the value in the gaps to the mean of this training set's observed cells."""
-    filled, flags = sample.structure.gaps.T
-    gap_share = summary.mean[flags]
-    excess = summary.origin[filled] - sample.gap_values + summary.offset[filled]
-    refill = np.divide(excess, 1 - gap_share, out=np.zeros(len(flags)), where=gap_share < 1)
+    filled, flags = sample.structure.missing.T
+    missing_share = stats.mean[flags]
+    excess = stats.origin[filled] - sample.fill_values + stats.offset[filled]
+    refill = np.divide(excess, 1 - missing_share, out=np.zeros(len(flags)), where=missing_share < 1)
 
-    matrix, offset = summary.matrix.copy(), summary.offset.copy()
-    offset[filled] += refill * gap_share
+    matrix, offset = stats.matrix.copy(), stats.offset.copy()
+    offset[filled] += refill * missing_share
     matrix[:, filled] += refill * matrix[:, flags]
-    if not summary.factored:
+    if not stats.factored:
         matrix[filled] += refill[:, None] * matrix[flags]
-    refilled = replace(summary, offset=offset, matrix=matrix)
+    refilled = replace(stats, offset=offset, matrix=matrix)
     # A column whose observed cells are all equal is now constant, up to what cancelling left.
-    constant = filled[refilled.variance[filled] <= 1e-13 * summary.variance[filled]]
+    constant = filled[refilled.variance[filled] <= 1e-13 * stats.variance[filled]]
     matrix[:, constant] = 0.0
-    if not summary.factored:
+    if not stats.factored:
         matrix[constant] = 0.0
     return refilled, refill

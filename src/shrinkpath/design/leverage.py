@@ -8,7 +8,7 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.design.sample import dense
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.runtime.threads import parallel_map
 
 Result = TypeVar("Result")
 
@@ -29,22 +29,22 @@ class RowScores(NamedTuple):
 
 def map_row_scores(design: Design, function: Callable[[RowScores], Result]) -> list[Result]:
     """`function` of each block of the sample's rows, for a design of all of them."""
-    sample, basis, spectrum = design.sample, design.basis, design.spectrum
+    sample, standardizer, spectrum = design.sample, design.standardizer, design.spectrum
     shares = sample.weights_of(sample.rows) / design.weight
-    centring = shares * design.setup.fit_intercept
+    centring = shares * design.options.fit_intercept
     if design.sample_rows is not None and spectrum.left is not None:
         leverage = centring + (design.kept_directions**2).sum(axis=0)
         return [function(RowScores(spectrum.left, design.Y.T, leverage, shares))]
 
-    rank, kept, responses = len(spectrum.singular), len(basis.kept), len(design.Y)
+    rank, kept, responses = len(spectrum.singular), len(standardizer.kept), len(design.Y)
     directions = np.zeros((rank + kept + responses, design.p))
     directions[:rank] = spectrum.expand(design, np.diag(1 / spectrum.singular))
     kept_coef = None
-    if basis.kept_fit is not None and basis.kept_scores is not None:
+    if standardizer.kept_fit is not None and standardizer.kept_scores is not None:
         kept_coef = np.vstack(
-            (np.zeros((rank, kept)), basis.kept_scores, basis.kept_fit[design.p :])
+            (np.zeros((rank, kept)), standardizer.kept_scores, standardizer.kept_fit[design.p :])
         )
-    used, coef = basis.to_user(np.arange(design.p), directions, kept_coef)
+    used, coef = standardizer.to_user(np.arange(design.p), directions, kept_coef)
     p = sample.X.shape[1]
     mapping = np.zeros((p, len(coef)))
     mapping[used] = coef.T
@@ -52,10 +52,10 @@ def map_row_scores(design: Design, function: Callable[[RowScores], Result]) -> l
     def block(at: slice) -> Result:
         rows, roots = sample.rows[at], np.sqrt(shares[at, None])
         centred = dense(sample.block(rows))
-        centred -= basis.centre[:p]
+        centred -= standardizer.centre[:p]
         centred *= roots
         scores = centred @ mapping
-        left = (sample.Y[rows] - basis.centre[p:]) * roots - scores[:, rank + kept :]
+        left = (sample.Y[rows] - standardizer.centre[p:]) * roots - scores[:, rank + kept :]
         leverage = centring[at] + (scores[:, rank : rank + kept] ** 2).sum(axis=1)
         return function(RowScores(scores[:, :rank], left, leverage, shares[at]))
 

@@ -10,14 +10,15 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Models, Setup
-from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum
-from shrinkpath.design.summary import Summary, summarise
+from shrinkpath.design.standardizer import Models
+from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.conditioning import safe_cholesky
-from shrinkpath.linalg.lazy import lazy
+from shrinkpath.runtime.lazy import lazy
 
 # Each response adds a row to a tall design, but none to a wide one.
 _TALL_BATCH, _WIDE_BATCH = 64, 512
@@ -32,7 +33,7 @@ class Simulator:
         """Unless a fit `needs_rows`, tall data is read once, here, and only summaries are drawn."""
         self.dataset, self.sigma = dataset, sigma
         n, p = dataset.sample.X.shape
-        summarised = not needs_rows and min(map(len, dataset.cells)) > p + 2
+        summarised = not needs_rows and min(map(len, dataset.folds)) > p + 2
         self.factors = _factor_cells(dataset) if summarised else None
         room = _BATCH_CELLS // (p if summarised else max(n, p))
         self.batch_size = max(min(room, _TALL_BATCH if n > p else _WIDE_BATCH), _SMALLEST_BATCH)
@@ -42,83 +43,85 @@ class Simulator:
         shape = len(sample.Y), count
         if self.factors is None:
             Y = sample.Y + self.sigma * generator.standard_normal(shape[::-1]).T
-            batch = _Batch(replace(sample, Y=np.ascontiguousarray(Y)), self.dataset.cells)
+            batch = _Batch(replace(sample, Y=np.ascontiguousarray(Y)), self.dataset.folds)
         else:
-            batch = _Batch(replace(sample, Y=np.broadcast_to(np.nan, shape)), self.dataset.cells)
-            factored = [self._add_noise(cell, count, generator) for cell in self.factors]
-            batch._summaries[True] = factored
-            batch._summaries[False] = [
-                replace(cell, matrix=cell.matrix.T @ cell.matrix, factored=False)
-                for cell in factored
+            batch = _Batch(replace(sample, Y=np.broadcast_to(np.nan, shape)), self.dataset.folds)
+            factored = [self._add_noise(fold, count, generator) for fold in self.factors]
+            batch._fold_stats[True] = factored
+            batch._fold_stats[False] = [
+                replace(fold, matrix=fold.matrix.T @ fold.matrix, factored=False)
+                for fold in factored
             ]
         return [_Replicate(batch, response) for response in range(count)]
 
-    def _add_noise(self, cell: Summary, count: int, generator: np.random.Generator) -> Summary:
+    def _add_noise(
+        self, fold: SufficientStats, count: int, generator: np.random.Generator
+    ) -> SufficientStats:
         """The noise looks the same after the rotation that reduced the rows to this factor."""
-        height, p = len(cell.matrix), cell.matrix.shape[1] - 1
+        height, p = len(fold.matrix), fold.matrix.shape[1] - 1
         matrix = np.zeros((height + count, p + count))
-        matrix[:height, :p] = cell.matrix[:, :p]
-        matrix[:height, p:] = generator.normal(cell.matrix[:, p:], self.sigma, (height, count))
+        matrix[:height, :p] = fold.matrix[:, :p]
+        matrix[:height, p:] = generator.normal(fold.matrix[:, p:], self.sigma, (height, count))
         # Outside the factor's rows only the length of each replicate's noise matters.
-        outside = generator.chisquare(cell.count - 1 - height, count)
+        outside = generator.chisquare(fold.count - 1 - height, count)
         matrix[height:, p:] = np.diag(self.sigma * np.sqrt(outside))
-        means = generator.normal(cell.offset[p], self.sigma / math.sqrt(cell.count), count)
-        origin = np.append(cell.origin[:p], np.full(count, cell.origin[p]))
-        return replace(cell, origin=origin, offset=np.append(cell.offset[:p], means), matrix=matrix)
+        means = generator.normal(fold.offset[p], self.sigma / math.sqrt(fold.count), count)
+        origin = np.append(fold.origin[:p], np.full(count, fold.origin[p]))
+        return replace(fold, origin=origin, offset=np.append(fold.offset[:p], means), matrix=matrix)
 
 
-def _factor_cells(dataset: Dataset) -> list[Summary]:
+def _factor_cells(dataset: Dataset) -> list[SufficientStats]:
     """From cross-products where those keep their digits, and otherwise by QR."""
-    cells = []
-    for rows, cell in zip(
-        dataset.cells, summarise(dataset.sample, dataset.cells, factored=False), strict=True
+    folds = []
+    for rows, fold in zip(
+        dataset.folds, compute_stats(dataset.sample, dataset.folds, factored=False), strict=True
     ):
-        p, squares = len(cell.origin) - 1, cell.matrix.diagonal()
+        p, squares = len(fold.origin) - 1, fold.matrix.diagonal()
         norms = np.sqrt(np.where(squares > 0, squares, 1.0))
-        if (found := safe_cholesky(cell.matrix, np.arange(p + 1), 1 / norms, p)) is not None:
+        if (found := safe_cholesky(fold.matrix, np.arange(p + 1), 1 / norms, p)) is not None:
             factor = np.vstack((found * norms, np.zeros(p + 1)))
             factor[p, p] = math.sqrt(max(squares[p] - factor[:, p] @ factor[:, p], 0.0))
-            cells.append(replace(cell, matrix=factor, factored=True))
+            folds.append(replace(fold, matrix=factor, factored=True))
         else:
-            cells += summarise(dataset.sample, [rows], factored=True)
-    return cells
+            folds += compute_stats(dataset.sample, [rows], factored=True)
+    return folds
 
 
 class _Batch(Dataset):
     """Keeps every design, since each replicate asks for the same ones."""
 
     @lazy
-    def _shared(self) -> dict[tuple[object, Setup], Design]:
+    def _shared(self) -> dict[tuple[object, DesignOptions], Design]:
         return {}
 
-    def design(self, part: Part, setup: Setup) -> Design:
-        if (part.key, setup) not in self._shared:
-            self._shared[part.key, setup] = super().design(part, setup)
-        return self._shared[part.key, setup]
+    def design(self, part: RowSubset, options: DesignOptions) -> Design:
+        if (part.key, options) not in self._shared:
+            self._shared[part.key, options] = super().design(part, options)
+        return self._shared[part.key, options]
 
 
 class _Replicate(Dataset):
     def __init__(self, batch: _Batch, response: int) -> None:
         self.batch, self.response = batch, response
-        super().__init__(replace(batch.sample, Y=batch.sample.Y[:, response, None]), batch.cells)
+        super().__init__(replace(batch.sample, Y=batch.sample.Y[:, response, None]), batch.folds)
 
-    def design(self, part: Part, setup: Setup) -> Design:
-        return _OneResponse(self.batch.design(part, setup), self.response, self.sample)
+    def design(self, part: RowSubset, options: DesignOptions) -> Design:
+        return _OneResponse(self.batch.design(part, options), self.response, self.sample)
 
-    def squared_errors(self, design: Design, models: Models, part: Part) -> Vector:
+    def squared_errors(self, design: Design, models: Models, part: RowSubset) -> Vector:
         factored = not design.well_conditioned
-        if factored in self.batch._summaries and factored not in self._summaries:
-            self._summaries[factored] = list(map(self._narrow, self.batch._summaries[factored]))
+        if factored in self.batch._fold_stats and factored not in self._fold_stats:
+            self._fold_stats[factored] = list(map(self._narrow, self.batch._fold_stats[factored]))
         return super().squared_errors(design, models, part)
 
-    def _narrow(self, cell: Summary) -> Summary:
+    def _narrow(self, fold: SufficientStats) -> SufficientStats:
         p = self.sample.X.shape[1]
-        matrix = _with_response(cell.matrix, p, self.response)
+        matrix = _with_response(fold.matrix, p, self.response)
         return replace(
-            cell,
-            origin=_with_response(cell.origin, p, self.response),
-            offset=_with_response(cell.offset, p, self.response),
-            matrix=matrix if cell.factored else _with_response(matrix.T, p, self.response).T,
+            fold,
+            origin=_with_response(fold.origin, p, self.response),
+            offset=_with_response(fold.offset, p, self.response),
+            matrix=matrix if fold.factored else _with_response(matrix.T, p, self.response).T,
         )
 
 
@@ -128,15 +131,17 @@ class _OneResponse(Design):
     def __init__(self, shared: Design, response: int, sample: Sample) -> None:
         self._shared, self._response = shared, response
         self._own = own = slice(response, response + 1)
-        basis, kept_fit = shared.basis, shared.basis.kept_fit
-        basis = replace(
-            basis,
-            centre=_with_response(basis.centre, len(basis.frequencies), response),
-            response_norms=basis.response_norms[own],
-            response_floor=basis.response_floor[own],
+        standardizer, kept_fit = shared.standardizer, shared.standardizer.kept_fit
+        standardizer = replace(
+            standardizer,
+            centre=_with_response(standardizer.centre, len(standardizer.frequencies), response),
+            response_norms=standardizer.response_norms[own],
+            response_tol=standardizer.response_tol[own],
             kept_fit=None if kept_fit is None else _with_response(kept_fit.T, shared.p, response).T,
         )
-        super().__init__(sample, shared.setup, basis, shared.Y[own], shared.n, shared.weight)
+        super().__init__(
+            sample, shared.options, standardizer, shared.Y[own], shared.n, shared.weight
+        )
         self.well_conditioned, self.sample_rows = shared.well_conditioned, shared.sample_rows
         self.kept_directions, self.correlation = shared.kept_directions, shared.correlation[own]
 

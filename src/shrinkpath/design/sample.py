@@ -10,8 +10,8 @@ from scipy import sparse
 
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.lazy import lazy
-from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.runtime.lazy import lazy
+from shrinkpath.runtime.threads import parallel_map
 
 Result = TypeVar("Result")
 
@@ -69,10 +69,10 @@ class Sample:
         return np.empty(0) if self.weights is None else np.array(self.weights, dtype=np.float64)
 
     @lazy
-    def gap_values(self) -> Vector:
-        """What each column of `structure.gaps` holds in its gaps."""
+    def fill_values(self) -> Vector:
+        """What each column of `structure.missing` holds in its gaps."""
         return np.array(
-            [self.X[self.X[:, [flag]].argmax(), column] for column, flag in self.structure.gaps]
+            [self.X[self.X[:, [flag]].argmax(), column] for column, flag in self.structure.missing]
         )
 
     @property
@@ -106,7 +106,7 @@ class Sample:
         """These rows of X, sparse if it is."""
         return (self.by_rows if self.is_sparse else self.X)[rows]
 
-    def cells(self, rows: Indices, columns: Indices) -> Matrix:
+    def submatrix(self, rows: Indices, columns: Indices) -> Matrix:
         """A dense copy of these rows and columns of X."""
         if self.is_sparse:
             return dense(self.block(rows)[:, columns])

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup, choose_basis
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
+from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import (
     IndexMatrix,
     Indices,
@@ -22,9 +23,9 @@ from shrinkpath.linalg.arrays import (
     Positions,
     Vector,
 )
-from shrinkpath.linalg.kernel import kernel
-from shrinkpath.linalg.memory import require_memory
-from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.memory import require_memory
+from shrinkpath.runtime.threads import checkpoint
 
 _BLOCK_CELLS = 2**16
 _LANES = 6  # vectors that share one pass over the stored values
@@ -38,7 +39,7 @@ def compressed(matrix: Any) -> tuple[Positions, Positions, InputVector]:
 
 
 def cross_products(sample: Sample, rows: Indices) -> tuple[float, Vector, Vector, Matrix]:
-    """The weight, origin, offset and matrix of a `Summary` of these rows."""
+    """The weight, origin, offset and matrix of a `SufficientStats` of these rows."""
     X, weights, p = compressed(sample.by_rows), sample.weights_of(rows), sample.X.shape[1]
     weight, sums = float(weights.sum()), np.zeros((2, p))
     _add_column_sums(*X, rows, weights, sums)
@@ -81,7 +82,7 @@ def cross_products(sample: Sample, rows: Indices) -> tuple[float, Vector, Vector
 class SparseDesign(Design):
     """Z is `columns` less its projection on `directions`, which is never formed."""
 
-    def __init__(self, sample: Sample, rows: Indices, setup: Setup) -> None:
+    def __init__(self, sample: Sample, rows: Indices, options: DesignOptions) -> None:
         self.sample_rows = rows
         weights = sample.weights_of(rows)
         weight = float(weights.sum())
@@ -94,29 +95,38 @@ class SparseDesign(Design):
         Y = sample.Y[rows] - first
         y_offset = shares @ Y
         Y -= y_offset
-        basis = choose_basis(
+        standardizer = fit_standardizer(
             np.append(mean, first + y_offset),
             np.append(variance, shares @ Y**2),
             np.empty(0),
             sample.structure,
-            setup,
+            options,
         )
-        Y = (Y if setup.fit_intercept else sample.Y[rows]) * (basis.response_norms > 0)
-        super().__init__(sample, setup, basis, np.ascontiguousarray(Y.T * roots), len(rows), weight)
+        Y = (Y if options.fit_intercept else sample.Y[rows]) * (standardizer.response_norms > 0)
+        super().__init__(
+            sample, options, standardizer, np.ascontiguousarray(Y.T * roots), len(rows), weight
+        )
 
-        shifts = np.where((present > 0.5) & setup.fit_intercept, mean, 0.0)[basis.columns]
-        sizes = np.where(shifts != 0, len(rows), np.diff(X.indptr)[basis.columns])
+        shifts = np.where((present > 0.5) & options.fit_intercept, mean, 0.0)[standardizer.columns]
+        sizes = np.where(shifts != 0, len(rows), np.diff(X.indptr)[standardizer.columns])
         starts = np.append(0, sizes.cumsum())
         positions, values = np.empty(starts[-1], dtype=np.int32), np.empty(starts[-1])
         _scale_columns(
-            *compressed(X), basis.columns, shifts, basis.scale, roots, starts, positions, values
+            *compressed(X),
+            standardizer.columns,
+            shifts,
+            standardizer.scale,
+            roots,
+            starts,
+            positions,
+            values,
         )
         self.columns = sparse.csc_array(
             (values, positions, starts.astype(np.int32)), shape=(len(rows), self.p)
         )
         # Telling whether rows repeat would take a dense copy.
         self.interpolates = self.rank_bound < self.p
-        self.directions = roots[None] if setup.fit_intercept else self.kept_directions
+        self.directions = roots[None] if options.fit_intercept else self.kept_directions
         """(fixed, m): an orthonormal basis of the intercept and the kept columns."""
         self.loadings = self._products(self.directions)
         """(fixed, p): `directions @ columns`."""

@@ -49,11 +49,11 @@ def decompose(design: "Design") -> Spectrum:
         return spectrum
 
     # Small singular values of columns in mixed units stay accurate if long columns come first.
-    order = np.argsort(-design.basis.norms, kind="stable")
+    order = np.argsort(-design.standardizer.norms, kind="stable")
     left, singular, shuffled = np.linalg.svd(design.take(order), full_matrices=False)
     right = np.empty_like(shuffled)
     right[:, order] = shuffled
-    real = np.flatnonzero(singular > np.sqrt(right**2 @ design.floor**2))[:rank]
+    real = np.flatnonzero(singular > np.sqrt(right**2 @ design.rank_tol**2))[:rank]
     return _from_left(design, singular[real], left[:, real], right[real])
 
 
@@ -82,11 +82,11 @@ def _row_eigenpairs(design: "Design") -> tuple[Vector, Matrix] | None:
             pieces = np.array_split(
                 unsafe.T, 1 + unsafe.shape[1] * design.p // _MOST_REMEASURED_CELLS
             )
-            if any((np.abs(design.correlate(piece)) > design.floor).any() for piece in pieces):
+            if any((np.abs(design.correlate(piece)) > design.rank_tol).any() for piece in pieces):
                 return None
         else:
             turn, short, right = np.linalg.svd(design.correlate(unsafe.T), full_matrices=False)
-            real = short > np.sqrt(right**2 @ design.floor**2)
+            real = short > np.sqrt(right**2 @ design.rank_tol**2)
             if (short[real] < _SHORTEST_REMEASURED * singular.max(initial=0.0)).any():
                 return None
             singular = np.append(singular, short[real])

@@ -7,13 +7,13 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup
-from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
-from shrinkpath.design.summary import Summary
+from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.linalg.arrays import Indices, Vector
-from shrinkpath.linalg.memory import TooLarge
+from shrinkpath.runtime.memory import TooLarge
 
 Result = TypeVar("Result")
 
@@ -42,7 +42,7 @@ class Unheld:
 class Passes(Protocol):
     """The ways to go over the rows. Each call reads them all."""
 
-    def summarise(self, factored: bool) -> list[Summary]:
+    def compute_stats(self, factored: bool) -> list[SufficientStats]:
         """A summary of each fold."""
 
     def reduce(
@@ -56,17 +56,17 @@ class StreamedSample(Sample):
 
     def __init__(
         self,
-        folds: list[Summary],
+        folds: list[SufficientStats],
         passes: Passes,
         structure: Structure,
-        gap_values: Vector,
+        fill_values: Vector,
         log_weights: float,
     ) -> None:
         n, p = sum(fold.count for fold in folds), len(structure.terms)
         Y: Any = Unheld((n, len(folds[0].origin) - p))
         super().__init__(Unheld((n, p)), Y, None, structure)
         self.folds, self.passes = folds, passes
-        vars(self).update(count=n, gap_values=gap_values, log_weights=log_weights)
+        vars(self).update(count=n, fill_values=fill_values, log_weights=log_weights)
 
     rows: Any = property(_refuse)
 
@@ -87,24 +87,24 @@ class StreamedDataset(Dataset):
 
     def __init__(self, sample: StreamedSample, remember: bool = False) -> None:
         # Only the lengths of the cells are ever used.
-        cells = [np.broadcast_to(np.int64(-1), fold.count) for fold in sample.folds]
-        super().__init__(sample, cells, remember)
-        self._summaries[False] = sample.folds
+        folds = [np.broadcast_to(np.int64(-1), fold.count) for fold in sample.folds]
+        super().__init__(sample, folds, remember)
+        self._fold_stats[False] = sample.folds
 
-    def rows(self, part: Part) -> Indices:
+    def rows(self, part: RowSubset) -> Indices:
         _refuse()
 
-    def weight(self, part: Part) -> float:
-        return sum(self.sample.folds[cell].weight for cell in part.cells)
+    def weight(self, part: RowSubset) -> float:
+        return sum(self.sample.folds[fold].weight for fold in part.folds)
 
-    def _scores_by_summary(self, part: Part) -> bool:
+    def _scores_by_summary(self, part: RowSubset) -> bool:
         return True
 
-    def _build(self, part: Part, setup: Setup) -> Design:
-        return self._from_summaries(part, setup)
+    def _build(self, part: RowSubset, options: DesignOptions) -> Design:
+        return self._from_summaries(part, options)
 
-    def _summarise_cells(self, factored: bool) -> list[Summary]:
-        return self.sample.passes.summarise(factored)
+    def _summarise_cells(self, factored: bool) -> list[SufficientStats]:
+        return self.sample.passes.compute_stats(factored)
 
 
 def unsplit(sample: Sample) -> Dataset:

@@ -19,5 +19,5 @@ class Structure:
     """The term of each column, ascending. A term's columns enter or leave a subset together."""
     factors: tuple[Indices, ...] = ()
     """For each factor, its 0/1 columns: one per level, with exactly one 1 in every row."""
-    gaps: IndexMatrix = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
+    missing: IndexMatrix = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
     """Pairs (column, indicator). Where the indicator is 1, the column holds one fixed value."""

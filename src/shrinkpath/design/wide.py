@@ -8,13 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup, choose_basis
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
+from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
-from shrinkpath.linalg.kernel import kernel
 from shrinkpath.linalg.routines import add_gram
-from shrinkpath.linalg.threads import checkpoint, parallel_map
-from shrinkpath.linalg.turning import mirror, turn
+from shrinkpath.linalg.simd.transpose import mirror, transpose
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.threads import checkpoint, parallel_map
 
 Result = TypeVar("Result")
 
@@ -37,7 +38,7 @@ def affordable_columns(n: int, p: int) -> int:
 class WideDesign(Design):
     """Holds no copy of X, only each column's mean and scale."""
 
-    def __init__(self, sample: Sample, rows: Indices, setup: Setup) -> None:
+    def __init__(self, sample: Sample, rows: Indices, options: DesignOptions) -> None:
         self.sample_rows = self._rows = rows
         self._block_width = max(_BLOCK_CELLS // len(rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS)
         self._X = X = sample.kernel_X
@@ -53,19 +54,26 @@ class WideDesign(Design):
         first = shares * (sample.Y[rows, 0] - origin[p] - of_Y[0, 0])
         self._by_blocks(p, 16, lambda at: _moments(X, rows, shares, first, at.start, at.stop, of_X))
         offset, variance, covariance = np.hstack((of_X, of_Y))
-        basis = choose_basis(origin + offset, variance, np.empty(0), sample.structure, setup)
-        if not setup.fit_intercept:
-            origin[:] = offset[:] = 0.0
-        self._origin, self._offset = origin[basis.columns], offset[basis.columns]
-        self._sources, self._factors = basis.columns, 1 / basis.scale
-        self._loadings: Matrix | None = None
-        Y = (sample.Y[rows] - origin[p:] - offset[p:]) * (basis.response_norms > 0)
-        super().__init__(
-            sample, setup, basis, np.ascontiguousarray(Y.T * self._roots), len(rows), weight
+        standardizer = fit_standardizer(
+            origin + offset, variance, np.empty(0), sample.structure, options
         )
-        if responses == 1 and setup.fit_intercept and not setup.keep and self.Y.any():
+        if not options.fit_intercept:
+            origin[:] = offset[:] = 0.0
+        self._origin, self._offset = origin[standardizer.columns], offset[standardizer.columns]
+        self._sources, self._factors = standardizer.columns, 1 / standardizer.scale
+        self._loadings: Matrix | None = None
+        Y = (sample.Y[rows] - origin[p:] - offset[p:]) * (standardizer.response_norms > 0)
+        super().__init__(
+            sample,
+            options,
+            standardizer,
+            np.ascontiguousarray(Y.T * self._roots),
+            len(rows),
+            weight,
+        )
+        if responses == 1 and options.fit_intercept and not options.keep and self.Y.any():
             # Known already, which spares the lasso a pass over X.
-            self.correlation = (covariance[basis.columns] * self._factors)[None]
+            self.correlation = (covariance[standardizer.columns] * self._factors)[None]
 
     def take(self, columns: Indices | slice, rows: slice = _ALL) -> Matrix:
         sources, roots = self._sources[columns], self._roots[rows]
@@ -94,10 +102,10 @@ class WideDesign(Design):
         stripes = min(_MOST_STRIPES, max(2, self.p // (16 * self.n)))
 
         def stripe(first: int) -> Matrix:
-            total, turned = np.zeros((self.n, self.n)), np.empty((self._block_width, self.n))
+            total, transposed = np.zeros((self.n, self.n)), np.empty((self._block_width, self.n))
             for at in blocks[first::stripes]:
                 checkpoint()
-                _add_outer(self.take(at), turned, total)
+                _add_outer(self.take(at), transposed, total)
             return total
 
         total = reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
@@ -121,9 +129,9 @@ class WideDesign(Design):
 
 
 @kernel
-def _add_outer(block: Matrix, turned: Matrix, total: Matrix) -> None:
-    turn(turned[: block.shape[1]], 0, block, 0)
-    add_gram(turned, block.shape[1], 1.0, total)
+def _add_outer(block: Matrix, transposed: Matrix, total: Matrix) -> None:
+    transpose(transposed[: block.shape[1]], 0, block, 0)
+    add_gram(transposed, block.shape[1], 1.0, total)
 
 
 @kernel

@@ -11,22 +11,24 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup
 from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import OutOfRange, Sample
 from shrinkpath.design.stream import unsplit
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.result_frames import unique_name
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.path import Path
-from shrinkpath.estimators.summary import Summary, format_cell, unique_name
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.linalg.threads import cores
 from shrinkpath.methods.path import Method
-from shrinkpath.tables.blocks import map_rows
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.messages import listed
-from shrinkpath.tables.table import Table, prepare
+from shrinkpath.report.summary import Summary, format_cell
+from shrinkpath.runtime.threads import cores
+from shrinkpath.streaming.blocks import collected, map_rows
+from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.choice import CRITERIA, RULES, Choice, Plan, Trial, choose
-from shrinkpath.tuning.dealing import Folding
+from shrinkpath.tuning.fold_assignment import Folding
 from shrinkpath.tuning.folds import Split, make_folds
 
 SCORE_NAMES = {
@@ -100,7 +102,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     _parameter: ClassVar[str] = "alpha"
     _several_responses: ClassVar[bool] = False
     _needs: ClassVar[str] = "dense"
-    """See `Setup.needs`."""
+    """See `DesignOptions.needs`."""
     _every_level: ClassVar[bool] = True
     """Whether a factor gets a column for each level, or has a reference level."""
 
@@ -131,7 +133,7 @@ class Estimator(RegressorMixin, BaseEstimator):
             raise ValueError("A path has one setting of each other parameter, not a list of them.")
         with working_on(table, self.n_jobs) as sample:
             dataset = unsplit(sample)
-            design = dataset.design(dataset.whole, plan.setup)
+            design = dataset.design(dataset.whole, plan.options)
             return Path.of(plan.methods[0].path(design, plan.grid), design, table, self._parameter)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -193,7 +195,7 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     def save(self, path: Any) -> None:
         """Write the fitted model to a JSON file, which `shrinkpath.load` reads."""
-        from shrinkpath.analysis.saving import save
+        from shrinkpath.storage.model_file import save
 
         save(self, path)
 
@@ -214,6 +216,9 @@ class Estimator(RegressorMixin, BaseEstimator):
         return (
             [self.encoding_.term_names[term] for term in terms] if self.encoding_.named else terms
         )
+
+    def _encode(self, X: Any) -> Any:
+        return self.encoding_.transform(*collected(X))
 
     def _read(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, folding: Folding | None = None
@@ -241,14 +246,16 @@ class Estimator(RegressorMixin, BaseEstimator):
     def _folds(self, sample: Sample, table: Table, plan: Plan) -> tuple[Dataset, list[Split]]:
         return unsplit(sample), []
 
-    def _setup(self, encoding: Encoding, factors: Vector | None = None, **others: Any) -> Setup:
+    def _setup(
+        self, encoding: Encoding, factors: Vector | None = None, **others: Any
+    ) -> DesignOptions:
         """A penalty factor of 0 keeps a column, and one of infinity excludes it."""
         keep = set() if self.keep is None else set(encoding.columns_of(self.keep).tolist())
         exclude = set()
         if factors is not None:
             exclude = set(np.flatnonzero(np.isinf(factors)).tolist()) - keep
             keep.update(np.flatnonzero(factors == 0).tolist())
-        return Setup(
+        return DesignOptions(
             parameters.flag("fit_intercept", self.fit_intercept),
             parameters.flag("standardize", self.standardize),
             tuple(sorted(keep)),
@@ -268,10 +275,10 @@ class Estimator(RegressorMixin, BaseEstimator):
         self.coef_ = fit.coef[0]
         self.intercept_ = fit.intercept[0] if fit.responses else float(fit.intercept[0])
         self.df_, self.rss_ = float(fit.df[0]), float(fit.rss[0])
-        self.deviations_ = design.basis.deviations
+        self.deviations_ = design.standardizer.deviations
         self.n_samples_, self.n_features_in_ = design.n, table.encoding.n_inputs
         self.total_weight_ = design.weight
-        self.response_deviations_ = design.basis.response_norms
+        self.response_deviations_ = design.standardizer.response_norms
         self.encoding_, self.response_names_ = table.encoding, table.response_names
         self.notes_ = table.notes + _note_constants(table.encoding, design)
 
@@ -343,7 +350,7 @@ class TunedEstimator(Estimator):
     def _tuned_plan(
         self,
         methods: Sequence[Method],
-        setup: Setup,
+        options: DesignOptions,
         fixed: float | Callable[[Design], float] | None,
         grid: Vector | None = None,
     ) -> Plan:
@@ -355,7 +362,7 @@ class TunedEstimator(Estimator):
         if noise is not None:
             noise = parameters.number("noise_variance", noise, above_low=True)
         at = fixed if fixed is None or callable(fixed) else lambda design: fixed
-        return Plan(methods, setup, at, grid, criterion, rule, noise)
+        return Plan(methods, options, at, grid, criterion, rule, noise)
 
     def _folding(self) -> Folding | None:
         if self.criterion not in ("cv", "loo"):
@@ -397,7 +404,7 @@ class TunedEstimator(Estimator):
 
 
 def _note_constants(encoding: Encoding, design: Design) -> list[str]:
-    constant = (design.basis.deviations == 0).nonzero()[0]
-    if not len(constant) or not design.setup.fit_intercept:
+    constant = (design.standardizer.deviations == 0).nonzero()[0]
+    if not len(constant) or not design.options.fit_intercept:
         return []
     return [f"Left out as constant: {listed([encoding.names[column] for column in constant])}."]

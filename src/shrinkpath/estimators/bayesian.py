@@ -9,12 +9,12 @@ from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.sample import dense
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.summary import format_cell
 from shrinkpath.methods import bayesian_lasso, bayesian_ridge, convergence
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
+from shrinkpath.report.summary import format_cell
 from shrinkpath.tuning.choice import Choice, Plan
 from shrinkpath.tuning.folds import seeded
 
@@ -64,7 +64,7 @@ class BayesianEstimator(Estimator):
         sample_weight : float or array-like of shape (n,)
             The precision of the new observations, on the scale of the training weights.
         """
-        tails, rows = self._tails(level), self.encoding_.transform(X)
+        tails, rows = self._tails(level), self._encode(X)
         n = rows.shape[0]
         noisy = parameters.option("kind", kind, ("prediction", "confidence")) == "prediction"
         shares = noisy / parameters.precisions(sample_weight, n)

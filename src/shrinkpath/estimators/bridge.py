@@ -3,10 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.methods import bridge
-from shrinkpath.tables.encoding import Encoding
 from shrinkpath.tuning.choice import Plan
 
 

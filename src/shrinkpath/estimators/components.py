@@ -11,16 +11,16 @@ from scipy import special
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import counted
+from shrinkpath.encoding.numeric import dense_blocks
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.linalg.threads import cores
 from shrinkpath.methods.components import ComponentMethod, PrincipalComponents, total_variance
 from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.pls import PartialLeastSquares, degrees_of_freedom
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.messages import counted
-from shrinkpath.tables.numeric import dense_blocks
-from shrinkpath.tables.table import Table
+from shrinkpath.runtime.threads import cores
 from shrinkpath.tuning.choice import Choice, Plan
 
 Array = NDArray[np.float64]
@@ -94,7 +94,7 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
         self.x_weights_ = coordinates.in_user_order(found.weights.T)
         self.x_loadings_ = coordinates.in_user_order(found.x_loadings.T)
         self.y_loadings_ = found.y_loadings.T
-        used, rotations = design.basis.to_user(np.arange(design.p), found.rotations)
+        used, rotations = design.standardizer.to_user(np.arange(design.p), found.rotations)
         self.x_rotations_ = np.zeros_like(self.x_weights_)
         self.x_rotations_[used] = rotations.T
 
@@ -106,7 +106,7 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
         self.spare_rows_ = design.n - design.n_fixed - k
         self.q_moments_ = found.residual_moments
-        self.q_floor_ = float(design.floor @ design.floor) * design.n
+        self.q_floor_ = float(design.rank_tol @ design.rank_tol) * design.n
         if self.n_components is not None and k < self.n_components:
             asked = counted(self.n_components, "component")
             self.notes_.append(f"Used {k} of the {asked} asked for, which gives least squares.")
@@ -174,7 +174,7 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
     def _blocks(self, X: Any) -> Iterator[Array]:
         check_is_fitted(self)
-        return dense_blocks(self.encoding_.transform(X))
+        return dense_blocks(self._encode(X))
 
     def _scores(self, rows: Array) -> Array:
         return (rows - self.x_mean_) @ self.x_rotations_
@@ -247,7 +247,7 @@ class PLS(ComponentEstimator):
         if name == "df_" and (design := state.get("_undecomposed")):
             with cores(1):
                 df = degrees_of_freedom(design, self.n_components_)[-1]
-            self.df_ = float(df + len(design.basis.kept))
+            self.df_ = float(df + len(design.standardizer.kept))
             state.pop("_undecomposed", None)
         return object.__getattribute__(self, name)
 

@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.wide import TooManyColumns, affordable_columns
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.estimators.glmnet import describe_in_glmnet
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import elastic_net, relaxed, ridge
 from shrinkpath.methods.path import Method
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
+from shrinkpath.report.glmnet import describe_in_glmnet
 from shrinkpath.tuning.choice import Plan
 
 # With fewer columns, or less room for a working set, the Gram matrix is quicker.
@@ -72,7 +72,7 @@ class _SparsePenalty(TunedEstimator):
         sparse = self.alpha and type(plan.methods[0]) is elastic_net.ElasticNet
         if sparse and not plan.is_tuned() and _has_many_columns(table):
             # One sparse fit needs a few passes over X, which cost less than its Gram matrix.
-            by_rows = replace(plan, setup=replace(plan.setup, needs="few columns"))
+            by_rows = replace(plan, options=replace(plan.options, needs="few columns"))
             with suppress(TooManyColumns):
                 return super()._fit_table(table, by_rows)
         return super()._fit_table(table, plan)
@@ -80,7 +80,7 @@ class _SparsePenalty(TunedEstimator):
     def _factors(self, encoding: Encoding) -> Vector | None:
         return None if self.penalty_factor is None else encoding.per_column(self.penalty_factor)
 
-    def _penalised_setup(self, encoding: Encoding, factors: Vector | None) -> Setup:
+    def _penalised_setup(self, encoding: Encoding, factors: Vector | None) -> DesignOptions:
         if parameters.flag("positive", self.positive) and factors is not None:
             # An unpenalised column still has a sign limit, so it cannot simply be kept.
             factors = np.where(factors == 0, 1.0, factors)
@@ -142,7 +142,7 @@ class Lasso(_SparsePenalty):
 
     def _plan(self, encoding: Encoding) -> Plan:
         factors = self._factors(encoding)
-        setup = self._penalised_setup(encoding, factors)
+        options = self._penalised_setup(encoding, factors)
         method = self._method(1.0, factors)
         given = parameters.only_one(
             alpha=self.alpha, bound=self.bound, fraction=self.fraction, alphas=self.alphas
@@ -152,7 +152,9 @@ class Lasso(_SparsePenalty):
             relative = given == "fraction"
             bound = parameters.number(given, getattr(self, given), high=1.0 if relative else np.inf)
             fixed = partial(method.alpha_for_bound, bound=bound, relative=relative)
-        return self._tuned_plan([method], setup, fixed, parameters.penalties("alphas", self.alphas))
+        return self._tuned_plan(
+            [method], options, fixed, parameters.penalties("alphas", self.alphas)
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -196,7 +198,7 @@ class ElasticNet(_SparsePenalty):
         parameters.only_one(alpha=self.alpha, alphas=self.alphas)
         ratios = _shares("l1_ratio", self.l1_ratio)
         factors = self._factors(encoding)
-        setup = self._penalised_setup(encoding, factors)
+        options = self._penalised_setup(encoding, factors)
         plain_ridge = factors is None and self.gamma is None and not (self.positive or self.relax)
         # The sparsest mix comes first, so it wins a tie.
         methods: list[Method] = [
@@ -206,7 +208,7 @@ class ElasticNet(_SparsePenalty):
             for ratio in ratios
         ]
         grid = parameters.penalties("alphas", self.alphas)
-        return self._tuned_plan(methods, setup, self._alpha(), grid)
+        return self._tuned_plan(methods, options, self._alpha(), grid)
 
     def _describe(self) -> list[str]:
         return [f"l1_ratio = {self.l1_ratio_:g}.", *super()._describe()]

@@ -2,11 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.methods.lar import LeastAngle
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
 
 

@@ -10,16 +10,16 @@ from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.base import Design
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.numeric import dense_blocks
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.summary import format_cell
 from shrinkpath.methods import least_squares
+from shrinkpath.methods.coef_covariance import CoefCovariance
 from shrinkpath.methods.refinement import refine
-from shrinkpath.methods.sampling import Sampling
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.messages import listed
-from shrinkpath.tables.numeric import dense_blocks
-from shrinkpath.tables.table import Table
+from shrinkpath.report.summary import format_cell
 from shrinkpath.tuning.choice import Choice, Plan
 
 Array = NDArray[np.float64]
@@ -97,19 +97,19 @@ class LeastSquares(Estimator):
 
     def _plan(self, encoding: Encoding) -> Plan:
         # Every column is in the model and unpenalised already.
-        setup = self._setup(encoding)
-        setup = replace(setup, keep=()) if setup.keep else setup
-        return Plan([least_squares.LeastSquares()], setup, lambda design: 0.0)
+        options = self._setup(encoding)
+        options = replace(options, keep=()) if options.keep else options
+        return Plan([least_squares.LeastSquares()], options, lambda design: 0.0)
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)
         design = choice.design
         self.rank_ = round(self.df_)
         self.df_resid_ = design.n - design.n_fixed - self.rank_
-        self.sampling_ = None if design.interpolates else Sampling.of(design)
+        self.coef_covariance_ = None if design.interpolates else CoefCovariance.of(design)
         fit = choice.fit
         residuals = np.zeros(len(design.Y))
-        if self.sampling_ is not None:
+        if self.coef_covariance_ is not None:
             residuals = (design.ordered_factor[2][len(fit.columns) :, design.p :] ** 2).sum(axis=0)
         elif self.df_resid_ > 0:
             residuals = design.spectrum.leftover
@@ -119,7 +119,7 @@ class LeastSquares(Estimator):
         self.log_weights_ = design.sample.log_weights
 
     def _refine(self, design: Design) -> None:
-        sampling = self.sampling_
+        sampling = self.coef_covariance_
         if sampling is None or not sampling.rank:
             return
         fits, used = self._estimates, np.concatenate(([0], 1 + sampling.estimated))
@@ -164,7 +164,7 @@ class LeastSquares(Estimator):
         sample_weight : float or array-like of shape (n,)
             The precision of the new observations, on the scale of the training weights.
         """
-        quantile, encoded = self._quantile(level), self.encoding_.transform(X)
+        quantile, encoded = self._quantile(level), self._encode(X)
         sampling = self._require_inference()
         variance = np.concatenate([sampling.variance_at(rows) for rows in dense_blocks(encoded)])
         if parameters.option("kind", kind, ("prediction", "confidence")) == "prediction":
@@ -175,7 +175,7 @@ class LeastSquares(Estimator):
 
     @property
     def aliased_(self) -> list[str]:
-        sampling = self.sampling_
+        sampling = self.coef_covariance_
         dependent = [] if sampling is None else sorted(sampling.columns[sampling.rank :])
         return [self.coef_names_[column] for column in dependent]
 
@@ -254,7 +254,7 @@ class LeastSquares(Estimator):
     @property
     def _errors(self) -> Array:
         p = self.coef_.shape[-1]
-        variances, sampling = np.full(1 + p, np.nan), self.sampling_
+        variances, sampling = np.full(1 + p, np.nan), self.coef_covariance_
         if sampling is not None:
             variances[1 + sampling.estimated] = (sampling.root**2).sum(axis=1)
             if sampling.intercept_variance:
@@ -282,14 +282,14 @@ class LeastSquares(Estimator):
         self._require_inference()
         return special.stdtrit(self.df_resid_, (1 + parameters.number("level", level, high=1)) / 2)
 
-    def _require_inference(self) -> Sampling:
+    def _require_inference(self) -> CoefCovariance:
         check_is_fitted(self)
-        if self.sampling_ is None or self.df_resid_ == 0:
+        if self.coef_covariance_ is None or self.df_resid_ == 0:
             raise ValueError(
                 f"The {self.coef_.shape[-1]} columns fit the {self.n_samples_} rows exactly, which "
                 "leaves nothing to estimate the noise from."
             )
-        return self.sampling_
+        return self.coef_covariance_
 
     def _shaped(self, by_response: Array) -> Any:
         if self.coef_.ndim == 2:
@@ -297,7 +297,7 @@ class LeastSquares(Estimator):
         return float(by_response[0]) if by_response.ndim == 1 else by_response[0]
 
     def _describe(self) -> list[str]:
-        if self.sampling_ is None:
+        if self.coef_covariance_ is None:
             return ["Many models fit these rows exactly. This is the smallest; it has no tests."]
         lines = [f"Left out as combinations of earlier columns: {listed(self.aliased_)}."]
         figures = np.column_stack((self.sigma_, self.r2_, self.adj_r2_, self.f_, self.f_p_value_))
@@ -311,10 +311,10 @@ class LeastSquares(Estimator):
         return lines if self.aliased_ else lines[1:]
 
     def _tabulate(self) -> dict[str, Any]:
-        if self.sampling_ is None:
+        if self.coef_covariance_ is None:
             return super()._tabulate()
-        shown = 1 + np.sort(self.sampling_.estimated)
-        shown = np.append(0, shown) if self.sampling_.intercept_variance else shown
+        shown = 1 + np.sort(self.coef_covariance_.estimated)
+        shown = np.append(0, shown) if self.coef_covariance_.intercept_variance else shown
         names = ["(intercept)", *self.coef_names_]
         table: dict[str, Any] = {"term": [names[j] for j in shown] * len(self.response_names_)}
         if self.coef_.ndim == 2:
@@ -326,7 +326,7 @@ class LeastSquares(Estimator):
         }
 
     def _footnotes(self) -> list[str]:
-        if self.sampling_ is None:
+        if self.coef_covariance_ is None:
             return super()._footnotes()
         return ["The tests hold only if these columns were chosen before seeing the response."]
 

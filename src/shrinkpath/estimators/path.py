@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Models
-from shrinkpath.estimators.summary import make_frame, unique_name
+from shrinkpath.design.standardizer import Models
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.result_frames import make_frame, unique_name
+from shrinkpath.encoding.table import Table
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.linalg.memory import require_memory
-from shrinkpath.methods import path as numeric
-from shrinkpath.tables.blocks import map_rows
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
+from shrinkpath.methods.path import DesignPath
+from shrinkpath.runtime.memory import require_memory
+from shrinkpath.streaming.blocks import map_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,15 +55,15 @@ class Path:
     """Whether a work budget ended the path early."""
 
     @classmethod
-    def of(cls, path: numeric.Path, design: Design, table: Table, parameter: str) -> "Path":
-        models = design.basis.restore(path.columns, path.coef)
+    def of(cls, path: DesignPath, design: Design, table: Table, parameter: str) -> "Path":
+        models = design.standardizer.restore(path.columns, path.coef)
         return cls(
             parameter,
             path.values,
             path.error * design.weight,
-            path.df + len(design.basis.kept),
+            path.df + len(design.standardizer.kept),
             models,
-            design.basis.deviations[models.columns],
+            design.standardizer.deviations[models.columns],
             table.encoding,
             None if table.one_response else table.response_names,
             path.per_fit,

@@ -9,13 +9,13 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.spectrum import singular_values
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.estimators.glmnet import describe_in_glmnet
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import ridge
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
+from shrinkpath.report.glmnet import describe_in_glmnet
 from shrinkpath.tuning.choice import Choice, Plan
 
 
@@ -85,12 +85,14 @@ class Ridge(TunedEstimator):
             fixed = partial(method.alpha_for_bound, bound=parameters.number("bound", self.bound))
 
         if self.penalty_factor is None:
-            setup = self._setup(encoding)
+            options = self._setup(encoding)
         else:
             factors = encoding.per_column(self.penalty_factor)
             stretch = np.sqrt(np.where(np.isfinite(factors) & (factors > 0), factors, 1.0))
-            setup = self._setup(encoding, factors, stretch=tuple(stretch.tolist()))
-        return self._tuned_plan([method], setup, fixed, parameters.penalties("alphas", self.alphas))
+            options = self._setup(encoding, factors, stretch=tuple(stretch.tolist()))
+        return self._tuned_plan(
+            [method], options, fixed, parameters.penalties("alphas", self.alphas)
+        )
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)

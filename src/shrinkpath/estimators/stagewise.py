@@ -5,13 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 
 from sklearn.exceptions import ConvergenceWarning
 
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.methods.path import Method
 from shrinkpath.methods.stagewise import Stagewise
 from shrinkpath.methods.stagewise_limit import StagewiseLimit
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
 
 # Step counts are held as floats, which count exactly up to here.

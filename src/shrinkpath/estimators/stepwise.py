@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.estimators.subsets import describe_moves, named_moves
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods.path import Path
+from shrinkpath.methods.path import DesignPath
 from shrinkpath.methods.stepwise import BothWays
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.table import Table
 from shrinkpath.tuning.choice import Choice, Plan
 from shrinkpath.tuning.criteria import estimate_noise, score_path
 
@@ -96,7 +96,7 @@ def _scorer(
         noise_variance = estimate_noise(design)
 
     def score(error: Vector, df: Vector) -> Vector:
-        candidates = Path(df, np.arange(0), np.empty((len(df), 1, 0)), error, df)
+        candidates = DesignPath(df, np.arange(0), np.empty((len(df), 1, 0)), error, df)
         return score_path(candidates, design, criterion, noise_variance).mean
 
     return score

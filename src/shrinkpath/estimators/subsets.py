@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.estimators.summary import format_cell
 from shrinkpath.methods.best_subset.method import BestSubsets
 from shrinkpath.methods.path import Method
 from shrinkpath.methods.stepwise import Backward, Forward, Walk
-from shrinkpath.tables.encoding import Encoding
-from shrinkpath.tables.messages import listed
-from shrinkpath.tables.table import Table
+from shrinkpath.report.summary import format_cell
 from shrinkpath.tuning.choice import Choice, Plan
 
 # Every task of the search carries its own copy of the leaders.
@@ -43,18 +43,18 @@ class _SubsetSelector(TunedEstimator):
     _every_level = False
 
     def _sized_plan(self, method: Method, encoding: Encoding, max_k: int | None = None) -> Plan:
-        setup = self._setup(encoding)
+        options = self._setup(encoding)
         k = None if self.k is None else parameters.count("k", self.k)
         if k is not None:
             terms = encoding.structure.terms
-            available = len(np.unique(np.delete(terms, list(setup.keep))))
+            available = len(np.unique(np.delete(terms, list(options.keep))))
             if k > available:
                 raise ValueError(
                     f"k is {k}, but the number of terms to choose from is {available}."
                 )
             if max_k is not None and k > max_k:
                 raise ValueError(f"k is {k}, which is above max_k = {max_k}.")
-        return self._tuned_plan([method], setup, k)
+        return self._tuned_plan([method], options, k)
 
     def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
         super()._adopt(choice, table, plan)

@@ -1,1 +1,1 @@
-"""Factor updates, BLAS bindings, the kernel decorator and the thread pool."""
+"""Factors and their updates."""

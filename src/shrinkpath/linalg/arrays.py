@@ -29,3 +29,7 @@ Positions = Annotated[NDArray[np.int32], Layout("int32", 1, readonly=True)]
 InputMatrix = Annotated[NDArray[np.float64], Layout("float64", 2, readonly=True)]
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+# An inner product smaller than this, relative to its two norms, is rounding noise.
+NOISE = 2e-14

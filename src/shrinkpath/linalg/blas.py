@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.kernel import subroutine
+from shrinkpath.runtime.kernel import subroutine
 
 HEIGHT = 64
 """The rows in a block of a factor."""

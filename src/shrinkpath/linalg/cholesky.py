@@ -1,9 +1,9 @@
 """The factor R of a matrix R'R, and solutions with it, a block of rows at a time."""
 
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.linalg.factor import fill
-from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.routines import HEIGHT, add_product, factor_block, substitute
+from shrinkpath.linalg.vectors import fill
+from shrinkpath.runtime.kernel import subroutine
 
 INVERTED_AT_ONCE = 24
 # What a panel of rows needs from this many rows and columns above it stays in the cache.

@@ -5,8 +5,8 @@ import numpy as np
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.blas import reciprocal_condition
 from shrinkpath.linalg.cholesky import cholesky
-from shrinkpath.linalg.factor import fill
-from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.vectors import fill
+from shrinkpath.runtime.kernel import kernel, subroutine
 
 # Squaring a matrix whose Gram matrix has this condition number still leaves nine digits.
 LARGEST_SAFE_CONDITION = 1e7

@@ -3,8 +3,8 @@
 import math
 
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.linalg.factor import add_multiple, dot
-from shrinkpath.linalg.kernel import subroutine
+from shrinkpath.linalg.vectors import add_multiple, dot
+from shrinkpath.runtime.kernel import subroutine
 
 
 @subroutine
@@ -15,11 +15,11 @@ def project_out(vector: Vector, directions: Matrix) -> None:
 
 
 @subroutine
-def orthonormalise(vector: Vector, directions: Matrix, floor: float) -> bool:
-    """Turn `vector` into the next direction, or into zero if it adds no more than `floor`."""
+def orthonormalise(vector: Vector, directions: Matrix, rank_tol: float) -> bool:
+    """Turn `vector` into the next direction, or into zero if it adds no more than `rank_tol`."""
     project_out(vector, directions)
     norm = math.sqrt(dot(vector, vector))
-    scale = 1 / norm if norm > floor else 0.0
+    scale = 1 / norm if norm > rank_tol else 0.0
     for i in range(len(vector)):
         vector[i] *= scale
-    return norm > floor
+    return norm > rank_tol

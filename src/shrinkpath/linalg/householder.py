@@ -9,19 +9,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.linalg.factor import add_multiple, dot, fill
-from shrinkpath.linalg.kernel import kernel, strict_subroutine, subroutine
-from shrinkpath.linalg.lanes import LANES, aligned_empty
 from shrinkpath.linalg.routines import add_product, substitute
-from shrinkpath.linalg.threads import checkpoint
-from shrinkpath.linalg.turning import turn
+from shrinkpath.linalg.simd.lanes import LANES, aligned_empty
+from shrinkpath.linalg.simd.transpose import transpose
+from shrinkpath.linalg.vectors import add_multiple, dot, fill
+from shrinkpath.runtime.kernel import kernel, strict_subroutine, subroutine
+from shrinkpath.runtime.threads import checkpoint
 
 _HEIGHT = 264  # a block of a summary and the row for its mean, in whole vectors
 # The square of a smaller number may underflow.
 _TINY = 1e-140
 
 
-def triangle(blocks: Iterable[Matrix], width: int) -> Matrix:
+def qr_r(blocks: Iterable[Matrix], width: int) -> Matrix:
     """The R of a QR factorisation of all these blocks of rows, which are left as they are."""
     R, stride = np.zeros((width, width)), -(-width // LANES) * LANES
     rows, products = aligned_empty(_HEIGHT, stride), aligned_empty(LANES, stride)
@@ -37,22 +37,22 @@ def triangle(blocks: Iterable[Matrix], width: int) -> Matrix:
 
 @kernel
 def _extend(
-    R: Matrix, rows: Matrix, normals: Matrix, turned: Matrix, overlaps: Matrix, products: Matrix
+    R: Matrix, rows: Matrix, normals: Matrix, transposed: Matrix, overlaps: Matrix, products: Matrix
 ) -> None:
     """Update R for more rows, which it spends."""
     count, width = len(rows), len(R)
     for top in range(0, width, LANES):
         size = min(LANES, width - top)
-        turn(normals[:size], 0, rows, top)
+        transpose(normals[:size], 0, rows, top)
         _reflect_panel(R, top, normals[:size], count, overlaps)
         first = top + size
         if first == width:
             return
-        turn(turned[:count], 0, normals, 0)
+        transpose(transposed[:count], 0, normals, 0)
         for i in range(size):
             fill(products[i, first:], 0.0)
             add_multiple(products[i, first:width], 1.0, R[top + i, first:])
-        add_product(products, turned[:count], rows, 1.0, 0, size, first, width)
+        add_product(products, transposed[:count], rows, 1.0, 0, size, first, width)
         substitute(overlaps, products, 0, size, first, width)
         for i in range(size):
             add_multiple(R[top + i, first:], -1.0, products[i, first:])

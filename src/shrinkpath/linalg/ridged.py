@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.factor import dot, fill
-from shrinkpath.linalg.kernel import subroutine
 from shrinkpath.linalg.routines import add_gram
+from shrinkpath.linalg.vectors import dot, fill
+from shrinkpath.runtime.kernel import subroutine
 
 BLOCK_ROWS = 256
 

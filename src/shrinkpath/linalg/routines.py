@@ -2,7 +2,8 @@
 
 from numba.core import codegen, config
 
-from shrinkpath.linalg import blas, tiles
+from shrinkpath.linalg import blas
+from shrinkpath.linalg.simd import tiles
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _form = tiles if "+avx512f" in _FEATURES.split(",") else blas

@@ -13,11 +13,11 @@ from shrinkpath.linalg.cholesky import (
     solve_transposed,
 )
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
-from shrinkpath.linalg.kernel import kernel
-from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.threads import parallel_map
 
 
-def factor(matrix: Matrix, least: float = 0.0) -> float:
+def cholesky_factor(matrix: Matrix, least: float = 0.0) -> float:
     """Overwrite the upper triangle with R, where R'R is the matrix, and give its condition number.
 
     That is infinite if there is no R. Given that no eigenvalue is below `least`, a safe one may be

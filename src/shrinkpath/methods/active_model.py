@@ -13,21 +13,12 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
-from shrinkpath.linalg.factor import (
-    add_rows,
-    back_substitute,
-    dot,
-    fill,
-    move_to_end,
-    reflect,
-    retire,
-    swap_columns,
-    unexplained,
-)
 from shrinkpath.linalg.gram_schmidt import orthonormalise, project_out
-from shrinkpath.linalg.kernel import kernel, subroutine
-from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.linalg.qr_update import back_substitute, qr_delete, reflect, unexplained
+from shrinkpath.linalg.vectors import add_rows, dot, fill, move_to_end, swap_columns
 from shrinkpath.methods.sparse_fits import SparseFit, term_starts
+from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.threads import checkpoint
 
 
 class Changes(NamedTuple):
@@ -45,7 +36,7 @@ class ActiveModel:
     def __init__(self, design: Design, terms: Indices, price_drops: bool = False) -> None:
         """`terms` labels the design's columns. Only with `price_drops` is T kept, for `losses`."""
         p, n_rows = design.p, design.Y.shape[1]
-        self.floor = design.floor
+        self.rank_tol = design.rank_tol
         self.starts = term_starts(terms)
         self.holds = np.zeros(len(self.starts) - 1, dtype=bool)
         """Whether each term is in the model."""
@@ -97,7 +88,7 @@ class ActiveModel:
     def _enter(self, first: int, stop: int) -> int:
         before = self.k
         self.k = _enter(
-            self.matrix, self.order, self._slots, self.floor, before, first, stop, self._work
+            self.matrix, self.order, self._slots, self.rank_tol, before, first, stop, self._work
         )
         return self.k - before
 
@@ -105,7 +96,7 @@ class ActiveModel:
         changes = Changes(np.empty(len(self.holds)), np.empty(len(self.holds)))
         block = np.empty((self._widest + self._aliased + 1, len(self.matrix)))
         _price(
-            self.matrix, self.order, self._slots, self.floor, self.k, self.starts, self.holds,
+            self.matrix, self.order, self._slots, self.rank_tol, self.k, self.starts, self.holds,
             adding, self._aliased, changes.norm, changes.rank, self._sums, self._positions, block,
             self._work,
         )  # fmt: skip
@@ -117,7 +108,7 @@ def _enter(
     matrix: Matrix,
     order: Indices,
     slots: Indices,
-    floor: Vector,
+    rank_tol: Vector,
     k: int,
     first: int,
     stop: int,
@@ -129,7 +120,7 @@ def _enter(
         position = k
         while position < p and order[position] != column:
             position += 1
-        if position == p or k == len(slots) or unexplained(matrix, k, position) <= floor[column]:
+        if position == p or k == len(slots) or unexplained(matrix, k, position) <= rank_tol[column]:
             continue
         swap_columns(matrix, len(matrix), k, position)
         order[k], order[position] = order[position], order[k]
@@ -154,7 +145,7 @@ def _leave(matrix: Matrix, order: Indices, slots: Indices, k: int, first: int, s
     """Take out the columns `first:stop`. Returns the new k."""
     for position in range(k - 1, -1, -1):
         if first <= order[position] < stop:
-            retire(matrix, position, k, matrix.shape[1])
+            qr_delete(matrix, position, k, matrix.shape[1])
             move_to_end(order, position, k - 1)
             move_to_end(slots, position, k - 1)
             k -= 1
@@ -175,7 +166,7 @@ def _price(
     matrix: Matrix,
     order: Indices,
     slots: Indices,
-    floor: Vector,
+    rank_tol: Vector,
     k: int,
     starts: Indices,
     holds: Mask,
@@ -204,7 +195,7 @@ def _price(
             continue
         if stop == first + 1 and (adding or not aliased):
             at = positions[first] - k if adding else slots[positions[first]]
-            if not adding or squares[at] > floor[first] ** 2:
+            if not adding or squares[at] > rank_tol[first] ** 2:
                 norms[term], ranks[term] = abs(products[at]) / math.sqrt(squares[at]), 1.0
             continue
 
@@ -215,7 +206,7 @@ def _price(
             position, vector = positions[column], block[rank, :height]
             if adding or position < k:
                 _gather(vector, rows, position if adding else left + slots[position])
-                rank += orthonormalise(vector, block[:rank], floor[column] if adding else 0.0)
+                rank += orthonormalise(vector, block[:rank], rank_tol[column] if adding else 0.0)
         count = rank
         for other in range(len(holds) if aliased and not adding else 0):
             for column in range(starts[other], starts[other + 1]):
@@ -223,7 +214,7 @@ def _price(
                     vector = block[count, :height]
                     _gather(vector, rows, positions[column])
                     _keep_inside(vector, block, rank, work)
-                    count += orthonormalise(vector, block[rank:count], floor[column])
+                    count += orthonormalise(vector, block[rank:count], rank_tol[column])
         change = block[count, :height]
         _gather(change, rows, p)
         _keep_inside(change, block, rank, work)

@@ -15,20 +15,13 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.cholesky import cholesky
-from shrinkpath.linalg.factor import (
-    add_multiple,
-    add_rows,
-    back_substitute,
-    dot,
-    fill,
-    forward_substitute,
-    multiply_rows,
-)
-from shrinkpath.linalg.kernel import kernel, subroutine
-from shrinkpath.linalg.progress import Advance, stage
+from shrinkpath.linalg.qr_update import back_substitute, forward_substitute
 from shrinkpath.linalg.ridged import BLOCK_ROWS, fill_over_rows
-from shrinkpath.linalg.threads import checkpoint, parallel_map
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.linalg.vectors import add_multiple, add_rows, dot, fill, multiply_rows
+from shrinkpath.methods.path import DesignPath, Method
+from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.progress import Advance, stage
+from shrinkpath.runtime.threads import checkpoint, parallel_map
 
 _WARM_UP = 250
 # The Metropolis step is adapted this often during the warm-up, toward this acceptance rate.
@@ -68,7 +61,7 @@ class BayesianLasso(Method):
     seed: int
     penalised = True
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         """The posterior mean. `per_fit` has the draws, in the user's units."""
         sampler = _Sampler(design, self.noise, self.scale)
         *generators, own = np.random.default_rng(self.seed).spawn(self.n_chains + 1)
@@ -88,7 +81,7 @@ class BayesianLasso(Method):
         df = min(float((scatter / noise).mean()), design.rank_bound)
         draws = {"noise": noise * design.weight, "scale": scale}
         draws |= _in_user_units(design, coef, noise, own)
-        return Path(
+        return DesignPath(
             np.zeros(1),
             np.arange(design.p),
             mean[None, None],
@@ -102,18 +95,18 @@ def _in_user_units(
     design: Design, coef: Stack, noise: Matrix, generator: np.random.Generator
 ) -> dict[str, Any]:
     """Add the intercept and the kept columns, which are normal given the rest."""
-    basis, p = design.basis, len(design.basis.frequencies)
+    standardizer, p = design.standardizer, len(design.standardizer.frequencies)
     errors = np.sqrt(noise)[..., None] * generator.standard_normal(
-        (*noise.shape, 1 + len(basis.kept))
+        (*noise.shape, 1 + len(standardizer.kept))
     )
     kept = None
-    if basis.kept_fit is not None and basis.kept_scores is not None:
-        kept = basis.kept_fit[design.p] + errors[..., 1:] @ basis.kept_scores
-    used, coef = basis.to_user(np.arange(design.p), coef, kept)
+    if standardizer.kept_fit is not None and standardizer.kept_scores is not None:
+        kept = standardizer.kept_fit[design.p] + errors[..., 1:] @ standardizer.kept_scores
+    used, coef = standardizer.to_user(np.arange(design.p), coef, kept)
     draws = np.zeros((*noise.shape, 1 + p))
     draws[..., 1 + used] = coef
-    if design.setup.fit_intercept:
-        draws[..., 0] = basis.centre[p] - coef @ basis.centre[used] + errors[..., 0]
+    if design.options.fit_intercept:
+        draws[..., 0] = standardizer.centre[p] - coef @ standardizer.centre[used] + errors[..., 0]
     return {"coef": draws}
 
 
@@ -127,7 +120,7 @@ class _Sampler:
         self.count = max(design.n - design.n_fixed, 1)
         # Times the spread, this is the prior's ratio of signal to noise.
         log_reach = math.log(float(np.vdot(Z, Z)) / design.n or 1.0)
-        floor = max(float(design.basis.response_floor[0]) ** 2, 1e-200)
+        floor = max(float(design.standardizer.response_tol[0]) ** 2, 1e-200)
         known_noise, known_variance = (noise or 0.0) / design.weight, 2 * (scale or 0.0) ** 2
         self.model = float(self.count), log_reach, floor, known_noise, known_variance
         self.fixed = bool(noise and scale)

@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.methods.coordinates import Coordinates
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.ridge import Ridge
 
 _SEARCH_STEP = 0.5
@@ -30,7 +30,7 @@ class BayesianRidge(Method):
     prior: float | None = None
     penalised = True
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         alpha, noise, prior = _Evidence(design, self.noise, self.prior).maximise()
         settings = {"noise_variance": noise, "prior_variance": prior}
         return replace(Ridge().path(design, np.array([alpha])), settings=settings)
@@ -46,7 +46,7 @@ class _Evidence:
         self.signal = weight * spectrum.projection[0] ** 2
         self.count = design.n - design.n_fixed
         self.spare = self.count - len(self.squares)
-        floor = float(design.basis.response_floor[0]) ** 2
+        floor = float(design.standardizer.response_tol[0]) ** 2
         self.leftover = weight * max(float(spectrum.leftover[0]), floor) if self.spare else 0.0
         self.total = weight * float(design.variance[0])
 
@@ -136,7 +136,7 @@ class GaussianPosterior:
             noise / (design.weight * spectrum.singular**2 + alpha),
             prior if rank < design.p else 0.0,
             fixed,
-            fixed * design.setup.fit_intercept,
+            fixed * design.options.fit_intercept,
         )
 
     def variance_at(self, X: Matrix) -> Vector:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
 from shrinkpath.methods.elastic_net import ElasticNet
-from shrinkpath.methods.l1.problem import NOISE, Penalty
 from shrinkpath.methods.lar import knots
-from shrinkpath.methods.lq_descent import Descent, entry_penalties
-from shrinkpath.methods.path import Method, NotApplicable, Path, penalty_grid
+from shrinkpath.methods.path import DesignPath, Method, NotApplicable, penalty_grid
 from shrinkpath.methods.ridge import Ridge
+from shrinkpath.solvers.lq_descent import Descent, entry_penalties
+from shrinkpath.solvers.problem import Penalty
 
 # For q > 1 no penalty gives the empty fit. The grid starts where this share of y is explained.
 _GRID_MARGIN = 1e-3
@@ -26,13 +26,13 @@ class Bridge(Method):
     q: float
     penalised = True
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, count_df=True)
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         return [self._path(design, values, count_df=False)]
 
-    def _path(self, design: Design, values: Vector | None, count_df: bool) -> Path:
+    def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
         if self.q == 1:
             return replace(ElasticNet().path(design, values), settings={})
         if self.q == 2:
@@ -49,7 +49,7 @@ class Bridge(Method):
             coef[count:], error[count:], df[count:] = free.coef[0], free.error, free.df
         np.minimum(df, design.rank_bound, out=df)
         columns = np.flatnonzero(coef.any(axis=0))
-        return Path(alphas, columns, coef[:, None, columns], error, df)
+        return DesignPath(alphas, columns, coef[:, None, columns], error, df)
 
 
 @dataclass
@@ -60,7 +60,7 @@ class _Search:
 
     def _pulls(self) -> tuple[Vector, Vector]:
         """|z'y| and |z| of each column for which that product is more than rounding."""
-        pulls, norms = np.abs(self.design.correlation[0]), self.design.basis.norms
+        pulls, norms = np.abs(self.design.correlation[0]), self.design.standardizer.norms
         real = pulls > NOISE * math.sqrt(self.design.variance[0]) * norms
         return pulls[real], norms[real]
 
@@ -172,7 +172,7 @@ class _Concave(_Search):
         self, alphas: Vector, residuals: Matrix, coef: Matrix, error: Vector, df: Vector
     ) -> None:
         """Go on from each fit that a column off the lasso path would improve."""
-        design, squares = self.design, self.design.basis.norms**2
+        design, squares = self.design, self.design.standardizer.norms**2
         rows = np.arange(len(alphas))
         searched: list[Indices] = [self.columns] * len(alphas)
         while len(rows):

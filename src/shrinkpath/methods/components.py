@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.ridge import SMALLEST_FACTORED
 
 
@@ -56,7 +56,7 @@ class ComponentMethod(Method):
     def decomposes(self, design: Design, count: int) -> bool:
         few = count > 0 and design.p >= max(SMALLEST_FACTORED, 8 * count)
         # In mixed units, what the components leave is lost in the rounding of the Gram matrix.
-        safe = design.well_conditioned and design.setup.standardize
+        safe = design.well_conditioned and design.options.standardize
         return design.has_spectrum or not (self.alone and few and safe)
 
     @abstractmethod
@@ -95,7 +95,7 @@ class ComponentMethod(Method):
 
 @dataclass(frozen=True)
 class PrincipalComponents(ComponentMethod):
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         count = self._wanted(design, values)
         spectrum = design.spectrum if self.decomposes(design, count) else design.leading(count)
         count = min(count, len(spectrum.singular))
@@ -106,7 +106,7 @@ class PrincipalComponents(ComponentMethod):
         coef = spectrum.expand(design, coordinates.reshape(m * responses, count))
         explained = (spectrum.projection**2).sum(axis=0)
         error = np.append(explained, spectrum.leftover.sum())[::-1].cumsum()[::-1]
-        return Path(
+        return DesignPath(
             counts.astype(float),
             np.arange(design.p),
             coef.reshape(m, responses, design.p),

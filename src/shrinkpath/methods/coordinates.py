@@ -25,21 +25,27 @@ class Coordinates:
 
     @classmethod
     def of(cls, design: Design) -> "Coordinates":
-        basis, p = design.basis, design.p
-        centre = basis.centre[: len(basis.frequencies)]
+        standardizer, p = design.standardizer, design.p
+        centre = standardizer.centre[: len(standardizer.frequencies)]
         loadings = np.empty((0, p))
-        if basis.kept_fit is not None and basis.kept_scores is not None:
-            loadings = np.vstack((-basis.kept_fit[:p], basis.kept_scores)).T
-        seen = cls(centre, basis.columns, basis.scale, basis.kept, loadings)
-        others, rows = [basis.kept], [loadings]
-        for levels in basis.structure.factors:
-            if len(absent := levels[basis.frequencies[levels] == 0]):
+        if standardizer.kept_fit is not None and standardizer.kept_scores is not None:
+            loadings = np.vstack((-standardizer.kept_fit[:p], standardizer.kept_scores)).T
+        seen = cls(centre, standardizer.columns, standardizer.scale, standardizer.kept, loadings)
+        others, rows = [standardizer.kept], [loadings]
+        for levels in standardizer.structure.factors:
+            if len(absent := levels[standardizer.frequencies[levels] == 0]):
                 # Such a level stands for the mean of its factor.
                 average = np.zeros((1, len(centre)))
-                average[0, levels] = basis.frequencies[levels]
+                average[0, levels] = standardizer.frequencies[levels]
                 others.append(absent)
                 rows.append(seen.of_changes(average).repeat(len(absent), axis=0))
-        return cls(centre, basis.columns, basis.scale, np.concatenate(others), np.vstack(rows))
+        return cls(
+            centre,
+            standardizer.columns,
+            standardizer.scale,
+            np.concatenate(others),
+            np.vstack(rows),
+        )
 
     def of_rows(self, X: NDArray[Any]) -> Matrix:
         return self.of_changes(X - self.centre)

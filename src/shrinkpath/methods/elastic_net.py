@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.linalg.kernel import kernel
-from shrinkpath.methods.l1.homotopy import trace
-from shrinkpath.methods.l1.momentum import iterate_path
-from shrinkpath.methods.l1.newton import descend
-from shrinkpath.methods.l1.problem import NOISE, Fit, Fits, Penalty, Solution, WorkingSet, miss
-from shrinkpath.methods.l1.screening import Batch, concatenate, is_screened, solve_path
-from shrinkpath.methods.l1.sweeps import is_large_and_sparse, sweep_path
+from shrinkpath.linalg.arrays import NOISE, Matrix, Vector
 from shrinkpath.methods.lar import knots, path_start
-from shrinkpath.methods.path import Method, Path, penalty_grid, require_room
+from shrinkpath.methods.path import DesignPath, Method, penalty_grid, require_room
 from shrinkpath.methods.ridge import Ridge
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.solvers.coordinate_descent import is_large_and_sparse, sweep_path
+from shrinkpath.solvers.homotopy import trace
+from shrinkpath.solvers.momentum import iterate_path
+from shrinkpath.solvers.newton import descend
+from shrinkpath.solvers.problem import Fit, Fits, Penalty, Solution, WorkingSet, miss
+from shrinkpath.solvers.working_set import Batch, concatenate, is_screened, solve_path
 
 # With this few columns, Newton steps need no nearby solution to start from.
 _MOST_SOLVED_AT_ONCE = 32
@@ -32,10 +32,10 @@ class ElasticNet(Method):
     positive: bool = False
     penalised = True
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, count_df=True)
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         return [self._path(design, values, count_df=False)]
 
     def alpha_for_bound(self, design: Design, bound: float, relative: bool) -> float:
@@ -50,10 +50,12 @@ class ElasticNet(Method):
         return {}
 
     def _penalty(self, design: Design) -> Penalty:
-        factors = np.ones(design.p) if self.factors is None else self.factors[design.basis.columns]
+        factors = (
+            np.ones(design.p) if self.factors is None else self.factors[design.standardizer.columns]
+        )
         return Penalty(factors, self.l1_ratio, self.positive)
 
-    def _path(self, design: Design, values: Vector | None, count_df: bool) -> Path:
+    def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
         penalty = self._penalty(design)
         start = path_start(design, penalty)
         if values is None and self.l1_ratio == 0:
@@ -63,7 +65,9 @@ class ElasticNet(Method):
         require_room(values, design.rank_bound if self.l1_ratio == 1 else design.p)
         columns, fits, error, df = _solve(design, penalty, start, values, count_df)
         settings = {"l1_ratio": self.l1_ratio}
-        return Path(values, columns, fits.coef[:, None], error, df, self._per_fit(fits), settings)
+        return DesignPath(
+            values, columns, fits.coef[:, None], error, df, self._per_fit(fits), settings
+        )
 
 
 def _solve(

@@ -14,10 +14,10 @@ from scipy.linalg.lapack import dtrtri
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.factor import add_rows, swap_columns
-from shrinkpath.linalg.kernel import kernel
-from shrinkpath.linalg.threads import checkpoint
-from shrinkpath.methods.path import Path
+from shrinkpath.linalg.vectors import add_rows, swap_columns
+from shrinkpath.methods.path import DesignPath
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.threads import checkpoint
 
 _WORK_PER_CALL = 1e9
 
@@ -38,7 +38,7 @@ def exit_order(design: Design, tie: float) -> Indices:
     return _pivots(inverse, inverse @ design.correlation[0], design.p, -1, tie)
 
 
-def nested_fits(design: Design, columns: Indices) -> Path:
+def nested_fits(design: Design, columns: Indices) -> DesignPath:
     """Least squares on none of `columns`, on the first, on the first two, and so on."""
     coef, error = np.zeros((len(columns) + 1, len(columns))), np.zeros(len(columns) + 1)
     if len(columns):
@@ -47,7 +47,7 @@ def nested_fits(design: Design, columns: Indices) -> Path:
         np.cumsum(root * effects[:, None], axis=0, out=coef[1:])
         np.cumsum(effects**2, out=error[1:])
     counts = np.arange(len(error), dtype=float)
-    return Path(counts, columns, coef[:, None], design.variance[0] - error, counts)
+    return DesignPath(counts, columns, coef[:, None], design.variance[0] - error, counts)
 
 
 def _inverse_root(gram: Matrix) -> Matrix:

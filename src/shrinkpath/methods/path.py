@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Mask, Stack, Vector
-from shrinkpath.linalg.memory import require_memory
+from shrinkpath.runtime.memory import require_memory
 
 
 class NotApplicable(ValueError):
@@ -16,7 +16,7 @@ class NotApplicable(ValueError):
 
 
 @dataclass(frozen=True)
-class Path:
+class DesignPath:
     """A sequence of m fits in the coordinates of a design, simplest first."""
 
     values: Vector
@@ -38,7 +38,7 @@ class Path:
     by_rows: bool = False
     """Whether `coef` is yet to be multiplied by Z. Only `fold_paths` may leave it so."""
 
-    def take(self, rows: Indices) -> "Path":
+    def take(self, rows: Indices) -> "DesignPath":
         return replace(
             self,
             values=self.values[rows],
@@ -48,10 +48,10 @@ class Path:
             per_fit={name: array[rows] for name, array in self.per_fit.items()},
         )
 
-    def shortened(self, length: int) -> "Path":
+    def shortened(self, length: int) -> "DesignPath":
         return replace(self.take(np.arange(length)), cut_short=True)
 
-    def at_counts(self, counts: Vector | None) -> "Path":
+    def at_counts(self, counts: Vector | None) -> "DesignPath":
         """The fits at these counts. A path that has ended repeats its last fit.
 
         A path that was cut short returns only the counts that it reached.
@@ -81,10 +81,10 @@ class Method(ABC):
     """Whether values are penalties, which fall along the path, or counts, which rise."""
 
     @abstractmethod
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         """One fit for each of `values` (simplest first), or the method's own sequence."""
 
-    def paths(self, design: Design, values: Vector | None = None) -> list[Path]:
+    def paths(self, design: Design, values: Vector | None = None) -> list[DesignPath]:
         """The rival paths that one computation yields. They differ in their `settings`."""
         return [self.path(design, values)]
 
@@ -92,11 +92,11 @@ class Method(ABC):
         """The method for one of `n_fits` fits that share its work budget, if it has one."""
         return self
 
-    def has_rivals(self) -> bool:
+    def has_candidates(self) -> bool:
         """Whether `paths` gives more than one."""
         return False
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         """`paths` that only predict held-out rows, so their `df` may be left uncomputed."""
         return self.paths(design, values)
 

@@ -12,11 +12,9 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.sparse import SparseDesign
-from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
+from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.blas import eigenvectors
-from shrinkpath.linalg.factor import add_multiple, add_rows, dot, fill, multiply_rows
-from shrinkpath.linalg.kernel import kernel, subroutine
-from shrinkpath.linalg.threads import checkpoint
+from shrinkpath.linalg.vectors import add_multiple, add_rows, dot, fill, multiply_rows
 from shrinkpath.methods.components import (
     ComponentMethod,
     Directions,
@@ -24,8 +22,9 @@ from shrinkpath.methods.components import (
     share_explained,
     sign_of_largest,
 )
-from shrinkpath.methods.l1.problem import NOISE
-from shrinkpath.methods.path import Path
+from shrinkpath.methods.path import DesignPath
+from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.threads import checkpoint
 
 # Two passes over the rows for each component beat a decomposition while they stay in the cache.
 _MOST_CACHED_CELLS = 2**17
@@ -41,7 +40,7 @@ _DIAGONAL = np.empty((0, 0))
 class PartialLeastSquares(ComponentMethod):
     """Where it skips the decomposition, its df are NaN: see `degrees_of_freedom`."""
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         count = self._wanted(design, values)
         found, diagonal = self.directions(design, count), self.decomposes(design, count)
         counts = counts_reached(len(found.gains), values)
@@ -57,9 +56,9 @@ class PartialLeastSquares(ComponentMethod):
             df = np.full(len(counts), np.nan)
         coef = _coefficients(design, found, counts, diagonal)
         details = {"x_explained": share_explained(design, variances)[counts]}
-        return Path(counts.astype(float), np.arange(design.p), coef, error, df, details)
+        return DesignPath(counts.astype(float), np.arange(design.p), coef, error, df, details)
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         count, m = self._wanted(design, values), design.Y.shape[1]
         costly = m * design.p > _MOST_CACHED_CELLS and count * _ROWS_PER_COMPONENT > m
         diagonal = (
@@ -69,7 +68,7 @@ class PartialLeastSquares(ComponentMethod):
         counts = counts_reached(len(found.gains), values)
         coef = _coefficients(design, found, counts, diagonal)
         unknown = np.full(len(counts), np.nan)
-        return [Path(counts.astype(float), np.arange(design.p), coef, unknown, unknown)]
+        return [DesignPath(counts.astype(float), np.arange(design.p), coef, unknown, unknown)]
 
     def directions(self, design: Design, count: int) -> Directions:
         return _directions(design, count, self.decomposes(design, count))
@@ -93,7 +92,7 @@ def _times(stack: Stack, matrix: Matrix) -> Stack:
 def _directions(design: Design, count: int, diagonal: bool) -> Directions:
     if diagonal:
         return _extract_diagonal(design, design.spectrum.projection, count)
-    return _extract(design.Z, design.basis.norms, design.floor, design.Y, design, count)
+    return _extract(design.Z, design.standardizer.norms, design.rank_tol, design.Y, design, count)
 
 
 def _coefficients(design: Design, found: Directions, counts: Indices, diagonal: bool) -> Stack:
@@ -131,7 +130,7 @@ def _extract_diagonal(design: Design, Y: Matrix, count: int) -> Directions:
 
 
 def _extract(
-    Z: Matrix, norms: Vector, floor: Vector, Y: Matrix, design: Design, count: int
+    Z: Matrix, norms: Vector, rank_tol: Vector, Y: Matrix, design: Design, count: int
 ) -> Directions:
     """Up to `count` components. An empty Z stands for the diagonal matrix of `norms`."""
     (responses, m), p = Y.shape, len(norms)
@@ -151,7 +150,7 @@ def _extract(
         checkpoint()
         stop = min(k + per_call, count)
         k = _add_components(
-            Z, norms, floor, residuals, noise, *found, products, square, blur, work, k, stop
+            Z, norms, rank_tol, residuals, noise, *found, products, square, blur, work, k, stop
         )
     return Directions(found.weights[:k], found.scores[:k], found.mixing[:k, :k], found.gains[:k])
 
@@ -160,7 +159,7 @@ def _extract(
 def _add_components(
     Z: Matrix,
     norms: Vector,
-    floor: Vector,
+    rank_tol: Vector,
     residuals: Matrix,
     noise: Vector,
     weights: Matrix,
@@ -198,7 +197,7 @@ def _add_components(
         row[k] = -1.0
         total = 0.0
         for j in range(len(weight)):
-            total += (weight[j] * floor[j]) ** 2
+            total += (weight[j] * rank_tol[j]) ** 2
         blur[k], total = total, 0.0
         for i in range(k + 1):
             total += row[i] ** 2 * blur[i]
@@ -246,7 +245,7 @@ def _leading_direction(rows: Matrix, square: Matrix, work: Vector, direction: Ve
 
 @subroutine
 def _orthonormalise(vector: Vector, basis: Matrix, overlap: Vector, scratch: Vector) -> float:
-    """Against the first `len(overlap)` rows of `basis`, whose parts in it go to `overlap`.
+    """Against the first `len(overlap)` rows of `standardizer`, whose parts in it go to `overlap`.
 
     Returns the length of what was left.
     """

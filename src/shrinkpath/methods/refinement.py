@@ -5,8 +5,8 @@ from scipy.linalg.lapack import dpotrs
 
 from shrinkpath.design.sample import Sample
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
-from shrinkpath.linalg.kernel import kernel, strict_subroutine
-from shrinkpath.methods.sampling import Sampling
+from shrinkpath.methods.coef_covariance import CoefCovariance
+from shrinkpath.runtime.kernel import kernel, strict_subroutine
 
 _ROUNDS = 2
 # A step is about as accurate as the fit that it corrects, so one this small leaves nothing.
@@ -14,7 +14,7 @@ _SETTLED = 1e-8
 _SPLITTER = 2.0**27 + 1
 
 
-def refine(sample: Sample, sampling: Sampling, response: int, fit: Vector) -> None:
+def refine(sample: Sample, sampling: CoefCovariance, response: int, fit: Vector) -> None:
     """Correct `fit`, the intercept and then the coefficients of `sampling.estimated`, in place."""
     columns, centre = sampling.estimated, sampling.centre[sampling.estimated]
     triangle = sampling.rows[:, : sampling.rank]

@@ -8,13 +8,13 @@ from scipy.linalg import lstsq, solve_triangular
 from scipy.optimize import nnls
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
 from shrinkpath.linalg.conditioning import safe_cholesky
-from shrinkpath.linalg.lazy import lazy
-from shrinkpath.linalg.threads import checkpoint
 from shrinkpath.methods.elastic_net import ElasticNet
-from shrinkpath.methods.l1.problem import NOISE, Fits
-from shrinkpath.methods.path import Path
+from shrinkpath.methods.path import DesignPath
+from shrinkpath.runtime.lazy import lazy
+from shrinkpath.runtime.threads import checkpoint
+from shrinkpath.solvers.problem import Fits
 
 GAMMAS = (1.0, 0.75, 0.5, 0.25, 0.0)
 # With more columns than this for each row, their Gram matrix would dwarf the data.
@@ -26,28 +26,28 @@ class Relaxed(ElasticNet):
     gammas: tuple[float, ...] = GAMMAS
     """The penalised fit's share in each rival path, largest first so that it wins a tie."""
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self.paths(design, values)[-1]
 
-    def paths(self, design: Design, values: Vector | None = None) -> list[Path]:
+    def paths(self, design: Design, values: Vector | None = None) -> list[DesignPath]:
         return self._blends(design, super().path(design, values))
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         return self._blends(design, super().fold_paths(design, values)[0])
 
-    def has_rivals(self) -> bool:
+    def has_candidates(self) -> bool:
         return len(self.gammas) > 1
 
     def _per_fit(self, fits: Fits) -> dict[str, Any]:
         # A segment of the lasso path, continued to no penalty, ends at least squares.
         return {"refit": fits.coef + fits.alphas[:, None] * fits.slopes}
 
-    def _blends(self, design: Design, path: Path) -> list[Path]:
+    def _blends(self, design: Design, path: DesignPath) -> list[DesignPath]:
         coef, supports = path.coef[:, 0], _Supports(design, path.columns, self.positive)
         refit, ranks = supports.refit(coef != 0, path.per_fit.get("refit", coef))
         penalised, free = supports.residuals(coef), supports.residuals(refit)
         return [
-            Path(
+            DesignPath(
                 path.values,
                 path.columns,
                 (gamma * coef + (1 - gamma) * refit)[:, None],
@@ -65,7 +65,7 @@ class _Supports:
     def __init__(self, design: Design, columns: Indices, positive: bool) -> None:
         self.design, self.positive = design, positive
         self.Z, self.y = design.take(columns), design.Y[0]
-        self.norms, self.floor = design.basis.norms[columns], design.floor[columns]
+        self.norms, self.rank_tol = design.standardizer.norms[columns], design.rank_tol[columns]
 
     def residuals(self, coef: Matrix) -> Matrix:
         return self.y - coef @ self.Z.T
@@ -104,7 +104,7 @@ class _Supports:
             order, factors = np.append(support, len(self.norms)), np.append(1 / norms, 1.0)
             if (rows := safe_cholesky(self._gram, order, factors, k)) is not None:
                 return solve_triangular(rows[:, :k], rows[:, k], check_finite=False), k
-        tolerance = (self.floor[support] / norms).max()
+        tolerance = (self.rank_tol[support] / norms).max()
         coef, _, rank, _ = lstsq(
             self.Z[:, support] / norms, self.y, tolerance, check_finite=False, lapack_driver="gelsy"
         )

@@ -13,7 +13,7 @@ from shrinkpath.design.wide import WideDesign
 from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
-from shrinkpath.methods.path import LeftOut, Method, Path, penalty_grid, require_room
+from shrinkpath.methods.path import DesignPath, LeftOut, Method, penalty_grid, require_room
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
 _GRID_MARGIN = 1e-3
@@ -36,14 +36,14 @@ class Ridge(Method):
         largest = squares.sum() / _GRID_MARGIN
         return penalty_grid(largest, math.log10(largest / (squares[-1] * _GRID_MARGIN)))
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         values = self.grid(design) if values is None else values
         require_room(values, design.p * len(design.Y))
         coef, error, df = self._by_cholesky(design, values) or self._by_spectrum(design, values)
         settings = {"l1_ratio": 0.0} if self.per_weight else {}
-        return Path(values, np.arange(design.p), coef, error, df, {}, settings)
+        return DesignPath(values, np.arange(design.p), coef, error, df, {}, settings)
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         """Wide data has far fewer held-out rows to predict than coefficients to hold."""
         if not isinstance(design, WideDesign) or len(values) == 1:
             return self.paths(design, values)
@@ -52,7 +52,7 @@ class Ridge(Method):
             return self.paths(design, values)
         retained = self._shrinkage(design, values)[0]
         coef = retained[:, None] * (spectrum.projection / spectrum.singular**2) @ spectrum.left.T
-        return [Path(values, np.arange(design.p), coef, unknown, unknown, by_rows=True)]
+        return [DesignPath(values, np.arange(design.p), coef, unknown, unknown, by_rows=True)]
 
     def _by_cholesky(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector] | None:
         """One penalty needs no decomposition, which costs five to ten times as much."""
@@ -64,7 +64,7 @@ class Ridge(Method):
         ridge = values[0] / self._unit(design)
         root = design.short_gram.copy()
         root.flat[:: len(root) + 1] += ridge
-        if systems.factor(root, ridge) > LARGEST_SAFE_CONDITION:
+        if systems.cholesky_factor(root, ridge) > LARGEST_SAFE_CONDITION:
             return None
         solution = systems.solve(root, design.Y if wide else design.correlation)
         coef = design.correlate(solution) if wide else solution
@@ -111,7 +111,7 @@ class Ridge(Method):
 
     def alpha_for_df(self, design: Design, df: float) -> float:
         rank = len(design.spectrum.singular)
-        kept = len(design.basis.kept)
+        kept = len(design.standardizer.kept)
         if not kept <= df <= rank + kept:
             raise ValueError(f"df must be from {kept} to {rank + kept} on this data, not {df:g}")
         return self._solve(design, lambda retained: retained.sum(), df - kept)

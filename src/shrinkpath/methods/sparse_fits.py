@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Vector
-from shrinkpath.methods.path import Path
+from shrinkpath.methods.path import DesignPath
 
 
 class SparseFit(NamedTuple):
@@ -14,7 +14,7 @@ class SparseFit(NamedTuple):
     error: float
 
 
-def path_of(fits: list[SparseFit], first: int = 0, **per_fit: Any) -> Path:
+def path_of(fits: list[SparseFit], first: int = 0, **per_fit: Any) -> DesignPath:
     """The path of these fits, counted from `first`. Each column is one degree of freedom."""
     sizes = np.array([len(fit.columns) for fit in fits])
     entries = np.concatenate([fit.columns for fit in fits])
@@ -24,7 +24,7 @@ def path_of(fits: list[SparseFit], first: int = 0, **per_fit: Any) -> Path:
     coef[rows, 0, places] = np.concatenate([fit.coef for fit in fits])
     counts = np.arange(first, first + len(fits), dtype=float)
     errors = np.array([fit.error for fit in fits])
-    return Path(counts, np.flatnonzero(used), coef, errors, sizes.astype(float), per_fit)
+    return DesignPath(counts, np.flatnonzero(used), coef, errors, sizes.astype(float), per_fit)
 
 
 def term_starts(terms: Indices) -> Indices:

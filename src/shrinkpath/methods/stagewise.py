@@ -7,10 +7,10 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.kernel import kernel
-from shrinkpath.linalg.lanes import LANES, largest, load, spread, store, where_greater
-from shrinkpath.linalg.threads import checkpoint
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.linalg.simd.lanes import LANES, largest, load, spread, store, where_greater
+from shrinkpath.methods.path import DesignPath, Method
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.threads import checkpoint
 
 # A path records each early step, and then steps that lie this factor apart.
 _EVERY_STEP_UNTIL = 400
@@ -45,7 +45,7 @@ class Stagewise(Method):
     step: float | None = None
     """How far. None is all the way to the column's own least-squares fit of the residual."""
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         p = design.p
         most = max(_FEWEST_DEFAULT_STEPS, int(_DEFAULT_WORK / (p + 32)))
         marks = recorded_steps(most) if values is None else values.astype(np.int64)
@@ -53,8 +53,8 @@ class Stagewise(Method):
         # Rows: each column's product with the residual, its weight in the choice, its coefficient.
         table = np.zeros((3, products.rows.shape[1]))
         table[0, :p] = design.correlation[0]
-        unit_free = self.step is None and not design.setup.standardize
-        table[1, :p] = 1 / design.basis.norms if unit_free else 1.0
+        unit_free = self.step is None and not design.options.standardize
+        table[1, :p] = 1 / design.standardizer.norms if unit_free else 1.0
         used = np.empty(min(p, marks[-1]), dtype=np.int64)
         records = np.zeros((len(marks), len(used)))
         state, is_used = np.zeros(3, dtype=np.int64), np.zeros(p, dtype=np.int64)
@@ -82,7 +82,7 @@ class Stagewise(Method):
         error = np.einsum("ij,ij->i", residuals, residuals)
         df = np.minimum(np.count_nonzero(coef, axis=1), design.rank_bound).astype(float)
         cut_short = values is None and status == _DONE
-        path = Path(
+        path = DesignPath(
             marks[:count].astype(float), columns, coef[:, None], error, df, {}, {}, cut_short
         )
         return path.at_counts(values)

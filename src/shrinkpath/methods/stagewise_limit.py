@@ -17,10 +17,9 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.arrays import NOISE, Vector
 from shrinkpath.methods.active_model import ActiveModel
-from shrinkpath.methods.l1.problem import NOISE
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.sparse_fits import SparseFit, path_of
 from shrinkpath.methods.stagewise import recorded_steps
 
@@ -34,7 +33,7 @@ _STEP_WORK = 2e5
 
 @dataclass(frozen=True)
 class StagewiseLimit(Method):
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         step_work = _STEP_WORK + design.p * design.Y.shape[1]
         most = max(2 * design.rank_bound, int(_DEFAULT_WORK / step_work))
         marks = recorded_steps(most) if values is None else values
@@ -60,7 +59,7 @@ def _knots(design: Design) -> Iterator[tuple[float, SparseFit]]:
     model = ActiveModel(design, np.arange(p))
     matrix, order = model.matrix, model.order
     residual = matrix[:, p]
-    noise = NOISE * math.sqrt(design.variance[0]) * design.basis.norms
+    noise = NOISE * math.sqrt(design.variance[0]) * design.standardizer.norms
     coef, signs, speeds = np.zeros(p), np.zeros(p), np.zeros(p)
     alpha, u = math.inf, np.empty(0)
     entries: Counter[int] = Counter()
@@ -78,7 +77,7 @@ def _knots(design: Design) -> Iterator[tuple[float, SparseFit]]:
             knot = min(alpha, float(meets.max()))
             column = int((meets >= knot * (1 - _TIE)).argmax())
             position = int((order == column).argmax()) if knot else 0
-            if knot == 0 or np.linalg.norm(matrix[k:, position]) > design.floor[column]:
+            if knot == 0 or np.linalg.norm(matrix[k:, position]) > design.rank_tol[column]:
                 break
             meets[column] = 0.0
 

@@ -11,7 +11,7 @@ from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import nested
 from shrinkpath.methods.active_model import ActiveModel
-from shrinkpath.methods.path import Method, NotApplicable, Path
+from shrinkpath.methods.path import DesignPath, Method, NotApplicable
 from shrinkpath.methods.sparse_fits import SparseFit, path_of
 
 # Moves tie if the changes in the fit are this close, relative to the response. Then the earliest
@@ -22,7 +22,7 @@ _SCORE_TIE = 1e-11
 
 
 @dataclass(frozen=True)
-class Walk(Path):
+class Walk(DesignPath):
     """A path that keeps the whole search's history, whichever of its fits are taken."""
 
     history: list[tuple[int, int]] = field(default_factory=list)
@@ -38,13 +38,13 @@ class _Walker:
             raise NotApplicable(
                 "Backward selection starts from least squares on all columns, which "
                 f"n = {design.n} rows{where} cannot fit with "
-                f"p = {design.p + len(design.basis.kept)} columns. Search forward instead."
+                f"p = {design.p + len(design.standardizer.kept)} columns. Search forward instead."
             )
         self.model = model = ActiveModel(design, design.terms, drops)
         for term in range(len(model.holds) if from_full else 0):
             model.add(term)
         self.first_size = int(np.count_nonzero(model.holds))
-        self.first_columns = design.basis.columns[model.starts[:-1]]
+        self.first_columns = design.standardizer.columns[model.starts[:-1]]
         self.fits: list[SparseFit] = [model.fit()]
         self.history: list[tuple[int, int]] = []
 
@@ -67,7 +67,7 @@ def _tie(design: Design) -> float:
 
 
 def _with_history(
-    path: Path, history: list[tuple[int, int]], first_size: int, reverse: bool
+    path: DesignPath, history: list[tuple[int, int]], first_size: int, reverse: bool
 ) -> Walk:
     """Give each fit its size and the move that led to it. If `reverse`, the last came first."""
     move, moved = np.array([(0, -1), *history]).T
@@ -82,11 +82,11 @@ class Forward(Method):
 
     largest: int = sys.maxsize
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         count, tie = self.largest if values is None else int(values[-1]), _tie(design)
         if nested.applies(design):
             order = nested.entry_order(design, count, tie)
-            history = [(1, column) for column in design.basis.columns[order].tolist()]
+            history = [(1, column) for column in design.standardizer.columns[order].tolist()]
             path = nested.nested_fits(design, order)
             return _with_history(path, history, 0, reverse=False).at_counts(values)
         walker = _Walker(design, drops=False, from_full=False)
@@ -103,11 +103,11 @@ class Forward(Method):
 class Backward(Method):
     """From all the terms that add something, drop the one that raises the error least."""
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         tie = _tie(design)
         if nested.applies(design):
             order = nested.exit_order(design, tie)
-            history = [(-1, column) for column in design.basis.columns[order].tolist()]
+            history = [(-1, column) for column in design.standardizer.columns[order].tolist()]
             path = nested.nested_fits(design, order[::-1].copy())
             return _with_history(path, history, design.p, reverse=True).at_counts(values)
         walker = _Walker(design, drops=True, from_full=True)
@@ -127,7 +127,7 @@ class BothWays(Method):
     drops: bool = True
     from_full: bool = False
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         walker = _Walker(design, self.drops, self.from_full)
         model, n_terms = walker.model, len(walker.model.holds)
         score = self.scorer(design)

@@ -1,1 +1,1 @@
-"""Plots and the HTML report, drawn from results."""
+"""Words, tables, plots and the page, all drawn from results."""

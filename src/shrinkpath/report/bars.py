@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from shrinkpath.linalg.progress import Advance, watched_by
+from shrinkpath.runtime.progress import Advance, watched_by
 
 # Quicker stages come and go unseen, so that small fits do not flicker.
 _SECONDS_UNSEEN = 0.4

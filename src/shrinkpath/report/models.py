@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.analysis.residuals import Residuals, Rows
+from shrinkpath.encoding.messages import listed
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import PLS, ComponentEstimator
 from shrinkpath.estimators.path import Path
 from shrinkpath.report import diagnostics, directions, paths, style, subsets
 from shrinkpath.report.columns import plot_by_column
-from shrinkpath.tables.messages import listed
 
 Plot = Callable[[Axes | None], Axes]
 

@@ -17,13 +17,13 @@ import shrinkpath
 from shrinkpath.analysis.call import call_source
 from shrinkpath.analysis.comparison import BASELINE, Comparison
 from shrinkpath.analysis.residuals import Residuals, Rows
+from shrinkpath.encoding.messages import counted
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.summary import Columns, format_cell, is_textual
-from shrinkpath.linalg.progress import stage
+from shrinkpath.io.writing import write_atomically
 from shrinkpath.report import style
 from shrinkpath.report.models import Plot, plots_of, read_rows, residual_plots
-from shrinkpath.tables.messages import counted
-from shrinkpath.tables.writing import write_atomically
+from shrinkpath.report.summary import Columns, format_cell, is_textual
+from shrinkpath.runtime.progress import stage
 
 _MOST_ROWS = 25
 _WORST_ROWS = 10

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup
-from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.linalg.threads import parallel_map
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.path import DesignPath, Method
+from shrinkpath.runtime.threads import parallel_map
 from shrinkpath.tuning.criteria import score_path
 from shrinkpath.tuning.folds import Split
 from shrinkpath.tuning.scores import Curve, Scores
@@ -33,7 +33,7 @@ class Plan:
 
     methods: Sequence[Method]
     """Rivals, such as elastic nets of different mixes. The best score wins."""
-    setup: Setup
+    options: DesignOptions
     fixed: Callable[[Design], float] | None = None
     """Gives the value to fit at, if nothing is to be tuned."""
     grid: Vector | None = None
@@ -43,7 +43,7 @@ class Plan:
     noise_variance: float | None = None
 
     def is_tuned(self) -> bool:
-        return self.fixed is None or len(self.methods) > 1 or self.methods[0].has_rivals()
+        return self.fixed is None or len(self.methods) > 1 or self.methods[0].has_candidates()
 
     def needs_folds(self) -> bool:
         return self.is_tuned() and self.criterion == "cv"
@@ -55,19 +55,19 @@ class Plan:
 class Trial(NamedTuple):
     """Rows to fit on, and the splits of those rows to tune on."""
 
-    rows: Part
+    rows: RowSubset
     splits: list[Split]
 
 
 @dataclass
 class Choice:
     design: Design
-    path: Path
+    path: DesignPath
     row: int = 0
     scores: Scores | None = None
 
     @property
-    def fit(self) -> Path:
+    def fit(self) -> DesignPath:
         """The chosen fit, as a path of one."""
         return self.path if len(self.path.df) == 1 else self.path.take(np.array([self.row]))
 
@@ -84,8 +84,10 @@ def choose(
     """The plan's fit for each trial. Trials share whatever fits they have in common."""
     work = len(trials) * dataset.fit_work
     # The first design makes the pass over the data, which wants all the cores.
-    designs = [dataset.design(trials[0].rows, plan.setup)]
-    designs += parallel_map(lambda trial: dataset.design(trial.rows, plan.setup), trials[1:], work)
+    designs = [dataset.design(trials[0].rows, plan.options)]
+    designs += parallel_map(
+        lambda trial: dataset.design(trial.rows, plan.options), trials[1:], work
+    )
     grids = [plan.grid if plan.fixed is None else np.array([plan.fixed(d)], float) for d in designs]
     if not plan.is_tuned():
         method = plan.methods[0]
@@ -100,9 +102,9 @@ def choose(
         n_refits = sum(design.n for design in designs)
     plan = plan.among(len(trials) + n_refits)
     tuner = _Tuner(plan, dataset, trials, designs, groups)
-    rivals = [tuner.score(method, grids) for method in plan.methods]
+    by_method = [tuner.score(method, grids) for method in plan.methods]
     choices = []
-    for design, *candidates in zip(designs, *rivals, strict=True):
+    for design, *candidates in zip(designs, *by_method, strict=True):
         scored = [pair for pairs in candidates for pair in pairs]
         path, scores = min(scored, key=lambda pair: pair[1].mean.min())
         if len(scores.mean) < len(path.df):
@@ -120,9 +122,11 @@ class _Tuner:
     designs: list[Design]
     groups: NDArray[Any] | None
 
-    def score(self, method: Method, grids: list[Vector | None]) -> list[list[tuple[Path, Scores]]]:
+    def score(
+        self, method: Method, grids: list[Vector | None]
+    ) -> list[list[tuple[DesignPath, Scores]]]:
         """For each trial, the method's rival paths with their scores."""
-        paths: dict[int, list[Path]] = {}
+        paths: dict[int, list[DesignPath]] = {}
         scores: dict[int, list[Scores]] = {}
         pending = dict(enumerate(grids))
         may_extend = method.penalised and grids[0] is None
@@ -147,7 +151,7 @@ class _Tuner:
         return [list(zip(paths[i], scores[i], strict=True)) for i in range(len(grids))]
 
     def _score_from(
-        self, method: Method, paths: dict[int, list[Path]], starts: dict[int, int]
+        self, method: Method, paths: dict[int, list[DesignPath]], starts: dict[int, int]
     ) -> dict[int, list[Scores]]:
         """Score these trials' paths from these rows on."""
         plan, dataset = self.plan, self.dataset
@@ -155,7 +159,7 @@ class _Tuner:
         if plan.criterion == "cv":
             splits = [split for i in starts for split in self.trials[i].splits]
             grids = [values[i] for i in starts for _ in self.trials[i].splits]
-            errors = iter(fold_errors(method, plan.setup, dataset, splits, grids))
+            errors = iter(fold_errors(method, plan.options, dataset, splits, grids))
             return {
                 i: summarise_folds(
                     [next(errors) for _ in self.trials[i].splits],
@@ -185,11 +189,11 @@ class _Tuner:
         if rows is self.dataset.whole:
             return self.designs[trial]
         alone = Dataset(self.dataset.sample.restricted(self.dataset.rows(rows)))
-        return alone.design(alone.whole, self.plan.setup)
+        return alone.design(alone.whole, self.plan.options)
 
 
-def _still_falling(alphas: Vector, rivals: list[Scores]) -> bool:
-    scores = min(rivals, key=lambda scores: scores.mean.min())
+def _still_falling(alphas: Vector, candidates: list[Scores]) -> bool:
+    scores = min(candidates, key=lambda scores: scores.mean.min())
     last = scores.mean[-1]
     if alphas[-1] == 0 or scores.minimum() < len(alphas) - 1:
         return False

@@ -7,18 +7,20 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.least_squares import LeastSquares
-from shrinkpath.methods.path import NotApplicable, Path
+from shrinkpath.methods.path import DesignPath, NotApplicable
 from shrinkpath.tuning.scores import Scores
 
 
 def exact_fit_error(design: Design) -> float:
     """Errors up to this are an exact fit and rounding."""
-    basis = design.basis
-    floors = np.maximum(1e-12 * basis.response_norms, basis.response_floor)
+    standardizer = design.standardizer
+    floors = np.maximum(1e-12 * standardizer.response_norms, standardizer.response_tol)
     return max(float(floors @ floors), 1e-300)
 
 
-def score_path(path: Path, design: Design, criterion: str, noise_variance: float | None) -> Scores:
+def score_path(
+    path: DesignPath, design: Design, criterion: str, noise_variance: float | None
+) -> Scores:
     """Weights count as precisions here, so n is the number of rows."""
     n, responses = design.n, len(design.Y)
     error = np.maximum(path.error, exact_fit_error(design))
@@ -47,6 +49,6 @@ def estimate_noise(design: Design) -> float:
             return error * design.weight / (spare * len(design.Y))
     raise NotApplicable(
         f"Cp needs the noise variance, which n = {design.n} rows cannot estimate beside "
-        f"p = {design.p + len(design.basis.kept)} columns. Give noise_variance, or use "
+        f"p = {design.p + len(design.standardizer.kept)} columns. Give noise_variance, or use "
         'criterion="cv".'
     )

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.stream import StreamedDataset, StreamedSample
 from shrinkpath.linalg.arrays import Indices
-from shrinkpath.tuning import dealing
+from shrinkpath.tuning import fold_assignment
 
 # Each cell costs a p x p summary. With more folds than this, several share a cell.
 _MOST_CELLS = 32
 
 
 class Split(NamedTuple):
-    train: Part
-    test: Part
+    train: RowSubset
+    test: RowSubset
 
 
 def make_folds(
@@ -29,15 +29,18 @@ def make_folds(
     """`cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs of positions."""
     if isinstance(sample, StreamedSample):
         cells = range(len(sample.folds))
-        splits = [Split(Part((*cells[:cell], *cells[cell + 1 :])), Part((cell,))) for cell in cells]
+        splits = [
+            Split(RowSubset((*cells[:cell], *cells[cell + 1 :])), RowSubset((cell,)))
+            for cell in cells
+        ]
         return StreamedDataset(sample, remember), splits
     if isinstance(cv, Integral) and not isinstance(cv, bool):
-        return partition(sample, _deal(sample, int(cv), groups, random_state), remember)
+        return partition(sample, _assign(sample, int(cv), groups, random_state), remember)
     pairs = _read_splits(sample, cv, groups)
     tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=len(sample.Y))
     if (tested[sample.rows] == 1).all() and all(_complementary(sample, *pair) for pair in pairs):
         return partition(sample, [test for _, test in pairs], remember)
-    splits = [Split(Part(loose=train), Part(loose=test)) for train, test in pairs]
+    splits = [Split(RowSubset(loose=train), RowSubset(loose=test)) for train, test in pairs]
     return Dataset(sample, remember=remember), splits
 
 
@@ -54,10 +57,12 @@ def partition(
     for cell, bundle in enumerate(bundles):
         others = (*range(cell), *range(cell + 1, len(cells)))
         if len(bundle) == 1:
-            splits.append(Split(Part(others), Part((cell,))))
+            splits.append(Split(RowSubset(others), RowSubset((cell,))))
         else:
             splits += [
-                Split(Part(others, np.setdiff1d(cells[cell], fold, True)), Part(loose=fold))
+                Split(
+                    RowSubset(others, np.setdiff1d(cells[cell], fold, True)), RowSubset(loose=fold)
+                )
                 for fold in bundle
             ]
     return Dataset(sample, cells, remember), splits
@@ -78,7 +83,7 @@ def units(sample: Sample, groups: NDArray[Any] | None) -> list[Indices]:
     if groups is None:
         return list(sample.rows[:, None])
     members = np.unique(groups[sample.rows], return_inverse=True)[1]
-    return dealing.rows_by_label(sample.rows, members)
+    return fold_assignment.rows_by_label(sample.rows, members)
 
 
 def seeded(random_state: Any) -> np.random.Generator:
@@ -89,19 +94,21 @@ def seeded(random_state: Any) -> np.random.Generator:
         raise ValueError(f"random_state must be {expected}, not {random_state!r}.") from None
 
 
-def _deal(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) -> list[Indices]:
+def _assign(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) -> list[Indices]:
     if count < 2:
         raise ValueError(f"cv must be at least 2 folds, not {count}.")
     rows, generator = sample.rows, seeded(seed)
     if groups is not None:
         _, members, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
-        folds = dealing.by_size(sizes, count, generator)[members]
-    elif len(rows) > dealing.RUN and count <= dealing.MOST_FOLDS_BY_POSITION:
+        folds = fold_assignment.by_size(sizes, count, generator)[members]
+    elif len(rows) > fold_assignment.RUN and count <= fold_assignment.MOST_FOLDS_BY_POSITION:
         positions = rows if sample.positions is None else sample.positions[rows]
-        folds = dealing.by_position(positions, count, dealing.draw_entropy(generator))
+        folds = fold_assignment.by_position(
+            positions, count, fold_assignment.draw_entropy(generator)
+        )
     else:
-        folds = dealing.shuffled(len(rows), count, generator)
-    return dealing.rows_by_label(rows, folds)
+        folds = fold_assignment.shuffled(len(rows), count, generator)
+    return fold_assignment.rows_by_label(rows, folds)
 
 
 def _read_splits(

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.basis import Setup
-from shrinkpath.design.dataset import Dataset, Part
+from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg.arrays import Indices, Stack, Vector
-from shrinkpath.linalg.progress import tracked_map
 from shrinkpath.methods.coordinates import Coordinates
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.path import DesignPath, Method
+from shrinkpath.runtime.progress import tracked_map
 from shrinkpath.tuning.criteria import exact_fit_error
 from shrinkpath.tuning.folds import Split, partition, units
 from shrinkpath.tuning.scores import Scores, mean_and_se
@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 def map_splits(
     dataset: Dataset,
     splits: Sequence[Split],
-    function: Callable[[Part, list[int]], list[Result]],
+    function: Callable[[RowSubset, list[int]], list[Result]],
 ) -> list[Result]:
     """A result per split. `function` gets each training part with the splits that use it."""
     sharing: dict[object, list[int]] = {}
@@ -40,18 +40,18 @@ def map_splits(
     return [results[position] for position in range(len(splits))]
 
 
-def held_out_error(dataset: Dataset, design: Design, path: Path, test: Part) -> Vector:
+def held_out_error(dataset: Dataset, design: Design, path: DesignPath, test: RowSubset) -> Vector:
     """The mean squared error on `test` of each fit of `path`."""
     if path.by_rows:
         return _squared_errors_by_rows(design, path, dataset.rows(test)) / dataset.weight(test)
-    models = design.basis.restore(path.columns, path.coef)
+    models = design.standardizer.restore(path.columns, path.coef)
     return dataset.squared_errors(design, models, test) / dataset.weight(test)
 
 
-def _squared_errors_by_rows(design: Design, path: Path, rows: Indices) -> Vector:
+def _squared_errors_by_rows(design: Design, path: DesignPath, rows: Indices) -> Vector:
     """Predict from the products of these rows with the design's."""
     sample, coordinates, total = design.sample, Coordinates.of(design), np.zeros(len(path.coef))
-    kept, coef, intercept = design.basis.restore(path.columns[:0], path.coef[:1, :, :0])
+    kept, coef, intercept = design.standardizer.restore(path.columns[:0], path.coef[:1, :, :0])
     for some in np.array_split(rows, -(-len(rows) // max(design.n // 8, 1))):
         X = sample.block(some)
         left = sample.Y[some] - intercept - X[:, kept] @ coef[0].T
@@ -61,7 +61,11 @@ def _squared_errors_by_rows(design: Design, path: Path, rows: Indices) -> Vector
 
 
 def fold_errors(
-    method: Method, setup: Setup, dataset: Dataset, splits: list[Split], grids: list[Vector]
+    method: Method,
+    options: DesignOptions,
+    dataset: Dataset,
+    splits: list[Split],
+    grids: list[Vector],
 ) -> list[Stack]:
     """For each split, (rival paths, values of its grid). NaN where a path was cut short.
 
@@ -69,8 +73,8 @@ def fold_errors(
     """
     direction = -1.0 if method.penalised else 1.0
 
-    def fit(train: Part, positions: list[int]) -> list[Stack]:
-        design = dataset.design(train, setup)
+    def fit(train: RowSubset, positions: list[int]) -> list[Stack]:
+        design = dataset.design(train, options)
         values = grids[positions[0]]
         if len(positions) > 1:
             values = direction * np.unique(
@@ -113,7 +117,9 @@ def leave_one_out(
     moments = np.zeros(1) if direct is None else np.array(direct[:2])[:, None]
     if folds:
         dataset, splits = partition(sample, folds)
-        errors = np.array(fold_errors(method, design.setup, dataset, splits, [values] * len(folds)))
+        errors = np.array(
+            fold_errors(method, design.options, dataset, splits, [values] * len(folds))
+        )
         shares = np.array([dataset.weight(split.test) for split in splits]) / design.weight
         moments = moments + np.einsum("f,kfpm->kpm", shares, np.array([errors, errors**2]))
     scores = []

@@ -10,9 +10,7 @@ import math
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.blas import add_gram, householder_qr, invert_triangle
 from shrinkpath.linalg.cholesky import cholesky
-from shrinkpath.linalg.factor import fill
-from shrinkpath.linalg.kernel import subroutine
-from shrinkpath.linalg.lanes import (
+from shrinkpath.linalg.simd.lanes import (
     LANES,
     largest,
     load,
@@ -22,7 +20,9 @@ from shrinkpath.linalg.lanes import (
     total,
     where_greater,
 )
+from shrinkpath.linalg.vectors import fill
 from shrinkpath.methods.best_subset.screen import N_SCREEN_ROWS, rounding
+from shrinkpath.runtime.kernel import subroutine
 
 # Further rows of a node's table, indexed by column. URGENCY scales a column's cost when choosing
 # where to branch, and is NaN once the column is decided. For SURE_COST, see `joint_cost`.
@@ -36,13 +36,18 @@ _PANEL = 32
 
 @subroutine
 def start_bound(
-    inverse: Matrix, table: Matrix, vectors: Matrix, floor: Vector, columns: Matrix, square: Matrix
+    inverse: Matrix,
+    table: Matrix,
+    vectors: Matrix,
+    rank_tol: Vector,
+    columns: Matrix,
+    square: Matrix,
 ) -> float:
     """Fill V and the root's rows from its columns, which the response follows in `vectors`.
 
     Returns the bound. `columns` and `square` are working space, shaped like `vectors` and V.
     """
-    m, n_rows, width = len(floor), vectors.shape[1], len(inverse)
+    m, n_rows, width = len(rank_tol), vectors.shape[1], len(inverse)
     for j in range(m + 1):
         for i in range(n_rows):
             columns[j, i] = vectors[j, i]
@@ -51,7 +56,7 @@ def start_bound(
         for j in range(i, m):
             inverse[i, j] = columns[j, i]
         # A dependent column is taken to stand out by its floor, which only adds to the span.
-        inverse[i, i] = math.copysign(max(abs(columns[i, i]), floor[i]), columns[i, i])
+        inverse[i, i] = math.copysign(max(abs(columns[i, i]), rank_tol[i]), columns[i, i])
     invert_triangle(inverse, m)
 
     fill(table[COEF], 0.0)

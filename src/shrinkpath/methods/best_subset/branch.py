@@ -9,9 +9,8 @@ lives on only if its bound leaves hope for a model at least three sizes up, or f
 import math
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Stack, Vector
-from shrinkpath.linalg.factor import dot
 from shrinkpath.linalg.gram_schmidt import project_out
-from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.linalg.vectors import dot
 from shrinkpath.methods.best_subset.bound import (
     URGENCY,
     costliest,
@@ -39,6 +38,7 @@ from shrinkpath.methods.best_subset.screen import (
     move_back,
     start_screen,
 )
+from shrinkpath.runtime.kernel import kernel, subroutine
 
 # What a node counts: free columns, terms and groups; the largest size it might still improve; the
 # columns dropped since the root; and the term whose turn it is to be dropped, or -1.
@@ -119,7 +119,7 @@ def _take_term(
 @kernel
 def explore(
     vectors: Matrix,
-    floor: Vector,
+    rank_tol: Vector,
     term_of: Indices,
     n_free: int,
     norms: Matrix,
@@ -151,7 +151,7 @@ def explore(
     exaggerates the bounds by that factor: it finds good models quickly, and proves nothing.
     """
     fits = Fits(
-        vectors, floor, term_of, stack, directions, residuals,
+        vectors, rank_tol, term_of, stack, directions, residuals,
         norms, members, limits, smallest, rank, least,
     )  # fmt: skip
     set_limits(limits, norms, smallest, rank, least)
@@ -170,9 +170,11 @@ def explore(
     widest = _count_terms(node, term_of)
     rss, bounds = sums[0], sums[1]
     pairs = node[_LAST] > root + 1
-    rss[root] = start_screen(products[root], tables[root], vectors, floor[:n_free], term_of, pairs)
+    rss[root] = start_screen(
+        products[root], tables[root], vectors, rank_tol[:n_free], term_of, pairs
+    )
     if bounded:
-        bound = start_bound(inverse, tables[root], vectors, floor[:n_free], columns, drops)
+        bound = start_bound(inverse, tables[root], vectors, rank_tol[:n_free], columns, drops)
         bounds[root] = bound + (haste - 1) * (bound - least * least)
         start_joint_cost(inverse, tables[root], n_free, drops)
 

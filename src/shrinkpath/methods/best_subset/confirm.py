@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Vector
-from shrinkpath.linalg.factor import dot
 from shrinkpath.linalg.gram_schmidt import orthonormalise, project_out
-from shrinkpath.linalg.kernel import subroutine
+from shrinkpath.linalg.vectors import dot
 from shrinkpath.methods.best_subset.leaders import admit, set_limits
 from shrinkpath.methods.best_subset.screen import COLUMN, SCANNED, could_gain
+from shrinkpath.runtime.kernel import subroutine
 
 # Rows of `stack`. A term is named by its first column.
 CHOSEN, FACTORED, USED, MODEL = range(4)
@@ -22,7 +22,7 @@ class Fits(NamedTuple):
     """
 
     vectors: Matrix
-    floor: Vector
+    rank_tol: Vector
     term_of: Indices
     stack: IndexMatrix
     """By position in the model: the term chosen, the term factored, the directions before it."""
@@ -60,7 +60,7 @@ def factor(fits: Fits, size: int) -> bool:
             direction = directions[used]
             for i in range(len(direction)):
                 direction[i] = fits.vectors[column, i]
-            if orthonormalise(direction, directions[:used], fits.floor[column]):
+            if orthonormalise(direction, directions[:used], fits.rank_tol[column]):
                 stack[FACTORED, position] = first
             used += 1
         if stack[FACTORED, position] < 0:

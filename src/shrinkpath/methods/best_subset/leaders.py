@@ -7,7 +7,7 @@ length. `members[k * n_best + place]` starts with that leader's k terms, ascendi
 import math
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Vector
-from shrinkpath.linalg.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import kernel, subroutine
 
 # Residual norms this close are equal to rounding, and the earlier terms win.
 TIE = 1e-13

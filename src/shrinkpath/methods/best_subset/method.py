@@ -8,11 +8,11 @@ from scipy.linalg.blas import dtrsv
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Vector
-from shrinkpath.linalg.factor import independent_factor
-from shrinkpath.linalg.progress import stage
+from shrinkpath.linalg.qr_update import independent_factor
 from shrinkpath.methods.best_subset.search import Search
-from shrinkpath.methods.path import Method, Path
+from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.sparse_fits import SparseFit, path_of, term_starts
+from shrinkpath.runtime.progress import stage
 
 # In the units of `Search.work`: about four seconds on two cores.
 WORK_BUDGET = 7e10
@@ -32,15 +32,15 @@ class BestSubsets(Method):
     def among(self, n_fits: float) -> "BestSubsets":
         return replace(self, share=self.share / n_fits)
 
-    def path(self, design: Design, values: Vector | None = None) -> Path:
+    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         if values is None:
             return self._path(design, 0, design.p if self.largest is None else self.largest, True)
         return self._path(design, int(values[0]), int(values[-1]), False).at_counts(values)
 
-    def fold_paths(self, design: Design, values: Vector) -> list[Path]:
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         return [replace(self, n_best=1)._path(design, 0, int(values[-1]), True).at_counts(values)]
 
-    def _path(self, design: Design, smallest: int, largest: int, budgeted: bool) -> Path:
+    def _path(self, design: Design, smallest: int, largest: int, budgeted: bool) -> DesignPath:
         n_terms = len(term_starts(design.terms)) - 1
         search = Search(design, min(largest, n_terms, design.rank_bound), self.n_best)
         largest = proven = min(largest, n_terms, search.rank)
@@ -89,7 +89,7 @@ def _fit(search: Search, terms: Indices) -> SparseFit:
     chosen[terms] = True
     columns = np.flatnonzero(chosen[search.term_of])
     rows = np.concatenate((design.take(columns), design.Y.T), axis=1)
-    independent, _, rotated = independent_factor(rows, design.floor[columns])
+    independent, _, rotated = independent_factor(rows, design.rank_tol[columns])
     k, response = len(independent), rotated[:, -1]
     coef = dtrsv(rotated[:k, :k], response[:k]) if k else np.empty(0)
     return SparseFit(columns[independent], coef, float(response[k:] @ response[k:]))

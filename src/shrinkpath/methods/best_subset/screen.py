@@ -12,9 +12,7 @@ free columns are the first `m` positions. All else is in the rows of the node's 
 import math
 
 from shrinkpath.linalg.arrays import EPSILON, Indices, Matrix, Vector
-from shrinkpath.linalg.factor import dot
-from shrinkpath.linalg.kernel import subroutine
-from shrinkpath.linalg.lanes import (
+from shrinkpath.linalg.simd.lanes import (
     LANES,
     largest,
     load,
@@ -24,6 +22,8 @@ from shrinkpath.linalg.lanes import (
     store,
     where_greater,
 )
+from shrinkpath.linalg.vectors import dot
+from shrinkpath.runtime.kernel import subroutine
 
 # Rows of a table. SCANNED is 0 for a term of one column, and NaN for what the scan passes over.
 DIAGONAL, GRADIENT, SCANNED, COLUMN, PIVOT_ROW, SLACK = range(6)
@@ -43,17 +43,22 @@ def _at(i: int, j: int, width: int) -> int:
 
 @subroutine
 def start_screen(
-    products: Vector, table: Matrix, vectors: Matrix, floor: Vector, term_of: Indices, pairs: bool
+    products: Vector,
+    table: Matrix,
+    vectors: Matrix,
+    rank_tol: Vector,
+    term_of: Indices,
+    pairs: bool,
 ) -> float:
     """Fill the root from its columns, which the response follows in `vectors`. Returns its RSS.
 
     Without `pairs`, only the products within a term are formed.
     """
-    m, width = len(floor), table.shape[1]
+    m, width = len(rank_tol), table.shape[1]
     shrink = 1 - rounding(m, vectors.shape[1])
     for i in range(m):
         grouped = term_of[i - 1] == term_of[i] or term_of[i + 1] == term_of[i]
-        table[DIAGONAL, i] = shrink * dot(vectors[i], vectors[i]) - floor[i] ** 2
+        table[DIAGONAL, i] = shrink * dot(vectors[i], vectors[i]) - rank_tol[i] ** 2
         table[GRADIENT, i] = dot(vectors[i], vectors[m])
         table[SCANNED, i] = math.nan if grouped else 0.0
         table[COLUMN, i] = i

@@ -14,12 +14,12 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Vector
-from shrinkpath.linalg.lanes import LANES, aligned_empty
-from shrinkpath.linalg.progress import Advance
-from shrinkpath.linalg.threads import parallel_map
+from shrinkpath.linalg.simd.lanes import LANES, aligned_empty
 from shrinkpath.methods.best_subset import branch, leaders
 from shrinkpath.methods.best_subset.bound import N_ROWS
 from shrinkpath.methods.best_subset.confirm import FACTORED, N_STACK_ROWS
+from shrinkpath.runtime.progress import Advance
+from shrinkpath.runtime.threads import parallel_map
 
 # Work is counted in updates of one matrix entry, of which a core does about 1e10 a second.
 # Early tasks are short, so that good leaders spread soon. The longest still heed Ctrl-C in time.
@@ -70,7 +70,7 @@ class Search:
         self.response = response / length
         # Column -1 stands for the response.
         self.term_of = np.append(design.terms, -1)
-        self.floor = np.append(design.floor / design.basis.norms, 0.0)
+        self.rank_tol = np.append(design.rank_tol / design.standardizer.norms, 0.0)
         self.in_parts = design.p > _PART_COLUMNS
         self.rank, self.least = design.rank_bound, 0.0
         if not self.in_parts:
@@ -103,15 +103,15 @@ class Search:
 
     def _run(self, goal: _Goal, budget: float) -> bool:
         n_roots, roots = self._roots(goal.largest)
-        setup = self._setup_work(_PART_COLUMNS if self.in_parts else self.design.p, goal.largest)
-        if self.work + n_roots * setup > budget:
+        options = self._setup_work(_PART_COLUMNS if self.in_parts else self.design.p, goal.largest)
+        if self.work + n_roots * options > budget:
             return False
         waiting: list[_Node] = []
-        allowance = _FIRST_ALLOWANCE + _SETUPS_PER_ALLOWANCE * setup
+        allowance = _FIRST_ALLOWANCE + _SETUPS_PER_ALLOWANCE * options
         while waiting or (waiting := list(itertools.islice(roots, _TASKS_PER_ROUND))):
             if self.work >= budget:
                 return False
-            allowance = min(allowance, _LONGEST_ALLOWANCE + setup // 4)
+            allowance = min(allowance, _LONGEST_ALLOWANCE + options // 4)
             n_tasks = math.ceil(min(_TASKS_PER_ROUND, (budget - self.work) / allowance))
             outcomes = parallel_map(partial(self._explore, goal, allowance), waiting[-n_tasks:])
             del waiting[-n_tasks:]
@@ -135,7 +135,7 @@ class Search:
         return math.comb(len(blocks), size), (_Node(_NONE, np.concatenate(part)) for part in parts)
 
     def _columns(self, columns: Indices) -> Matrix:
-        return (self.design.take(columns) / self.design.basis.norms[columns]).T
+        return (self.design.take(columns) / self.design.standardizer.norms[columns]).T
 
     def _is_bounded(self, n_free: int, depth: int) -> bool:
         """Bounds are void without spare rows, and cost more than they save in a shallow tree."""
@@ -168,7 +168,7 @@ class Search:
         residuals[0] = self.response
         work = branch.explore(
             vectors,
-            self.floor[columns],
+            self.rank_tol[columns],
             term_of,
             m,
             norms,

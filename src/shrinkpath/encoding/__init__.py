@@ -1,0 +1,1 @@
+"""Frames to numbers: column types and terms."""

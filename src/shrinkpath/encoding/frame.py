@@ -1,0 +1,160 @@
+"""One view of pandas, polars and other data frames."""
+
+import copy
+import decimal
+from collections import Counter
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from shrinkpath.encoding import cells
+from shrinkpath.encoding.categorical import Coded
+from shrinkpath.encoding.messages import listed
+from shrinkpath.linalg.arrays import Indices, Matrix
+
+
+class Kind(Enum):
+    """How a column is stored, which is not always what it means."""
+
+    NUMBER = auto()
+    TEXT = auto()
+    CATEGORY = auto()
+    DATE = auto()
+    OTHER = auto()
+
+
+class Frame:
+    """A data frame whose columns are read by position, as numbers or as text."""
+
+    def __init__(self, native: Any) -> None:
+        if isinstance(native, pl.LazyFrame):
+            native = native.collect()
+        self.library = "pandas" if nw.dependencies.is_pandas_dataframe(native) else "polars"
+        if self.library != "pandas" and not isinstance(native, pl.DataFrame):
+            native = nw.from_native(native, eager_only=True).to_polars()
+        self.native = native
+        self.n_rows = len(native)
+        labels = native.columns.tolist() if self.library == "pandas" else native.columns
+        self.names = [str(label) for label in labels]
+        if len(set(self.names)) < len(self.names):
+            repeated = [name for name, count in Counter(self.names).items() if count > 1]
+            raise ValueError(f"X has more than one column named {listed(repeated)}.")
+        self.named = labels != list(range(len(labels)))
+        """False for the labels 0, 1, 2... that pandas gives to the columns of an array."""
+        dtypes = list(native.dtypes)
+        # Asking once per type keeps thousands of columns quick.
+        example = dict(zip(dtypes, range(len(dtypes)), strict=True))
+        kinds = {dtype: self._kind(position) for dtype, position in example.items()}
+        self.kinds = [kinds[dtype] for dtype in dtypes]
+
+    def _native_column(self, position: int) -> Any:
+        if self.library == "pandas":
+            return self.native.iloc[:, position]
+        return self.native.to_series(position)
+
+    def _kind(self, position: int) -> Kind:
+        column = self._native_column(position)
+        if getattr(column.dtype, "kind", None) == "c":
+            raise ValueError(f"Complex data not supported: column {self.names[position]!r} has it.")
+        if getattr(column.dtype, "kind", None) in ("f", "i", "u", "b"):
+            return Kind.NUMBER
+        dtype = nw.from_native(column, series_only=True).dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return Kind.NUMBER
+        if dtype.is_temporal() or str(column.dtype).startswith("period"):
+            return Kind.DATE
+        if dtype in (nw.Categorical, nw.Enum):
+            return Kind.CATEGORY
+        if dtype.is_nested() or dtype == nw.Binary:
+            return Kind.OTHER
+        return Kind.TEXT
+
+    def take(self, rows: Indices) -> "Frame":
+        taken = copy.copy(self)
+        vars(taken).pop("_matrix", None)
+        # Gathering no rows would still join the chunks of every polars column.
+        taken.native = getattr(self.native, "iloc", self.native)[rows if len(rows) else slice(0)]
+        taken.n_rows = len(rows)
+        return taken
+
+    def holds_strings(self, position: int) -> bool:
+        """Whether the cells are text, as opposed to numbers that pandas keeps as objects."""
+        return nw.from_native(self._native_column(position), series_only=True).dtype == nw.String
+
+    def objection(self, position: int) -> str | None:
+        """Why this text is no factor, where its cells alone would not tell."""
+        return None
+
+    def text(self, position: int) -> pl.Series:
+        """The column as text, with null for its gaps."""
+        column = self._native_column(position)
+        if self.library == "pandas":
+            if column.dtype == object:  # its cells need not be hashable, nor of one type
+                with decimal.localcontext(decimal.ExtendedContext):  # a signalling NaN is a gap
+                    column = column.map(str).where(column.notna())
+            codes, distinct = column.factorize()
+            # A gap has the code -1.
+            column = pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
+        elif column.dtype == pl.Object:
+            column = pl.Series([None if cell is None else str(cell) for cell in column])
+        elif column.dtype.is_float():
+            column = cells.nameless(column).fill_nan(None)
+        return column.cast(pl.String).rename(self.names[position])
+
+    def levels(self, position: int, *, declared: bool) -> Coded:
+        """The column as categories. In `declared` ones only a blank is a gap; "NA" is a level."""
+        text = self.text(position)
+        if self.kinds[position] is Kind.NUMBER:
+            text = cells.nameless(text).str.strip_suffix(".0")
+        if declared:
+            return cells.code_levels(cells.without_missing(text, frozenset({""})))
+        return cells.code_levels(cells.without_missing(text))
+
+    def numbers(self, positions: Sequence[int]) -> Matrix:
+        """These columns as numbers, with NaN for gaps. Text has to spell numbers."""
+        stored = [self.kinds[position] is Kind.NUMBER for position in positions]
+        if all(stored):
+            return self._stored_numbers(positions)
+        numbers = np.empty((self.n_rows, len(positions)))
+        numbers[:, stored] = self._stored_numbers(np.compress(stored, positions).tolist())
+        for column, position in enumerate(positions):
+            if self.kinds[position] in (Kind.DATE, Kind.OTHER):
+                dtype = self._native_column(position).dtype
+                raise ValueError(f"Column {self.names[position]!r} holds {dtype}, not numbers.")
+            if not stored[column]:
+                numbers[:, column] = cells.read_numbers(self.text(position), required=True)
+        return numbers
+
+    def _stored_numbers(self, positions: Sequence[int]) -> Matrix:
+        if not positions:
+            return np.empty((self.n_rows, 0))
+        if self.n_rows < len(self.names) and self._matrix is not None:
+            return self._matrix.take(positions, axis=1)
+        if self.library == "pandas":
+            return self._to_matrix(self.native.take(positions, axis=1))
+        return self._to_matrix(self.native[:, list(positions)])
+
+    @cached_property
+    def _matrix(self) -> Matrix | None:
+        """All of a numeric frame. Among thousands of columns, choosing costs more than copying."""
+        numeric = all(kind is Kind.NUMBER for kind in self.kinds)
+        return self._to_matrix(self.native) if numeric else None
+
+    def _to_matrix(self, native: Any) -> Matrix:
+        if self.library == "pandas":
+            return native.to_numpy(dtype=np.float64, na_value=np.nan)
+        if set(native.dtypes) != {pl.Float64}:
+            native = native.cast(pl.Float64)
+        return native.to_numpy()
+
+    def labels(self, position: int) -> NDArray[Any]:
+        """The column as it is, to tell rows apart by."""
+        if self.kinds[position] is Kind.TEXT:
+            return cells.without_missing(self.text(position), frozenset({""})).to_numpy()
+        return self._native_column(position).to_numpy()

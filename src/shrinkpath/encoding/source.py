@@ -1,0 +1,171 @@
+"""The arguments of a fit, each of which holds values or names columns of X."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.encoding import numeric
+from shrinkpath.encoding.categorical import Coded
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.names import locate
+from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+
+if TYPE_CHECKING:
+    from shrinkpath.encoding.frame import Frame
+
+
+@dataclass
+class Inputs:
+    """The input columns before anything is learnt from them."""
+
+    numbers: Numbers
+    encoding: Encoding
+    factors: dict[int, Coded] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def numeric_names(self, columns: Indices) -> list[str]:
+        positions = np.delete(np.arange(self.encoding.n_inputs), list(self.factors))
+        return [self.encoding.inputs[position] for position in positions[columns]]
+
+
+class Source:
+    """Hands out the columns of X: first those that other arguments name, then the inputs."""
+
+    def __init__(self, X: Any) -> None:
+        self.frame: Frame | None = None
+        self.claimed: dict[int, str] = {}
+        self.weights_label = "sample_weight"
+        """How a message refers to the weights."""
+        if numeric.is_frame(X):
+            from shrinkpath.encoding import frame
+
+            self.frame = frame.Frame(X)
+            self.n_rows = self.frame.n_rows
+        else:
+            self.array = numeric.as_inputs(X)
+            self.n_rows = self.array.shape[0]
+
+    def _locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
+        if self.frame is None:
+            raise ValueError(f"{argument} names {listed(names)}, but X is not a data frame.")
+        return self.frame, locate(names, self.frame.names, argument)
+
+    def _claim(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
+        """Take these columns out of the inputs."""
+        frame, positions = self._locate(names, argument)
+        for position in positions:
+            if position in self.claimed:
+                name, other = frame.names[position], self.claimed[position]
+                raise ValueError(f"Column {name!r} is given as both {other} and {argument}.")
+            self.claimed[position] = argument
+        return frame, positions
+
+    def responses(self, y: Any, several: bool) -> tuple[Matrix, list[str], bool]:
+        """The values, their names, and whether they count as a single response."""
+        if not self._is_names(y):
+            Y, single = numeric.as_responses(y, self.n_rows, several)
+            return Y, _response_names(y, Y.shape[1]), single
+        frame, positions = self._claim([y] if isinstance(y, str) else list(y), "y")
+        if not several:
+            numeric.require_one_response(len(positions))
+        names = [frame.names[position] for position in positions]
+        Y = np.ascontiguousarray(frame.numbers(positions))
+        return Y, names, isinstance(y, str) or not several
+
+    def _is_names(self, y: Any) -> bool:
+        listing = isinstance(y, list | tuple) or type(y).__name__ == "Index"
+        if listing and len(y) and isinstance(y[0], str) and self.frame is not None:
+            return len(y) != self.n_rows or y[0] in self.frame.names
+        return isinstance(y, str)
+
+    def weights(self, given: Any) -> Vector:
+        if isinstance(given, str):
+            frame, positions = self._claim([given], "sample_weight")
+            self.weights_label = f"Column {given!r}"
+            given = frame.numbers(positions)[:, 0]
+        weights = numeric.as_numbers(given, "sample_weight")
+        if weights.ndim == 0:
+            weights = np.full(self.n_rows, weights)
+        numeric.one_per_row(weights, self.n_rows, "sample_weight")
+        return np.ascontiguousarray(weights, dtype=np.float64)
+
+    def groups(self, given: Any) -> NDArray[Any]:
+        if isinstance(given, str):
+            frame, positions = self._claim([given], "groups")
+            return frame.labels(positions[0])
+        return numeric.one_per_row(np.asarray(given), self.n_rows, "groups")
+
+    def take(self, rows: Indices) -> None:
+        if self.frame is None:
+            self.array = self.array[rows]
+        else:
+            self.frame = self.frame.take(rows)
+
+    @property
+    def columns(self) -> object:
+        """Equal for two blocks of one table."""
+        return self.array.shape[1] if self.frame is None else (self.frame.names, self.frame.kinds)
+
+    @property
+    def _free(self) -> list[int]:
+        width = self.array.shape[1] if self.frame is None else len(self.frame.names)
+        return [position for position in range(width) if position not in self.claimed]
+
+    def declared(self, categorical: Any) -> set[int]:
+        """The positions of the columns that are categories by their type or by request."""
+        given = () if categorical is None else categorical
+        names = [given] if isinstance(given, str) else [str(name) for name in given]
+        named = self._locate(names, "categorical")[1] if names else []
+        return {*named, *self._of_kind("CATEGORY")}
+
+    def by_storage(self, declared: set[int]) -> tuple[list[int], list[int]]:
+        """The possible inputs that are stored as numbers, and those to be read as text."""
+        if self.frame is None:
+            return self._free, []
+        text = (declared | self._of_kind("TEXT")) - self._of_kind("OTHER")
+        numbers = self._of_kind("NUMBER") - text
+        return [j for j in self._free if j in numbers], [j for j in self._free if j in text]
+
+    def _of_kind(self, name: str) -> set[int]:
+        kinds = [] if self.frame is None else self.frame.kinds
+        return {position for position, kind in enumerate(kinds) if kind.name == name}
+
+    def numbers(self, positions: list[int]) -> Numbers:
+        """These columns of a frame, or all those of an array."""
+        return self.array if self.frame is None else self.frame.numbers(positions)
+
+    def inputs(self, categorical: Any, lenient: bool) -> Inputs:
+        declared = self.declared(categorical)
+        frame = self.frame
+        if frame is None:
+            return Inputs(self.array, Encoding(self.array.shape[1]))
+
+        from shrinkpath.encoding.roles import assign_roles
+
+        roles = assign_roles(frame, self._free, declared)
+        if not lenient:
+            roles.refuse_left_out()
+        numbers = frame.numbers(roles.numeric)
+        if lenient:
+            numbers = roles.leave_out_empty(numbers, frame.names)
+        notes = [f"Left out {name!r}: it {reason}." for name, reason in roles.left_out.items()]
+        named = frame.named or bool(roles.factors or roles.left_out or self.claimed)
+        encoding = Encoding(
+            len(roles.inputs),
+            [frame.names[position] for position in roles.inputs] if named else None,
+            frame.library,
+            left_out=roles.left_out,
+        )
+        factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
+        return Inputs(numbers, encoding, factors, notes + roles.notes)
+
+
+def _response_names(y: Any, count: int) -> list[str]:
+    names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    if len(names) == count and all(isinstance(name, str) and name for name in names):
+        return [str(name) for name in names]
+    return ["y"] if count == 1 else [f"y{column}" for column in range(count)]

@@ -1,0 +1,1 @@
+"""What to fit, and the one function that fits it."""

@@ -1,1 +1,0 @@
-"""The solvers behind LAR, the lasso and the elastic net."""

@@ -1,0 +1,1 @@
+"""The kernel decorator, threads, memory limits and progress."""

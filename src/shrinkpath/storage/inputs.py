@@ -1,0 +1,49 @@
+"""The part of a model file that says how to encode new rows."""
+
+import importlib.util
+from typing import Any
+
+from shrinkpath.encoding.categorical import Categorical
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.storage.values import finite, require
+
+
+def describe_inputs(encoding: Encoding) -> list[dict[str, Any]]:
+    fills = iter([] if encoding.fills is None else encoding.fills.tolist())
+    indicators = set(encoding.indicators)
+    inputs: list[dict[str, Any]] = []
+    for position, name in enumerate(encoding.inputs):
+        if factor := encoding.factors.get(position):
+            inputs.append({"name": name, "levels": factor.levels, "shares": factor.shares.tolist()})
+        else:
+            fill = next(fills, None)
+            inputs.append({"name": name, "fill": fill, "indicator": position in indicators})
+    return inputs
+
+
+def restore_encoding(document: dict[str, Any]) -> Encoding:
+    inputs = document["inputs"]
+    names = [entry["name"] for entry in inputs]
+    require(all(isinstance(name, str) for name in names), "the name of an input is not text")
+    factors = {j: _restore_factor(entry) for j, entry in enumerate(inputs) if "levels" in entry}
+    numeric = {j: entry for j, entry in enumerate(inputs) if j not in factors}
+    indicators = tuple(j for j, entry in numeric.items() if entry["indicator"])
+    fills = [entry["fill"] for entry in numeric.values()]
+    imputes = bool(indicators) or any(fill is not None for fill in fills)
+    has_pandas = document["library"] == "pandas" and importlib.util.find_spec("pandas")
+    return Encoding(
+        n_inputs=len(inputs),
+        input_names=names if document["named"] else None,
+        library="pandas" if has_pandas else "polars",
+        factors=factors,
+        fills=finite(fills, "a fill value") if imputes else None,
+        indicators=indicators,
+        left_out=dict(document["left_out"]),
+    )
+
+
+def _restore_factor(entry: dict[str, Any]) -> Categorical:
+    levels, shares = entry["levels"], finite(entry["shares"], "a share")
+    valid = all(isinstance(level, str | None) for level in levels)
+    require(valid and shares.shape == (len(levels),), f"the levels of {entry['name']!r} are wrong")
+    return Categorical(levels, shares)

@@ -1,0 +1,158 @@
+"""What the first pass over a stream learns from each block, in a form that merges."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shrinkpath.design.sample import Sample
+from shrinkpath.design.structure import Structure
+from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge_folds
+from shrinkpath.encoding import numeric
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.source import Source
+from shrinkpath.encoding.suspects import patterns, shared_patterns
+from shrinkpath.encoding.table import Outcomes, Request, take_outcomes
+from shrinkpath.linalg.arrays import Indices, Matrix
+from shrinkpath.runtime.memory import require_memory
+from shrinkpath.streaming.blocks import Block
+from shrinkpath.tuning.fold_assignment import by_position, rows_by_label
+
+if TYPE_CHECKING:
+    from shrinkpath.streaming.digest import Tally
+
+Folds = dict[int, SufficientStats]
+"""The summary of each fold that has rows."""
+
+
+class FoldAssigner(NamedTuple):
+    """Gives a block's rows the folds that they would have in memory."""
+
+    n_folds: int
+    entropy: int = 0
+    groups: NDArray[Any] | None = None
+    """The sorted labels of the groups, if there are any."""
+    group_folds: Any = None
+
+    def compute_stats(
+        self, sample: Sample, positions: Indices, labels: NDArray[Any] | None, factored: bool
+    ) -> Folds:
+        rows = sample.rows
+        if not len(rows):
+            return {}
+        p = sample.X.shape[1]
+        require_memory(3 * self.n_folds * p**2, f"The cross-products of {p:,} columns")
+        if self.n_folds == 1:
+            cells = [rows]
+        elif self.groups is None or labels is None:
+            cells = rows_by_label(rows, by_position(positions[rows], self.n_folds, self.entropy))
+        else:
+            cells = rows_by_label(rows, self.group_folds[self.groups.searchsorted(labels[rows])])
+        present = [fold for fold, cell in enumerate(cells) if len(cell)]
+        # The fit names the column whose values are out of range.
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = compute_stats(sample, [cells[fold] for fold in present], factored)
+        return dict(zip(present, found, strict=True))
+
+
+class Groups(NamedTuple):
+    labels: NDArray[Any]
+    sizes: Indices
+
+    @classmethod
+    def of(cls, labels: NDArray[Any], sizes: Indices | None = None) -> "Groups":
+        # Asking for the index selects a sort that is quick on sorted runs.
+        distinct, _, members = np.unique(labels, return_index=True, return_inverse=True)
+        return cls(distinct, np.bincount(members, sizes).astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Survey:
+    source: Source
+    """With the columns, but none of the rows."""
+    response_names: list[str]
+    one_response: bool
+    counts: Indices
+    """The rows: all, those with a response, and those of them with a positive weight."""
+    log_weights: float
+    numeric: list[int]
+    """The positions of the inputs that were read as numbers."""
+    moments: Matrix
+    patterns: Matrix | None
+    tallies: "dict[int, Tally]"
+    groups: Groups | None
+    folds: Folds | None
+    """None unless the inputs are plain numbers, which need no encoding."""
+
+    def followed_by(self, later: "Survey") -> "Survey":
+        if later.source.columns != self.source.columns:
+            raise ValueError("The blocks of X differ in the names or the types of their columns.")
+        groups, folds = self.groups, None
+        if groups is not None and later.groups is not None:
+            groups = Groups.of(*map(np.concatenate, zip(groups, later.groups, strict=True)))
+        if self.folds is not None and later.folds is not None:
+            folds = merge_folds(self.folds, later.folds)
+        return replace(
+            self,
+            counts=self.counts + later.counts,
+            log_weights=self.log_weights + later.log_weights,
+            moments=self.moments + later.moments,
+            patterns=shared_patterns(self.patterns, later.patterns),
+            tallies={j: tally.followed_by(later.tallies[j]) for j, tally in self.tallies.items()},
+            groups=groups,
+            folds=folds,
+        )
+
+
+def open_block(block: Block, request: Request) -> tuple[Source, Outcomes, Indices]:
+    """The block's rows that have a response, and their positions in the stream."""
+    source = Source(block.X)
+    outcomes = take_outcomes(source, block.y, block.sample_weight, block.groups, request)
+    kept = outcomes.kept_rows
+    return source, outcomes, block.start + (np.arange(source.n_rows) if kept is None else kept)
+
+
+def survey_block(
+    block: Block, request: Request, assigner: FoldAssigner, spelt: list[int]
+) -> Survey:
+    """The text in the columns `spelt` is known to hold numbers."""
+    source, outcomes, positions = open_block(block, request)
+    weights, labels, tallies = outcomes.weights, outcomes.groups, {}
+    declared = source.declared(request.categorical)
+    numeric_positions, text = source.by_storage(declared)
+    numeric_positions = sorted(numeric_positions + spelt)
+    with outcomes.renumbering():
+        numbers = source.numbers(numeric_positions)
+        with np.errstate(over="ignore", invalid="ignore"):
+            moments = numeric.moments(numbers, weights)
+        plain = np.isfinite(moments).all() and not moments[2].any()
+        if not plain:
+            _checker(source, numeric_positions, request).check(numbers)
+    if text:
+        from shrinkpath.streaming.digest import Tally
+
+        assert source.frame is not None
+        shares = np.ones(len(positions)) if weights is None else weights
+        tallies = {j: Tally.of(source.frame, j, j in declared, shares, positions) for j in text}
+
+    sample = Sample(numbers, outcomes.Y, weights, Structure(np.arange(numbers.shape[1])))
+    folds = None
+    if plain and not text and numeric_positions and (labels is None or assigner.n_folds == 1):
+        folds = assigner.compute_stats(sample, positions, None, factored=False)
+    counts = np.array([source.n_rows, len(positions), sample.count])
+    found = patterns(numbers, positions) if request.lenient and len(positions) else None
+    source.take(np.arange(0))
+    return Survey(
+        *(source, outcomes.names, outcomes.one_response, counts, sample.log_weights),
+        *(numeric_positions, moments, found, tallies),
+        groups=None if labels is None else Groups.of(labels[sample.rows]),
+        folds=folds,
+    )
+
+
+def _checker(source: Source, positions: list[int], request: Request) -> Encoding:
+    """An encoding of these columns alone, whose errors name them."""
+    frame = source.frame
+    names = [frame.names[position] for position in positions] if frame and frame.named else None
+    return Encoding(len(positions), names, fills=np.empty(0) if request.imputes else None)

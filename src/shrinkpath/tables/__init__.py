@@ -1,1 +1,0 @@
-"""Files and frames to numbers, with a record of each change."""
