@@ -13,6 +13,7 @@ from shrinkpath.design.structure import Structure
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Categorical, Coded
 from shrinkpath.encoding.messages import counted, listed
+from shrinkpath.encoding.na_values import NaValues
 from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.numeric import Numbers
 from shrinkpath.encoding.sparse import is_sparse, join_columns
@@ -39,6 +40,8 @@ class Encoding:
     """The positions of the numeric inputs that had gaps in training."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each other column of the training frame is no input."""
+    na_values: NaValues = ()
+    """The user's codes for a missing value, which apply to new rows too."""
 
     @property
     def named(self) -> bool:
@@ -169,7 +172,7 @@ class Encoding:
         if self.factors:
             names = listed(self.inputs[position] for position in self.factors)
             raise ValueError(f"X must be a data frame, as the model has the categories {names}.")
-        numbers = numeric.as_inputs(X)
+        numbers = numeric.as_inputs(X, self.na_values)
         self._require_width(numbers.shape[1])
         return numbers
 
@@ -183,7 +186,7 @@ class Encoding:
     def _read_frame(self, X: Any) -> tuple[Numbers, dict[int, Coded]]:
         from shrinkpath.encoding.frame import Frame
 
-        frame = Frame(X)
+        frame = Frame(X, self.na_values)
         if self.named and (frame.named or set(self.inputs) <= set(frame.names)):
             found = locate(self.inputs, frame.names, "The model needs more inputs")
         else:

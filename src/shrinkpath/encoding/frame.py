@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from shrinkpath.encoding import cells
 from shrinkpath.encoding.categorical import Coded
 from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.na_values import NaValues, is_coded, na_numbers, na_text
 from shrinkpath.linalg.arrays import Indices, Matrix
 
 
@@ -32,7 +33,8 @@ class Kind(Enum):
 class Frame:
     """A data frame whose columns are read by position, as numbers or as text."""
 
-    def __init__(self, native: Any) -> None:
+    def __init__(self, native: Any, na_values: NaValues = ()) -> None:
+        self.na_values = na_values
         if isinstance(native, pl.LazyFrame):
             native = native.collect()
         self.library = "pandas" if nw.dependencies.is_pandas_dataframe(native) else "polars"
@@ -92,7 +94,16 @@ class Frame:
         return None
 
     def text(self, position: int) -> pl.Series:
-        """The column as text, with null for its gaps."""
+        """The column as text, with null for its missing values."""
+        text = self._stored_text(position)
+        if self.na_values:
+            trimmed = text.str.strip_chars()
+            coded = trimmed.str.to_lowercase().is_in(na_text(self.na_values))
+            coded |= trimmed.cast(pl.Float64, strict=False).is_in(na_numbers(self.na_values))
+            text = text.set(coded.fill_null(False), None)
+        return text.rename(self.names[position])
+
+    def _stored_text(self, position: int) -> pl.Series:
         column = self._native_column(position)
         if self.library == "pandas":
             if column.dtype == object:  # its cells need not be hashable, nor of one type
@@ -105,7 +116,7 @@ class Frame:
             column = pl.Series([None if cell is None else str(cell) for cell in column])
         elif column.dtype.is_float():
             column = cells.nameless(column).fill_nan(None)
-        return column.cast(pl.String).rename(self.names[position])
+        return cells.nameless(column).cast(pl.String)
 
     def levels(self, position: int, *, declared: bool) -> Coded:
         """The column as categories. In `declared` ones only a blank is a gap; "NA" is a level."""
@@ -120,7 +131,7 @@ class Frame:
         """These columns as numbers, with NaN for gaps. Text has to spell numbers."""
         stored = [self.kinds[position] is Kind.NUMBER for position in positions]
         if all(stored):
-            return self._stored_numbers(positions)
+            return self._without_codes(self._stored_numbers(positions), positions)
         numbers = np.empty((self.n_rows, len(positions)))
         numbers[:, stored] = self._stored_numbers(np.compress(stored, positions).tolist())
         for column, position in enumerate(positions):
@@ -129,7 +140,17 @@ class Frame:
                 raise ValueError(f"Column {self.names[position]!r} holds {dtype}, not numbers.")
             if not stored[column]:
                 numbers[:, column] = cells.read_numbers(self.text(position), required=True)
-        return numbers
+        return self._without_codes(numbers, positions)
+
+    def _without_codes(self, numbers: Matrix, positions: Sequence[int]) -> Matrix:
+        if not self.na_values:
+            return numbers
+        dtypes = [str(dtype).lower() for dtype in self.native.dtypes]
+        single = np.array([dtypes[j].startswith(("float32", "float[")) for j in positions], bool)
+        coded = is_coded(numbers, self.na_values, np.float64)
+        coded[:, single] = is_coded(numbers[:, single], self.na_values, np.float32)
+        coded[:, [dtypes[j].startswith("bool") for j in positions]] = False
+        return np.where(coded, np.nan, numbers) if coded.any() else numbers
 
     def _stored_numbers(self, positions: Sequence[int]) -> Matrix:
         if not positions:
@@ -156,5 +177,5 @@ class Frame:
     def labels(self, position: int) -> NDArray[Any]:
         """The column as it is, to tell rows apart by."""
         if self.kinds[position] is Kind.TEXT:
-            return cells.without_missing(self.text(position), frozenset({""})).to_numpy()
+            return cells.without_missing(self._stored_text(position), frozenset({""})).to_numpy()
         return self._native_column(position).to_numpy()

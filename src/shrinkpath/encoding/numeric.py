@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.sample import dense
 from shrinkpath.encoding.messages import DataConversionWarning, RowError
+from shrinkpath.encoding.na_values import NaValues, na_text, without_codes
 from shrinkpath.encoding.sparse import canonical, first_non_finite, is_sparse
 from shrinkpath.linalg.arrays import Matrix, Vector
 
@@ -28,8 +29,12 @@ def is_frame(X: Any) -> bool:
     return dependencies.is_into_dataframe(X) or dependencies.is_polars_lazyframe(X)
 
 
-def as_numbers(values: Any, argument: str) -> Numbers:
-    """`values` as an array, copied only if they are not numbers yet. Gaps become NaN."""
+def as_numbers(values: Any, argument: str, na_values: NaValues = ()) -> Numbers:
+    """`values` as an array with NaN for missing values, copied only if that changes them."""
+    return without_codes(_convert(values, argument, na_values), na_values)
+
+
+def _convert(values: Any, argument: str, na_values: NaValues) -> Numbers:
     if type(values) is np.ndarray and values.dtype.kind in "fiub":
         return values
     if is_sparse(values):
@@ -52,16 +57,17 @@ def as_numbers(values: Any, argument: str) -> Numbers:
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError):
-        return _cell_by_cell(array, argument)
+        return _cell_by_cell(array, argument, na_text(na_values))
 
 
-def _cell_by_cell(array: NDArray[Any], argument: str) -> Numbers:
+def _cell_by_cell(array: NDArray[Any], argument: str, codes: list[str]) -> Numbers:
     pandas_gap = getattr(sys.modules.get("pandas"), "NA", None)
     numbers = np.empty(array.shape)
     for index, cell in np.ndenumerate(array):
         where = f"Column {index[1]} of {argument}" if array.ndim == 2 else argument
+        coded = isinstance(cell, str) and cell.strip().lower() in codes
         try:
-            numbers[index] = np.nan if cell is None or cell is pandas_gap else float(cell)
+            numbers[index] = np.nan if coded or cell is None or cell is pandas_gap else float(cell)
         except ValueError:
             advice = "Pass a data frame to use text as categories." if argument == "X" else ""
             raise RowError(f"{where} has the text {str(cell)!r}", index[0], advice) from None
@@ -70,8 +76,8 @@ def _cell_by_cell(array: NDArray[Any], argument: str) -> Numbers:
     return numbers
 
 
-def as_inputs(X: Any) -> Numbers:
-    array = as_numbers(X, "X")
+def as_inputs(X: Any, na_values: NaValues = ()) -> Numbers:
+    array = as_numbers(X, "X", na_values)
     if array.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {array.shape}. Reshape your data: "
@@ -80,11 +86,13 @@ def as_inputs(X: Any) -> Numbers:
     return array
 
 
-def as_responses(y: Any, n_rows: int, several: bool) -> tuple[Matrix, bool]:
+def as_responses(
+    y: Any, n_rows: int, several: bool, na_values: NaValues = ()
+) -> tuple[Matrix, bool]:
     """y with a column per response, and whether it counts as a single response."""
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
-    array = as_numbers(y, "y")
+    array = as_numbers(y, "y", na_values)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"y must have one value per row, but its shape is {array.shape}.")
     require_rows(array, n_rows, "y")

@@ -10,6 +10,7 @@ from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Coded
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.na_values import NaValues
 from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.numeric import Numbers
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
@@ -35,7 +36,8 @@ class Inputs:
 class Source:
     """Hands out the columns of X: first those that other arguments name, then the inputs."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, na_values: NaValues = ()) -> None:
+        self.na_values = na_values
         self.frame: Frame | None = None
         self.claimed: dict[int, str] = {}
         self.weights_label = "sample_weight"
@@ -43,10 +45,10 @@ class Source:
         if numeric.is_frame(X):
             from shrinkpath.encoding import frame
 
-            self.frame = frame.Frame(X)
+            self.frame = frame.Frame(X, na_values)
             self.n_rows = self.frame.n_rows
         else:
-            self.array = numeric.as_inputs(X)
+            self.array = numeric.as_inputs(X, na_values)
             self.n_rows = self.array.shape[0]
 
     def _locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
@@ -67,7 +69,7 @@ class Source:
     def responses(self, y: Any, several: bool) -> tuple[Matrix, list[str], bool]:
         """The values, their names, and whether they count as a single response."""
         if not self._is_names(y):
-            Y, single = numeric.as_responses(y, self.n_rows, several)
+            Y, single = numeric.as_responses(y, self.n_rows, several, self.na_values)
             return Y, _response_names(y, Y.shape[1]), single
         frame, positions = self._claim([y] if isinstance(y, str) else list(y), "y")
         if not several:
@@ -142,7 +144,7 @@ class Source:
         declared = self.declared(categorical)
         frame = self.frame
         if frame is None:
-            return Inputs(self.array, Encoding(self.array.shape[1]))
+            return Inputs(self.array, Encoding(self.array.shape[1], na_values=self.na_values))
 
         from shrinkpath.encoding.roles import assign_roles
 
@@ -159,6 +161,7 @@ class Source:
             [frame.names[position] for position in roles.inputs] if named else None,
             frame.library,
             left_out=roles.left_out,
+            na_values=self.na_values,
         )
         factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
         return Inputs(numbers, encoding, factors, notes + roles.notes)

@@ -13,6 +13,7 @@ from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import RowError, counted, listed, renumbered
+from shrinkpath.encoding.na_values import as_na_values
 from shrinkpath.encoding.numeric import Numbers
 from shrinkpath.encoding.source import Inputs, Source
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
@@ -26,6 +27,10 @@ class Request(NamedTuple):
     categorical: Any = None
     several_responses: bool = False
     log_target: bool = False
+    na_values: Any = None
+
+    def open(self, X: Any) -> Source:
+        return Source(X, as_na_values(self.na_values))
 
     @property
     def imputes(self) -> bool:
@@ -138,9 +143,11 @@ def note_outcomes(
     return [f"Left out {counted(n_rows - n_kept, 'row')} without a value of {listed(names)}."]
 
 
-def read_outcomes(X: Any, y: Any, sample_weight: Any = None) -> tuple[Matrix, Vector]:
+def read_outcomes(
+    X: Any, y: Any, sample_weight: Any = None, encoding: Encoding | None = None
+) -> tuple[Matrix, Vector]:
     """The responses, gaps included, and the weights of rows that a fitted model is judged on."""
-    source = Source(X)
+    source = Source(X, encoding.na_values if encoding else ())
     Y, names, _ = source.responses(y, several=True)
     numeric.refuse_non_finite(Y, lambda column: f"The response {names[column]!r}", allow_gaps=True)
     weights = source.weights(1.0 if sample_weight is None else sample_weight)

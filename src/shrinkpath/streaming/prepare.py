@@ -17,7 +17,7 @@ from shrinkpath.design.stream import StreamedSample
 from shrinkpath.design.sufficient_stats import SufficientStats, merge_folds
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.source import Inputs, Source
+from shrinkpath.encoding.source import Inputs
 from shrinkpath.encoding.sparse import is_sparse
 from shrinkpath.encoding.suspects import FEWEST_ROWS_TO_SUSPECT, note_suspects, patterns
 from shrinkpath.encoding.table import (
@@ -209,6 +209,7 @@ def prepare(
     categorical: Any = None,
     several_responses: bool = False,
     log_target: bool = False,
+    na_values: Any = None,
     folding: Folding | None = None,
     n_jobs: int | None = None,
 ) -> Table:
@@ -230,19 +231,21 @@ def prepare(
         Whether y may have more than one column.
     log_target : bool
         Whether to take the natural logarithm of each response.
+    na_values : text, a number or a list of them, optional
+        Further codes for a missing value, in the inputs and the responses.
     folding : Folding, optional
         Lets a large X that is not in memory be summarised in these folds, on `n_jobs` threads.
         Without it, the caller needs the rows.
     """
     if missing not in ("error", "impute"):
         raise ValueError(f'missing must be "error" or "impute", not {missing!r}.')
-    request = Request(missing, lenient, categorical, several_responses, log_target)
+    request = Request(missing, lenient, categorical, several_responses, log_target, na_values)
     if (container := as_container(X, y, sample_weight, groups)) is not None:
         if folding is not None and not container.is_small:
             return prepare_blocks(container, request, folding, n_jobs)
         _, X, y, sample_weight, groups = container.collect()
 
-    source = Source(X)
+    source = request.open(X)
     if source.n_rows == 0:
         raise ValueError("X has no rows (0 samples).")
     outcomes = take_outcomes(source, y, sample_weight, groups, request)

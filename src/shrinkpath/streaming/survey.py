@@ -107,7 +107,7 @@ class Survey:
 
 def open_block(block: Block, request: Request) -> tuple[Source, Outcomes, Indices]:
     """The block's rows that have a response, and their positions in the stream."""
-    source = Source(block.X)
+    source = request.open(block.X)
     outcomes = take_outcomes(source, block.y, block.sample_weight, block.groups, request)
     kept = outcomes.kept_rows
     return source, outcomes, block.start + (np.arange(source.n_rows) if kept is None else kept)
