@@ -13,16 +13,17 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import LibController, ThreadpoolController
+from shrinkpath.runtime import blas_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Below this many multiplications in all, handing over the GIL costs more than threads gain.
 SMALLEST_PARALLEL_WORK = 1e7
+# Threads start only when needed, so a large pool costs nothing.
+_POOL_SIZE = max(os.cpu_count() or 1, 32)
 
-_threads = contextvars.ContextVar("threads", default=1)
+_n_jobs = contextvars.ContextVar("n_jobs", default=1)
 _stop: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
 
 
@@ -30,60 +31,50 @@ class _Stopped(BaseException):
     """Ends a task whose sibling failed or was interrupted."""
 
 
-class _Shared:
-    """What all fits in this process share. A forked child starts its own."""
-
-    def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(max(available_cores(), 32), "shrinkpath")
-        self.lock = threading.Lock()
-        self.fits = 0
-        self.blas_threads: list[int] = []
-
-
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, but no more than `OMP_NUM_THREADS`.
 
-
-_shared = _Shared()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.__init__)  # type: ignore[misc]
+    That variable is how joblib and job schedulers give each worker its share.
+    """
+    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(_cpu_count(), int(share) or _cpu_count()) if share.isdecimal() else _cpu_count()
 
 
 @functools.cache
-def _blas() -> list[LibController]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _cpu_count() -> int:
+    """Within the process's affinity and its container's quota."""
+    # Imported late, because that is slow.
+    from joblib import cpu_count  # type: ignore[import-untyped, unused-ignore]
+
+    return cpu_count()
 
 
-def _set_blas_threads(counts: list[int]) -> None:
-    for library, count in zip(_blas(), counts, strict=True):
-        library.set_num_threads(count)
-        # Otherwise newer versions of threadpoolctl ignore every other thread from now on.
-        if hasattr(library, "clear_controlling_thread"):
-            library.clear_controlling_thread()
+def _new_pool(size: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(size, "shrinkpath", blas_threads.hold_in_worker)
+
+
+def _start_afresh() -> None:
+    """A forked child has none of its parent's threads, and may be given other cores."""
+    global _pool
+    _pool = _new_pool(_POOL_SIZE)
+    _cpu_count.cache_clear()
+
+
+_pool = _new_pool(_POOL_SIZE)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_afresh)
 
 
 @contextmanager
 def cores(n_jobs: int | None) -> Iterator[None]:
     """Let `parallel_map` use `n_jobs` threads: None or -1 is all cores, -2 all but one."""
-    if n_jobs is None or n_jobs < 0:
-        n_jobs = max(1, available_cores() + 1 + (n_jobs or -1))
-    # The limit is process-wide: the first fit to arrive sets it and the last to leave lifts it.
-    with _shared.lock:
-        if _shared.fits == 0:
-            _shared.blas_threads = [library.get_num_threads() for library in _blas()]
-            _set_blas_threads([1] * len(_blas()))
-        _shared.fits += 1
-    token = _threads.set(n_jobs if _stop.get() is None else 1)
+    limits = blas_threads.hold()
+    token = _n_jobs.set((n_jobs or -1) if _stop.get() is None else 1)
     try:
         yield
     finally:
-        _threads.reset(token)
-        with _shared.lock:
-            _shared.fits -= 1
-            if _shared.fits == 0:
-                _set_blas_threads(_shared.blas_threads)
+        _n_jobs.reset(token)
+        blas_threads.release(limits)
 
 
 def checkpoint() -> None:
@@ -100,8 +91,9 @@ def parallel_map(
 
     A map inside another map's task runs on that task's thread.
     """
-    n_threads = min(_threads.get(), len(items))
-    if n_threads < 2 or work < SMALLEST_PARALLEL_WORK:
+    n_jobs = _n_jobs.get() if work >= SMALLEST_PARALLEL_WORK and len(items) > 1 else 1
+    n_threads = min(n_jobs if n_jobs > 0 else available_cores() + 1 + n_jobs, len(items))
+    if n_threads < 2:
         return [_run(function, item) for item in items]
 
     results: list[Any] = [None] * len(items)
@@ -109,7 +101,7 @@ def parallel_map(
     stop = threading.Event()
 
     def drain() -> None:
-        _threads.set(1)
+        _n_jobs.set(1)
         _stop.set(stop)
         try:
             for position in waiting:
@@ -120,9 +112,7 @@ def parallel_map(
             stop.set()
             raise
 
-    others = [
-        _shared.pool.submit(contextvars.copy_context().run, drain) for _ in range(n_threads - 1)
-    ]
+    others = [_pool.submit(contextvars.copy_context().run, drain) for _ in range(n_threads - 1)]
     try:
         contextvars.copy_context().run(drain)
         for other in others:
@@ -136,7 +126,7 @@ def parallel_map(
 
 def one_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """The same items, none of them None. Each is made while the caller works on the last."""
-    with ThreadPoolExecutor(1, "shrinkpath") as pool:
+    with _new_pool(1) as pool:
         coming = pool.submit(next, items, None)
         while (item := coming.result()) is not None:
             coming = pool.submit(next, items, None)
