@@ -1,5 +1,6 @@
 """Both forms of each matrix routine, at every size of a ragged edge, against NumPy."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -19,11 +20,11 @@ rng = np.random.default_rng(0)
 
 
 def callable_(subroutine):
-    return numba.njit(lambda *arguments: subroutine(*arguments))
+    return numba.njit(subroutine)
 
 
 @pytest.mark.parametrize("form", [tiles, blas], ids=["tiles", "blas"])
-def test_a_product_changes_its_own_cells_and_no_others(form):
+def test_a_product_changes_its_own_entries_and_no_others(form):
     add_product = callable_(form.add_product)
     for _ in range(300):
         depth, height, width = rng.integers(0, 20), rng.integers(1, 20), rng.integers(1, 60)
@@ -48,7 +49,7 @@ def test_cross_products_of_the_leading_rows(form):
         assert_allclose(np.triu(gram), np.triu(expected), atol=1e-11, rtol=1e-13)
 
 
-def test_turning_and_mirroring():
+def test_transposing_and_mirroring():
     transposed = callable_(transpose)
     for height, width in np.ndindex(19, 19):
         source, target = rng.normal(size=(width, height + 3)), np.zeros((height, width + 4))
@@ -79,7 +80,7 @@ def test_a_system_equals_numpy(size):
 
 @pytest.mark.parametrize("width", [*range(1, 20), 75])
 @pytest.mark.parametrize("size", [1.0, 1e-144, 1e149])
-def test_the_triangle_of_blocks_has_their_gram_matrix(width, size):
+def test_the_qr_factor_of_blocks_has_their_gram_matrix(width, size):
     rows = rng.normal(size=(700, width))
     rows[:, 3::7] *= 1e-9
     rows[:, 2::3], rows[:, 4::9] = rows[:, :1], 0.0
@@ -89,6 +90,24 @@ def test_the_triangle_of_blocks_has_their_gram_matrix(width, size):
     assert not np.tril(R, -1).any()
     # Unlike cross-products, it tells a repeated column from a new one to the last digits.
     assert (np.abs(R[1:, 2::3]).max(axis=0, initial=0) <= 1e-14 * norms[2::3]).all()
+
+
+@pytest.mark.parametrize("integer", [ctypes.c_int32, ctypes.c_int64])
+def test_blas_may_have_integers_of_either_width(integer):
+    received = []
+
+    @ctypes.CFUNCTYPE(
+        None, *map(ctypes.POINTER, [ctypes.c_char, integer, ctypes.c_double, integer])
+    )
+    def mock(letter, size, values, status):
+        received.append((letter[0], size[0], values[1], status[0]))
+        status[0] = 7
+
+    address = ctypes.cast(mock, ctypes.c_void_p).value
+    routine = blas.fortran_routine(f"mock_{ctypes.sizeof(integer)}", address)
+    call = numba.njit(lambda letter, size, values: routine((letter, size, values, 0)))
+    assert call(ord("L"), np.int32(-3), np.array([1.0, 2.5])) == 7
+    assert received == [(b"L", -3, 2.5, 0)]
 
 
 def test_a_processor_with_narrow_registers():

@@ -5,14 +5,16 @@ routines by address. Fortran sees our C-ordered matrices transposed: our upper t
 lower one. Each routine works on the leading rows and columns of the arrays it is given.
 """
 
+import sys
 from typing import Any
 
 import llvmlite.binding
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.simd import emit
 from shrinkpath.runtime.kernel import subroutine
 
 HEIGHT = 64
@@ -20,46 +22,50 @@ HEIGHT = 64
 
 _LOWER, _PLAIN, _TRANSPOSED, _RIGHT, _VECTORS = map(ord, "LNTRV")
 
+# SciPy can be built with integers of 32 or 64 bits. We pass the address of 64, and with the low
+# byte first either build reads the same number there. So does a routine that expects a character.
+if sys.byteorder != "little":
+    raise ImportError("shrinkpath needs a little-endian processor, such as x86-64 or ARM64.")
 
-def _bind(library: str, name: str, n_arguments: int) -> Any:
+
+def fortran_routine(name: str, address: int) -> Any:
+    """A function for kernels. It passes a tuple of numbers and arrays, each by reference.
+
+    It returns the last integer's value afterwards, which for LAPACK is zero on success.
+    """
     symbol = f"shrinkpath_{name}"
-    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     llvmlite.binding.add_symbol(symbol, address)
-    return types.ExternalFunction(symbol, types.void(*[types.voidptr] * n_arguments))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointers = []
+        for position, kind in enumerate(signature.args[0]):
+            value = builder.extract_value(values[0], position)
+            if isinstance(kind, types.Array):
+                pointer = emit.array_fields(context, builder, kind, value).data
+            elif isinstance(kind, types.Integer):
+                pointer = status = emit.variable(builder, builder.sext(value, emit.INDEX))
+            else:
+                pointer = emit.variable(builder, value)
+            pointers.append(builder.bitcast(pointer, emit.BYTE_POINTER))
+        emit.call(builder, symbol, ir.VoidType(), pointers)
+        return builder.load(status)
+
+    return intrinsic(lambda _, arguments: (types.int64(arguments), generate))
 
 
-def _by_reference(fortran_type: Any) -> Any:
-    def pointer(typing_context: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            cast = context.cast(builder, arguments[0], signature.args[0], fortran_type)
-            return builder.bitcast(cgutils.alloca_once_value(builder, cast), cgutils.voidptr_t)
-
-        return types.voidptr(value), generate
-
-    return intrinsic(pointer)
+def _bind(library: str, name: str) -> Any:
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
+    return fortran_routine(name, address)
 
 
-_char = _by_reference(types.uint8)
-_int = _by_reference(types.int32)
-_real = _by_reference(types.float64)
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _read_int(_: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.bitcast(arguments[0], cgutils.int32_t.as_pointer()))
-
-    return types.int32(pointer), generate
-
-
-_dgemm = _bind("blas", "dgemm", 13)
-_dsyrk = _bind("blas", "dsyrk", 10)
-_dtrsm = _bind("blas", "dtrsm", 11)
-_dpotrf = _bind("lapack", "dpotrf", 5)
-_dpocon = _bind("lapack", "dpocon", 9)
-_dtrtri = _bind("lapack", "dtrtri", 6)
-_dsyev = _bind("lapack", "dsyev", 9)
-_dgeqrt = _bind("lapack", "dgeqrt", 9)
+_dgemm = _bind("blas", "dgemm")
+_dsyrk = _bind("blas", "dsyrk")
+_dtrsm = _bind("blas", "dtrsm")
+_dpotrf = _bind("lapack", "dpotrf")
+_dpocon = _bind("lapack", "dpocon")
+_dtrtri = _bind("lapack", "dtrtri")
+_dsyev = _bind("lapack", "dsyev")
+_dgeqrt = _bind("lapack", "dgeqrt")
 
 # fmt: off
 
@@ -71,8 +77,7 @@ def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
     Entries below the diagonal may change too.
     """
     width = rows.shape[1]
-    _dsyrk(_char(_LOWER), _char(_PLAIN), _int(width), _int(n_rows), _real(factor), rows.ctypes,
-           _int(width), _real(1.0), gram.ctypes, _int(gram.shape[1]))
+    _dsyrk((_LOWER, _PLAIN, width, n_rows, float(factor), rows, width, 1.0, gram, gram.shape[1]))
 
 
 @subroutine
@@ -80,10 +85,9 @@ def add_product(target: Matrix, left: Matrix, right: Matrix, factor: float, top:
                 first: int, stop: int) -> None:
     """Add `factor * left.T @ right` to `target`, in `[top:bottom, first:stop]` alone."""
     if len(left) and first < stop:
-        _dgemm(_char(_PLAIN), _char(_TRANSPOSED), _int(stop - first), _int(bottom - top),
-               _int(len(left)), _real(factor), right[0, first:].ctypes, _int(right.shape[1]),
-               left[0, top:].ctypes, _int(left.shape[1]), _real(1.0), target[top, first:].ctypes,
-               _int(target.shape[1]))
+        _dgemm((_PLAIN, _TRANSPOSED, stop - first, bottom - top, len(left), float(factor),
+                right[0, first:], right.shape[1], left[0, top:], left.shape[1], 1.0,
+                target[top, first:], target.shape[1]))
 
 
 @subroutine
@@ -92,33 +96,26 @@ def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
 
     The block has `HEIGHT` rows at most.
     """
-    status = _int(0)
-    _dpotrf(_char(_LOWER), _int(bottom - top), matrix[top, top:].ctypes, _int(matrix.shape[1]),
-            status)
-    return _read_int(status) == 0
+    return _dpotrf((_LOWER, bottom - top, matrix[top, top:], matrix.shape[1], 0)) == 0
 
 
 @subroutine
-def substitute(triangle: Matrix, values: Matrix, top: int, bottom: int, first: int,
-               stop: int) -> None:
+def substitute(R: Matrix, values: Matrix, top: int, bottom: int, first: int, stop: int) -> None:
     """Multiply `values[top:bottom, first:stop]` by inverse(R'), for R from `factor_block`."""
-    _dtrsm(_char(_RIGHT), _char(_LOWER), _char(_TRANSPOSED), _char(_PLAIN), _int(stop - first),
-           _int(bottom - top), _real(1.0), triangle[top, top:].ctypes, _int(triangle.shape[1]),
-           values[top, first:].ctypes, _int(values.shape[1]))
+    _dtrsm((_RIGHT, _LOWER, _TRANSPOSED, _PLAIN, stop - first, bottom - top, 1.0, R[top, top:],
+            R.shape[1], values[top, first:], values.shape[1]))
 
 
 @subroutine
-def invert_triangle(triangle: Matrix, size: int) -> None:
-    _dtrtri(_char(_LOWER), _char(_PLAIN), _int(size), triangle.ctypes, _int(triangle.shape[1]),
-            _int(0))
+def invert_triangle(R: Matrix, size: int) -> None:
+    _dtrtri((_LOWER, _PLAIN, size, R, R.shape[1], 0))
 
 
 @subroutine
-def reciprocal_condition(triangle: Matrix, size: int, norm: float, work: Vector,
+def reciprocal_condition(R: Matrix, size: int, norm: float, work: Vector,
                          integers: Indices) -> float:
     """Estimate 1 / cond(R'R), given its 1-norm. Needs 3 size + 1 reals and size integers."""
-    _dpocon(_char(_LOWER), _int(size), triangle.ctypes, _int(triangle.shape[1]), _real(norm),
-            work.ctypes, work[1:].ctypes, integers.ctypes, _int(0))
+    _dpocon((_LOWER, size, R, R.shape[1], float(norm), work, work[1:], integers, 0))
     return work[0]
 
 
@@ -126,13 +123,11 @@ def reciprocal_condition(triangle: Matrix, size: int, norm: float, work: Vector,
 def eigenvectors(matrix: Matrix, work: Vector) -> None:
     """Overwrite the rows with those of its upper triangle, largest last. Needs 4 size reals."""
     size = len(matrix)
-    _dsyev(_char(_VECTORS), _char(_LOWER), _int(size), matrix.ctypes, _int(size), work.ctypes,
-           work[size:].ctypes, _int(3 * size), _int(0))
+    _dsyev((_VECTORS, _LOWER, size, matrix, size, work, work[size:], 3 * size, 0))
 
 
 @subroutine
 def householder_qr(columns: Matrix, panel: int, reflectors: Vector, work: Vector) -> None:
     """Overwrite `columns` (one column per row) with R' and the reflectors of their QR."""
     n_columns, length = columns.shape
-    _dgeqrt(_int(length), _int(n_columns), _int(panel), columns.ctypes, _int(length),
-            reflectors.ctypes, _int(panel), work.ctypes, _int(0))
+    _dgeqrt((length, n_columns, panel, columns, length, reflectors, panel, work, 0))

@@ -33,7 +33,7 @@ def cholesky(matrix: Matrix, start: int, size: int, stop: int) -> bool:
 
 @subroutine
 def solve_transposed(
-    triangle: Matrix, values: Matrix, zeros: int, start: int, size: int, first: int, stop: int
+    R: Matrix, values: Matrix, zeros: int, start: int, size: int, first: int, stop: int
 ) -> None:
     """Solve R'x = `values[:, first:stop]` in place, for rows `start:size`.
 
@@ -41,16 +41,16 @@ def solve_transposed(
     """
     for panel in range(start, size, PANEL):
         end = min(panel + PANEL, size)
-        _subtract_above(triangle, values, zeros, panel, end, first, stop)
+        _subtract_above(R, values, zeros, panel, end, first, stop)
         for top in range(panel, end, HEIGHT):
             bottom, known = min(top + HEIGHT, end), values[panel:top]
-            add_product(values, triangle[panel:top], known, -1.0, top, bottom, first, stop)
-            substitute(triangle, values, top, bottom, first, stop)
+            add_product(values, R[panel:top], known, -1.0, top, bottom, first, stop)
+            substitute(R, values, top, bottom, first, stop)
 
 
 @subroutine
 def _subtract_above(
-    triangle: Matrix, values: Matrix, zeros: int, top: int, bottom: int, first: int, stop: int
+    R: Matrix, values: Matrix, zeros: int, top: int, bottom: int, first: int, stop: int
 ) -> None:
     """Take from `values[top:bottom, first:stop]` what the solved rows `zeros:top` account for."""
     for left in range(first, stop, _BREADTH):
@@ -58,20 +58,18 @@ def _subtract_above(
         for above in range(zeros, top, _DEPTH):
             below = min(above + _DEPTH, top)
             known = values[above:below]
-            add_product(values, triangle[above:below], known, -1.0, top, bottom, left, right)
+            add_product(values, R[above:below], known, -1.0, top, bottom, left, right)
 
 
 @subroutine
-def inverse_diagonal(
-    triangle: Matrix, size: int, start: int, diagonal: Vector, work: Matrix
-) -> None:
+def inverse_diagonal(R: Matrix, size: int, start: int, diagonal: Vector, work: Matrix) -> None:
     """Fill `diagonal` with that of inverse(R'R), from entry `start`. `work` needs `size` rows."""
     for done in range(0, len(diagonal), work.shape[1]):
         sums, first = diagonal[done : done + work.shape[1]], start + done
         fill(work[first:size].reshape(-1), 0.0)
         for j in range(len(sums)):
             work[first + j, j] = 1.0
-        solve_transposed(triangle, work, first, first, size, 0, len(sums))
+        solve_transposed(R, work, first, first, size, 0, len(sums))
         fill(sums, 0.0)
         for i in range(first, size):
             for j in range(len(sums)):

@@ -16,7 +16,7 @@ def project_out(vector: Vector, directions: Matrix) -> None:
 
 @subroutine
 def orthonormalise(vector: Vector, directions: Matrix, rank_tol: float) -> bool:
-    """Turn `vector` into the next direction, or into zero if it adds no more than `rank_tol`."""
+    """Make `vector` the next direction, or zero if it adds no more than `rank_tol`."""
     project_out(vector, directions)
     norm = math.sqrt(dot(vector, vector))
     scale = 1 / norm if norm > rank_tol else 0.0

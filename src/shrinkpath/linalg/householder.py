@@ -16,7 +16,7 @@ from shrinkpath.linalg.vectors import add_multiple, dot, fill
 from shrinkpath.runtime.kernel import kernel, strict_subroutine, subroutine
 from shrinkpath.runtime.threads import checkpoint
 
-_HEIGHT = 264  # a block of a summary and the row for its mean, in whole vectors
+_HEIGHT = 264  # a block of sufficient statistics and the row for its mean, in whole vectors
 # The square of a smaller number may underflow.
 _TINY = 1e-140
 
@@ -39,7 +39,7 @@ def qr_r(blocks: Iterable[Matrix], width: int) -> Matrix:
 def _extend(
     R: Matrix, rows: Matrix, normals: Matrix, transposed: Matrix, overlaps: Matrix, products: Matrix
 ) -> None:
-    """Update R for more rows, which it spends."""
+    """Update R for more rows, which it overwrites."""
     count, width = len(rows), len(R)
     for top in range(0, width, LANES):
         size = min(LANES, width - top)

@@ -88,10 +88,10 @@ def forward_substitute(matrix: Matrix, k: int, values: Vector) -> None:
 
 
 def independent_factor(rows: Matrix, rank_tol: Vector) -> tuple[Indices, Indices, Matrix]:
-    """Factor the first `len(floor)` columns in order, passing over those that add nothing.
+    """Factor the first `len(rank_tol)` columns in order, passing over those that add nothing.
 
     Returns the independent columns, the dependent ones, and the rotated matrix with its columns
-    in that order. Columns past `len(floor)`, such as responses, are rotated along.
+    in that order. Columns past `len(rank_tol)`, such as responses, are rotated along.
     """
     matrix = np.array(rows, order="C")
     order = np.arange(len(rank_tol))

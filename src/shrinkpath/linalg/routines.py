@@ -1,12 +1,23 @@
 """For each routine that comes in two forms, the faster on this processor."""
 
-from numba.core import codegen, config
+import llvmlite.binding
+from numba import config
 
 from shrinkpath.linalg import blas
 from shrinkpath.linalg.simd import tiles
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-_form = tiles if "+avx512f" in _FEATURES.split(",") else blas
+
+def _has_avx512() -> bool:
+    """Of the processor that Numba compiles for, which its settings may make a plainer one."""
+    if config.CPU_FEATURES is not None:
+        return "+avx512f" in config.CPU_FEATURES.split(",")
+    try:
+        return bool(config.ENABLE_AVX and llvmlite.binding.get_host_cpu_features().get("avx512f"))
+    except RuntimeError:  # LLVM cannot tell on every system
+        return False
+
+
+_form = tiles if _has_avx512() else blas
 
 HEIGHT = _form.HEIGHT
 add_gram, add_product = _form.add_gram, _form.add_product

@@ -33,17 +33,17 @@ def cholesky_factor(matrix: Matrix, least: float = 0.0) -> float:
     return 1 / reciprocal if reciprocal > 0 else math.inf
 
 
-def solve(triangle: Matrix, rows: Matrix) -> Matrix:
+def solve(R: Matrix, rows: Matrix) -> Matrix:
     """`rows @ inverse(R'R)`"""
-    return dpotrs(triangle.T, rows.T, lower=True)[0].T
+    return dpotrs(R.T, rows.T, lower=True)[0].T
 
 
-def trace_of_inverse(triangle: Matrix) -> float:
+def trace_of_inverse(R: Matrix) -> float:
     """Of R'R."""
-    size, diagonal = len(triangle), np.empty(len(triangle))
+    size, diagonal = len(R), np.empty(len(R))
 
     def task(start: int) -> None:
-        _invert(triangle, start, diagonal[start : start + PANEL], np.empty((size, PANEL)))
+        _invert(R, start, diagonal[start : start + PANEL], np.empty((size, PANEL)))
 
     parallel_map(task, range(0, size, PANEL), size**3 / 6)
     return float(diagonal.sum())
@@ -69,5 +69,5 @@ def _solve_rows(matrix: Matrix, top: int, bottom: int, first: int) -> None:
 
 
 @kernel
-def _invert(triangle: Matrix, start: int, diagonal: Vector, work: Matrix) -> None:
-    inverse_diagonal(triangle, len(triangle), start, diagonal, work)
+def _invert(R: Matrix, start: int, diagonal: Vector, work: Matrix) -> None:
+    inverse_diagonal(R, len(R), start, diagonal, work)

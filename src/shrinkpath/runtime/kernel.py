@@ -1,43 +1,56 @@
 """The decorators that turn loops into machine code."""
 
 import functools
+import gc
 import hashlib
+import inspect
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_type_hints
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
-from shrinkpath.runtime.linking import linkable
+from shrinkpath.runtime.kernel_cache import load_or_compile
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
-_OPTIONS = {
+KERNELS: list[Callable[[], Any]] = []
+"""For each kernel of the modules imported so far, a function that makes it ready to run."""
+
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     # Enough to vectorise sums. Full fastmath would assume NaN and infinity away.
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
     # Kernels allocate nothing, so their slices need no reference counts.
     "_nrt": False,
 }
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
-_IN_EVERY_KERNEL = __file__, Path(__file__).parents[1] / "linalg/simd/lanes.py"
+# These emit code, which `_ingredients` cannot trace.
+_LINALG = Path(__file__).parents[1] / "linalg"
+_IN_EVERY_KERNEL = __file__, _LINALG / "simd/lanes.py", _LINALG / "simd/emit.py"
+
+_subroutines: set[Callable[..., Any]] = set()
+_compiling = threading.Lock()
 _log = logging.getLogger("shrinkpath.compile")
 
 
 def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Compile `function` into the kernels that call it. Python cannot call it."""
-    return linkable(function, **_OPTIONS)
+    """Compile `function` into the kernels that call it."""
+    _subroutines.add(function)
+    return register_jitable(**_OPTIONS)(function)
 
 
 def strict_subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A `subroutine` whose arithmetic is done exactly as written."""
-    return linkable(function, **_OPTIONS | {"fastmath": False})
+    _subroutines.add(function)
+    return register_jitable(**_OPTIONS | {"fastmath": False})(function)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -46,51 +59,62 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     A kernel releases the GIL, allocates nothing and returns at most a number. Ctrl-C waits for
     it, so one call should do a bounded amount of work.
     """
-    compiled: Callable[Arguments, Result] | None = None
+    compiled: Any = None
+
+    def prepare() -> Any:
+        nonlocal compiled
+        with _compiling:
+            if compiled is None:
+                compiled = _compile(function)
+        return compiled
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        nonlocal compiled
-        if compiled is None:
-            compiled = _compile(function)
-        return compiled(*args, **kwargs)
+        return (prepare() if compiled is None else compiled)(*args, **kwargs)
 
+    KERNELS.append(prepare)
     return call
 
 
 class _Announcer(event.Listener):
-    """Logs real compilations; loading from the cache raises no event."""
+    """Logs the compilation of one kernel. Loading from the cache raises no event."""
 
-    def __init__(self) -> None:
-        self.thread = threading.get_ident()
+    def __init__(self, function: Any) -> None:
+        self.function = function
 
     def on_start(self, compilation: Any) -> None:
-        if threading.get_ident() == self.thread:
-            _log.info("compiling %s", compilation.data["dispatcher"].__name__)
+        if compilation.data["dispatcher"].py_func is self.function:
+            _log.info("compiling %s.%s", self.function.__module__, self.function.__name__)
 
     def on_end(self, compilation: Any) -> None:
         pass
 
 
 def _compile(function: Any) -> Any:
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined, unused-ignore]
+        raise ValueError(
+            "NUMBA_DISABLE_JIT is set, but shrinkpath's solvers run only when compiled. "
+            "Unset that environment variable."
+        )
     # Numba's cache notices changes to the kernel's own file only. Its key includes this name.
     digest = hashlib.sha256(b"".join(sorted(_ingredients(function)))).hexdigest()[:12]
     function.__qualname__ = f"{function.__name__}_{digest}"
-    try:
-        dispatcher = numba.njit(function, cache=True, **_OPTIONS)
-    except RuntimeError:  # no writable cache folder
-        dispatcher = numba.njit(function, **_OPTIONS)
     hints = get_type_hints(function, include_extras=True)
     signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
-    with event.install_listener("numba:compile", _Announcer()):
-        dispatcher.compile(signature)
-    dispatcher.disable_compile()
-    return dispatcher
+    with event.install_listener("numba:compile", _Announcer(function)), _no_garbage_collection():
+        return load_or_compile(function, signature, _OPTIONS)
 
 
-# CPython maps a new 16 kB of stack whenever a call crosses its end, and Numba recurses across it
-# 200,000 times. A large frame brings one large piece, with room for all the calls below it.
-_compile.__code__ = _compile.__code__.replace(co_stacksize=2**16)
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """The compiler makes millions of objects, and sweeping them over and over is slow."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _ingredients(function: Any) -> set[bytes]:
@@ -100,8 +124,8 @@ def _ingredients(function: Any) -> set[bytes]:
         used = function.__globals__.get(name)
         if isinstance(used, int | float):
             found.add(f"{name}={used!r}".encode())
-        elif getattr(used, "py_func", function) is not function:
-            found |= _ingredients(used.py_func)
+        elif inspect.isfunction(used) and used in _subroutines and used is not function:
+            found |= _ingredients(used)
     return found
 
 

@@ -15,6 +15,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from shrinkpath.linalg.simd.emit import array_fields
 from shrinkpath.runtime.kernel import subroutine
 
 LANES = 8
@@ -50,7 +51,7 @@ _define(operator.truediv, "fdiv")
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, values[0])
+    array = array_fields(context, builder, signature.args[0], values[0])
     return builder.gep(array.data, [values[1]], inbounds=True)
 
 

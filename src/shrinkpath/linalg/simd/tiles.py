@@ -11,11 +11,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from shrinkpath.linalg.arrays import Matrix
 from shrinkpath.linalg.blas import add_gram as add_gram_by_blas
+from shrinkpath.linalg.simd import emit
+from shrinkpath.linalg.simd.emit import INDEX
 from shrinkpath.linalg.simd.lanes import LANES, VECTOR, broadcast
 from shrinkpath.runtime.kernel import subroutine
 
@@ -27,18 +28,17 @@ _DEPTH, _BREADTH = 256, 10 * _WIDE
 # Beyond this, repacking pays.
 _WIDEST_GRAM = 2500
 
-_INDEX = ir.IntType(64)
-_LANE_NUMBERS = ir.VectorType(_INDEX, LANES)(list(range(LANES)))
+_LANE_NUMBERS = ir.VectorType(INDEX, LANES)(list(range(LANES)))
 _FUSED = {"flags": ["contract"]}
 
 
-class _Cells:
+class _Entries:
     """Emits the loads and stores of a matrix. Those of vectors stop at the column `stop`."""
 
     def __init__(self, context: Any, builder: Any, kind: Any, matrix: Any, stop: Any) -> None:
-        array = context.make_array(kind)(context, builder, matrix)
+        array = emit.array_fields(context, builder, kind, matrix)
         self.builder, self.data, self.stop = builder, array.data, stop
-        self.height, self.width = cgutils.unpack_tuple(builder, array.shape)
+        self.height, self.width = (builder.extract_value(array.shape, axis) for axis in (0, 1))
 
     def spread(self, row: Any, column: Any) -> Any:
         return broadcast(self.builder, self.builder.load(self._address(row, column)))
@@ -51,11 +51,10 @@ class _Cells:
 
     def prefetch(self, row: Any, column: Any) -> None:
         builder = self.builder
-        address = builder.bitcast(self._address(row, column), cgutils.voidptr_t)
+        address = builder.bitcast(self._address(row, column), emit.BYTE_POINTER)
         for_writing, nearest_cache, data = map(ir.IntType(32), (1, 3, 1))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[data.type] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, for_writing, nearest_cache, data])
+        hints = for_writing, nearest_cache, data
+        emit.call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])
 
     def _address(self, row: Any, column: Any) -> Any:
         builder = self.builder
@@ -68,23 +67,20 @@ class _Cells:
         return address, ir.IntType(32)(8), builder.icmp_signed("<", _LANE_NUMBERS, room)
 
     def _masked(self, action: str, result: Any, *arguments: Any) -> Any:
-        kind = ir.FunctionType(result, [argument.type for argument in arguments])
-        name = f"llvm.masked.{action}.v{LANES}f64.p0"
-        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
-        return self.builder.call(function, arguments)
+        return emit.call(self.builder, f"llvm.masked.{action}.v{LANES}f64.p0", result, arguments)
 
 
 def _rows(builder: Any, top: Any, bottom: Any) -> list[Any]:
     """Eight rows from `top`. Those that would reach `bottom` repeat the last one."""
-    last = builder.sub(bottom, _INDEX(1))
-    rows = [builder.add(top, _INDEX(i)) for i in range(LANES)]
+    last = builder.sub(bottom, INDEX(1))
+    rows = [builder.add(top, INDEX(i)) for i in range(LANES)]
     return [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
 
 
-def _store_rows(cells: _Cells, rows: list[Any], column: Any, values: list[Any]) -> None:
+def _store_rows(entries: _Entries, rows: list[Any], column: Any, values: list[Any]) -> None:
     # Backwards, so that a row that was repeated ends with its true value.
     for row, lanes in reversed(list(zip(rows, values, strict=True))):
-        cells.store(row, column, lanes)
+        entries.store(row, column, lanes)
 
 
 def _tile_product(width: int) -> Any:
@@ -93,18 +89,18 @@ def _tile_product(width: int) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         *matrices, factor, top, bottom, first, stop = values
         target, left, right = (
-            _Cells(context, builder, *pair, stop)
+            _Entries(context, builder, *pair, stop)
             for pair in zip(signature.args, matrices, strict=False)
         )
         rows = _rows(builder, top, bottom)
-        columns = [builder.add(first, _INDEX(j)) for j in range(0, width, LANES)]
-        sums = [[cgutils.alloca_once_value(builder, VECTOR(None)) for _ in rows] for _ in columns]
+        columns = [builder.add(first, INDEX(j)) for j in range(0, width, LANES)]
+        sums = [[emit.variable(builder, VECTOR(None)) for _ in rows] for _ in columns]
         for row, column in itertools.product(rows, columns):
             target.prefetch(row, column)
-        with cgutils.for_range(builder, left.height) as loop:
-            vectors = [right.load(loop.index, column) for column in columns]
+        with emit.loop(builder, INDEX(0), left.height) as depth:
+            vectors = [right.load(depth, column) for column in columns]
             for i, row in enumerate(rows):
-                entry = left.spread(loop.index, row)
+                entry = left.spread(depth, row)
                 for vector, totals in zip(vectors, sums, strict=True):
                     total = _add_multiple(builder, builder.load(totals[i]), entry, vector)
                     builder.store(total, totals[i])
@@ -132,34 +128,32 @@ _add_wide_tile, _add_narrow_tile = _tile_product(_WIDE), _tile_product(LANES)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _substitute(_: Any, triangle: Any, target: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def _substitute(_: Any, R: Any, target: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         *matrices, top, bottom, first, stop = values
-        triangle, cells = (
-            _Cells(context, builder, *pair, stop)
+        R, entries = (
+            _Entries(context, builder, *pair, stop)
             for pair in zip(signature.args, matrices, strict=False)
         )
         rows = _rows(builder, top, bottom)
         one = VECTOR([1.0] * LANES)
-        reciprocals = [builder.fdiv(one, triangle.spread(row, row)) for row in rows]
-        with cgutils.for_range_slice(builder, first, stop, _INDEX(LANES)) as (column, _):
+        reciprocals = [builder.fdiv(one, R.spread(row, row)) for row in rows]
+        with emit.loop(builder, first, stop, LANES) as column:
             solved: list[Any] = []
             for row, reciprocal in zip(rows, reciprocals, strict=True):
-                lanes = cells.load(row, column)
+                lanes = entries.load(row, column)
                 for above, known in zip(rows, solved, strict=False):
-                    entry = builder.fneg(triangle.spread(above, row))
+                    entry = builder.fneg(R.spread(above, row))
                     lanes = _add_multiple(builder, lanes, entry, known)
                 solved.append(builder.fmul(lanes, reciprocal))
-            _store_rows(cells, rows, column, solved)
+            _store_rows(entries, rows, column, solved)
 
-    return types.void(triangle, target, *[types.int64] * 4), generate
+    return types.void(R, target, *[types.int64] * 4), generate
 
 
 @subroutine
-def substitute(
-    triangle: Matrix, values: Matrix, top: int, bottom: int, first: int, stop: int
-) -> None:
-    _substitute(triangle, values, top, bottom, first, stop)
+def substitute(R: Matrix, values: Matrix, top: int, bottom: int, first: int, stop: int) -> None:
+    _substitute(R, values, top, bottom, first, stop)
 
 
 @subroutine

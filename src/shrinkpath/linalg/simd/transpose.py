@@ -6,6 +6,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from shrinkpath.linalg.arrays import InputMatrix, Matrix
+from shrinkpath.linalg.simd.emit import array_fields
 from shrinkpath.linalg.simd.lanes import LANES, POSITIONS, VECTOR
 from shrinkpath.runtime.kernel import kernel, subroutine
 
@@ -16,7 +17,7 @@ def _transpose_tile(_: Any, target: Any, step: Any, source: Any, source_step: An
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def row(argument: int, i: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            array = array_fields(context, builder, signature.args[argument], values[argument])
             step = values[argument + 1]
             address = builder.gep(array.data, [builder.mul(step, step.type(i))])
             return builder.bitcast(address, VECTOR.as_pointer())
