@@ -1,3 +1,4 @@
+import json
 import shlex
 
 import numpy as np
@@ -41,3 +42,19 @@ def houses(tmp_path):
     )
     frame.write_csv(tmp_path / "houses.csv")
     return frame
+
+
+@pytest.fixture
+def fitted(run):
+    """Least squares of y on a file, as JSON."""
+
+    def fitted(arguments, target="y"):
+        line = f"fit {arguments} --target {target} --method least-squares --json"
+        return json.loads(run(line).stdout)
+
+    return fitted
+
+
+@pytest.fixture(params=["", "--stream"], ids=["whole", "streamed"])
+def mode(request):
+    return request.param

@@ -12,6 +12,7 @@ import xlsxwriter
 
 from shrinkpath.io.files import read_sheet
 from shrinkpath.io.interpret import interpret
+from shrinkpath.io.sheet import ReadOptions
 from shrinkpath.io.totals import without_totals
 
 TRUTH = {
@@ -69,7 +70,7 @@ def read(tmp_path):
     def read(content, decimal=None, verbatim=(), **options):
         path = tmp_path / "data [1]"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        sheet = without_totals(read_sheet(path, ["Price"], **options))
+        sheet = without_totals(read_sheet(path, ReadOptions(["Price"], **options)))
         names = [name for name in sheet.cells.columns if name not in sheet.unnamed]
         frame, _ = interpret(sheet, names, decimal=decimal, verbatim=verbatim)
         return frame.to_dict(as_series=False)

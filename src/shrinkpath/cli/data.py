@@ -16,10 +16,12 @@ from shrinkpath.encoding.messages import RowError, listed
 from shrinkpath.encoding.names import locate, match
 from shrinkpath.encoding.table import Request, Table
 from shrinkpath.estimators import parameters
+from shrinkpath.io.columnar import ColumnarFiles
 from shrinkpath.io.file_blocks import FileBlocks, as_blocks
-from shrinkpath.io.files import Sheet, read_sheet
+from shrinkpath.io.files import read_sheet
 from shrinkpath.io.interpret import Selection
-from shrinkpath.io.pieces import CannotStream, ParquetFiles, TextFiles, is_data, open_files
+from shrinkpath.io.pieces import CannotStream, TextFiles, is_data, open_files
+from shrinkpath.io.sheet import ReadOptions, Sheet
 from shrinkpath.io.totals import without_totals
 from shrinkpath.runtime.memory import TooLarge, require_memory
 from shrinkpath.streaming.prepare import prepare, prepare_blocks
@@ -81,8 +83,9 @@ def read(
     in_blocks: Callable[[FileBlocks], Result],
 ) -> Result:
     """Hand the file to one of two functions. Errors about a row give its number in the file."""
+    options = ReadOptions(wanted, source.sheet, source.encoding, decimal_mark(source))
     with _naming_file(source):
-        files = None if source.sheet else open_files(source.file, wanted, source.encoding)
+        files = open_files(source.file, options)
     asked, advice = source.stream or streaming.on_cluster, NEEDS_ROWS
     if asked and (files is None or source.stream is False):
         raise ValueError(
@@ -105,13 +108,12 @@ def read(
         if files is not None and Path(source.file).is_dir():
             sheet = files.whole()
         else:
-            options = {"sheet": source.sheet, "encoding": source.encoding}
-            sheet = without_totals(read_sheet(source.file, wanted, **options))
+            sheet = without_totals(read_sheet(source.file, options))
     with _naming_rows(sheet.place):
         return whole(sheet)
 
 
-def _streams(files: TextFiles | ParquetFiles, streaming: Streaming) -> bool:
+def _streams(files: TextFiles | ColumnarFiles, streaming: Streaming) -> bool:
     if streaming.folding is None or files.is_small():
         return False
     with suppress(TooLarge):

@@ -19,8 +19,8 @@ from shrinkpath.encoding.surprises import reported_once, unreported
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.io.file_blocks import FileBlocks
-from shrinkpath.io.files import Sheet
 from shrinkpath.io.interpret import Selection, refuse_units_row
+from shrinkpath.io.sheet import Sheet
 from shrinkpath.io.writing import as_csv, as_parquet, when_complete, write_atomically
 from shrinkpath.storage.model_file import load
 from shrinkpath.tuning.fold_assignment import Folding
@@ -79,6 +79,7 @@ class _Job:
         inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
         self.model, self.level, self.n_inputs, self.count = model, level, len(inputs), 0
         self.copied, self.weight = named(copy, names, "--copy"), named(weights, names, "--weights")
+        head.require_readable(self.copied)
         factors = frozenset(inputs[position] for position in encoding.factors)
         used = list(dict.fromkeys(inputs + self.weight))
         self.selection = Selection(used, frozenset(used), factors, decimal_mark(source))

@@ -13,15 +13,16 @@ from typing import Any, NamedTuple, TypeVar
 import polars as pl
 
 from shrinkpath.encoding.messages import RowError
-from shrinkpath.io.files import NoRows, Sheet, note_layout
+from shrinkpath.io.columnar import ColumnarFiles
+from shrinkpath.io.files import note_layout
 from shrinkpath.io.interpret import Selection, Styles
 from shrinkpath.io.pieces import (
     CannotStream,
-    ParquetFiles,
     TextFiles,
     TextPiece,
     require_same_columns,
 )
+from shrinkpath.io.sheet import NoRows, Sheet
 from shrinkpath.io.totals import Earlier, without_totals
 from shrinkpath.runtime.progress import stage
 from shrinkpath.runtime.threads import one_ahead
@@ -36,7 +37,7 @@ class _Span(NamedTuple):
     start: int
     length: int
     piece: Any
-    """A `TextPiece` or a `ParquetPiece`."""
+    """A `TextPiece` or a `ColumnarPiece`."""
 
     def load(self, selection: Selection) -> Block:
         sheet = self.piece.read()
@@ -83,8 +84,8 @@ class FileBlocks(Blocks):
         return tasks
 
 
-class _ParquetBlocks(FileBlocks):
-    def __init__(self, files: ParquetFiles) -> None:
+class _ColumnarBlocks(FileBlocks):
+    def __init__(self, files: ColumnarFiles) -> None:
         if not files.n_rows:
             raise NoRows
         self.files, self.head, self.notes = files, files.head, []
@@ -141,7 +142,7 @@ class _TextBlocks(FileBlocks):
             self._require_header(piece, sheet)
             first_row = piece.layout.first_row
             n_blank = sheet.row_numbers[-1] + 1 - first_row - earlier.n_rows - sheet.cells.height
-            sheet = replace(sheet, notes=note_layout(first_row, n_blank))
+            sheet = replace(sheet, notes=sheet.notes + note_layout(first_row, n_blank))
             if is_last:
                 sheet = without_totals(sheet, earlier)
             start = self.spans[-1].start + self.spans[-1].length if self.spans else 0
@@ -188,5 +189,5 @@ class _TextBlocks(FileBlocks):
         return self.spans
 
 
-def as_blocks(files: TextFiles | ParquetFiles) -> FileBlocks:
-    return _TextBlocks(files) if isinstance(files, TextFiles) else _ParquetBlocks(files)
+def as_blocks(files: TextFiles | ColumnarFiles) -> FileBlocks:
+    return _TextBlocks(files) if isinstance(files, TextFiles) else _ColumnarBlocks(files)

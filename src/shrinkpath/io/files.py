@@ -5,22 +5,25 @@ import gzip
 import io
 import re
 import sys
+import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from charset_normalizer import from_bytes
 
 from shrinkpath.encoding.cells import nameless
 from shrinkpath.encoding.messages import counted, listed
 from shrinkpath.encoding.names import match, tidy
-from shrinkpath.linalg.arrays import Indices, Mask
+from shrinkpath.io.columnar import ColumnarFiles
+from shrinkpath.io.sheet import NoRows, ReadOptions, Sheet
+from shrinkpath.linalg.arrays import Mask
 
 GZIP, PARQUET, WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 """How such files begin."""
@@ -31,37 +34,8 @@ _HEAD_ROWS = 100
 _HEAD_CHARACTERS = 200_000
 _LETTER = re.compile(r"[^\W\d]")
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as pandas and readr write an index
-_INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")  # as pandas and Dask store one
 
 Row = Sequence[str | None]
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The cells under a header. They are text, unless the file stores them with a type."""
-
-    cells: pl.DataFrame
-    row_numbers: Indices
-    """The number of each row as a spreadsheet shows it, counting from the top of the file."""
-    typed: bool = False
-    """Whether every column has a declared type, so that its text is meant as text."""
-    separator: str | None = None
-    unnamed: list[str] = field(default_factory=list)
-    """The names made up for columns that have values but no heading."""
-    notes: list[str] = field(default_factory=list)
-    files: list[tuple[Path, int]] = field(default_factory=list)
-    """If the rows come from a folder of text files, each of those and its number of rows."""
-
-    def place(self, position: int) -> str:
-        """How a message refers to the row at this position."""
-        row = f"row {self.row_numbers[position]}"
-        ends = np.cumsum([count for _, count in self.files])
-        return f"{row} of {self.files[(ends <= position).sum()][0]}" if self.files else row
-
-
-class NoRows(ValueError):
-    def __init__(self) -> None:
-        super().__init__("The file has no rows below its header.")
 
 
 class Layout(NamedTuple):
@@ -76,14 +50,8 @@ class Layout(NamedTuple):
     """Whether spaces follow the separators."""
 
 
-def read_sheet(
-    path: str | Path,
-    wanted: Sequence[str],
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> Sheet:
-    """Read a file, or standard input for "-". Its header is the row that names `wanted`."""
+def read_sheet(path: str | Path, options: ReadOptions) -> Sheet:
+    """Read a file, or standard input for "-"."""
     data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
     if data.startswith(GZIP):
         try:
@@ -91,13 +59,13 @@ def read_sheet(
         except (EOFError, OSError, zlib.error) as error:
             raise ValueError(f"The gzip file is damaged: {error}") from error
     if data.startswith(WORKBOOKS):
-        return _read_workbook(data, wanted, sheet)
-    if sheet is not None:
-        raise ValueError("--sheet applies to Excel workbooks, and this file is not one.")
+        options.refuse_unused("Excel", ["sheet", "decimal"])
+        return _read_workbook(data, options.wanted, options.sheet)
     if data.startswith(PARQUET):
-        with reading_parquet():
-            return typed_sheet(pl.read_parquet(data))
-    return _read_text(data, wanted, encoding)
+        options.refuse_unused("Parquet", [])
+        return ColumnarFiles("Parquet", [data]).whole()
+    options.refuse_unused("text", ["encoding", "decimal"])
+    return _read_text(data, options.wanted, options.encoding)
 
 
 class _Header(NamedTuple):
@@ -121,23 +89,8 @@ def _find_header(rows: Sequence[Row], wanted: Sequence[str]) -> _Header:
     return max(map(judge, range(len(rows)), rows), default=_Header(0, 0, 0))
 
 
-@contextmanager
-def reading_parquet() -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.SchemaError as error:
-        raise ValueError(f"The Parquet files differ in their columns: {error}") from error
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise ValueError(f"The Parquet file is damaged: {error}") from error
-
-
-def typed_sheet(cells: pl.DataFrame, rows_above: int = 0) -> Sheet:
-    index = [name for name in cells.columns if name.startswith(_INDEX_PREFIXES)]
-    return Sheet(cells, np.arange(cells.height) + rows_above + 1, typed=True, unnamed=index)
-
-
 def _read_text(data: bytes, wanted: Sequence[str], encoding: str | None) -> Sheet:
-    text, notes = _decode(data, encoding)
+    text, notes = decode(data, encoding)
     text = with_plain_line_ends(text)
     layout = find_layout(text, wanted)
     cells = parse_rows(text[layout.header_length :], layout, layout.first_row)
@@ -195,26 +148,19 @@ def parse_rows(body: str, layout: Layout, first_row: int) -> pl.DataFrame:
     return cells
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
+def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
     if encoding is not None:
         try:
             return data.decode(encoding), []
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not fit the file: {error}") from error
-    # charset-normalizer takes many short UTF-8 tables for Korean or Cyrillic, so it gets the rest.
-    if b"\0" not in data:
-        with suppress(UnicodeError):
-            return data.decode(), []
-    import charset_normalizer
-
-    found = charset_normalizer.from_bytes(data).best()
-    if found is None:
+    found = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9).best()
+    if found is None or "\0" in str(found):
         raise ValueError(
             "The file is not CSV, Excel or Parquet. If it is text, give its --encoding."
         )
-    certain = found.encoding == "ascii" or found.encoding.startswith("utf")
-    guess = f"Read the text as {found.encoding}. If letters look wrong, give its --encoding."
-    return str(found), [] if certain else [guess]
+    guess = "Read the text as Windows-1252. If letters look wrong, give its --encoding."
+    return str(found), [guess] if found.encoding == "cp1252" else []
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -259,6 +205,8 @@ def _read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> She
         text, floats, flags = (_load(book, name, dtype) for dtype in ("string", "float", "boolean"))
     except fastexcel.FastExcelError as error:
         cause = str(error).splitlines()[0]
+        if "Unsupported cell error" in cause and (known := _with_old_errors(data)):
+            return _read_workbook(known, wanted, sheet)
         raise ValueError(f"The file is no readable Excel workbook: {cause}") from error
     if text.is_empty():
         raise ValueError(f"The sheet {name!r} is empty.")
@@ -269,6 +217,20 @@ def _read_workbook(data: bytes, wanted: Sequence[str], sheet: str | None) -> She
     ]
     notes = [f"Read the sheet {name!r}."] if len(book.sheet_names) > 1 else []
     return under_header(pl.DataFrame(columns), text.row(header), header + 2, notes)
+
+
+def _with_old_errors(data: bytes) -> bytes | None:
+    """The workbook with #N/A for each error value, or None if that changes nothing.
+
+    The parser gives up on those that are newer than Excel 2007, such as #SPILL!.
+    """
+    copy, n_changed = io.BytesIO(), 0
+    with zipfile.ZipFile(io.BytesIO(data)) as book, zipfile.ZipFile(copy, "w") as changed:
+        for name in book.namelist():
+            part, count = re.subn(rb"(?<=[<:]v>)#(?!N/A<)[^<]*", b"#N/A", book.read(name))
+            changed.writestr(name, part)
+            n_changed += count
+    return copy.getvalue() if n_changed else None
 
 
 def _load(book: Any, name: str, dtype: str, n_rows: int | None = None) -> pl.DataFrame:

@@ -11,7 +11,7 @@ from shrinkpath.encoding import cells
 from shrinkpath.encoding.cells import MARKS, DecimalMark
 from shrinkpath.encoding.messages import RowError
 from shrinkpath.encoding.spellings import merge_spellings, note_spellings
-from shrinkpath.io.files import Sheet
+from shrinkpath.io.sheet import Sheet
 from shrinkpath.linalg.arrays import Mask, Matrix
 
 Styles = defaultdict[str, set[str]]
@@ -36,6 +36,7 @@ class Selection:
         return self.target, self.weights, self.groups
 
     def apply(self, sheet: Sheet, styles: Styles | None = None) -> tuple[pl.DataFrame, list[str]]:
+        sheet.require_readable(self.columns)
         known = {"numeric": self.numeric, "verbatim": self.verbatim}
         try:
             frame, notes = interpret(

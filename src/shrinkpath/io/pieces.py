@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,9 @@ import polars as pl
 
 from shrinkpath.encoding.messages import listed
 from shrinkpath.io import files
-from shrinkpath.io.files import Layout, NoRows, Sheet
+from shrinkpath.io.columnar import ColumnarFiles
+from shrinkpath.io.files import Layout
+from shrinkpath.io.sheet import NoRows, ReadOptions, Sheet
 from shrinkpath.io.totals import without_totals
 from shrinkpath.streaming import blocks
 from shrinkpath.tuning.fold_assignment import RUN
@@ -69,7 +71,7 @@ class TextPiece(NamedTuple):
     path: Path
     offset: int
     size: int
-    encoding: str
+    encoding: str | None
     layout: Layout
     first_row: int
 
@@ -79,7 +81,7 @@ class TextPiece(NamedTuple):
             return self.sheet(self.parse(file.read(self.size)))
 
     def parse(self, data: bytes) -> pl.DataFrame:
-        text = files.with_plain_line_ends(data.decode(self.encoding))
+        text = files.with_plain_line_ends(files.decode(data, self.encoding)[0])
         body = text if self.offset else text[self.layout.header_length :]
         return files.parse_rows(body, self.layout, self.first_row)
 
@@ -88,20 +90,10 @@ class TextPiece(NamedTuple):
         return files.under_header(cells, [*names, ""], self.first_row, [], separator)
 
 
-class ParquetPiece(NamedTuple):
-    query: pl.LazyFrame
-    start: int
-    length: int
-
-    def read(self) -> Sheet:
-        return files.typed_sheet(self.query.slice(self.start, self.length).collect(), self.start)
-
-
 @dataclass(frozen=True)
 class TextFiles:
     paths: list[Path]
-    wanted: Sequence[str]
-    encoding: str | None
+    options: ReadOptions
 
     def memory_for_whole(self) -> float:
         return _MEMORY_PER_BYTE * self.size
@@ -126,7 +118,7 @@ class TextFiles:
         sheets: list[Sheet] = []
         for path in self.paths:
             try:
-                sheet = without_totals(files.read_sheet(path, self.wanted, encoding=self.encoding))
+                sheet = without_totals(files.read_sheet(path, self.options))
                 require_same_columns(sheet, sheets[0] if sheets else sheet)
             except NoRows:
                 continue
@@ -148,23 +140,22 @@ class TextFiles:
         try:
             with _open(path) as file:
                 yield from self._pieces(path, file)
-        except UnicodeError as error:
-            cause = f"it is not {self.encoding or 'UTF-8'} throughout; give its --encoding"
-            raise CannotStream(f"{path}: {cause}.") from error
         except (ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise CannotStream(f"{path}: {error}") from error
 
     def _pieces(self, path: Path, file: BinaryIO) -> Iterator[tuple[TextPiece, Sheet, bool]]:
-        encoding, data = self.encoding or "utf-8", _whole_rows(file, PIECE_BYTES)
+        encoding, data = self.options.encoding, _whole_rows(file, PIECE_BYTES)
         if b"\0" in data or data.startswith(files.PARQUET):
             raise ValueError(
                 "It holds zero bytes, as UTF-16 does. Only Parquet, and text in UTF-8 or a "
                 "one-byte encoding, is streamed."
             )
-        layout = files.find_layout(files.with_plain_line_ends(data.decode(encoding)), self.wanted)
+        text = files.with_plain_line_ends(files.decode(data, encoding)[0])
+        layout = files.find_layout(text, self.options.wanted)
         row_bytes = len(data) // max(data.count(b"\n"), 1)
         size = max(PIECE_BYTES, blocks.ROWS_PER_COLUMN * len(layout.names) * row_bytes)
         offset, first_row = 0, layout.first_row
+        guesses: set[tuple[str, ...]] = set()
         while data:
             following = _whole_rows(file, size)
             # Rows of totals must not be cut off from the rows above them.
@@ -172,8 +163,13 @@ class TextFiles:
                 data, following = data + following, b""
             piece = TextPiece(path.resolve(), offset, len(data), encoding, layout, first_row)
             cells = piece.parse(data)
+            if not data.isascii():
+                guesses.add(tuple(files.decode(data, encoding)[1]))
+            if len(guesses) > 1:
+                raise ValueError("Only a part of it is UTF-8. Give its --encoding.")
             with suppress(NoRows):
-                yield piece, piece.sheet(cells), not following
+                notes = [note for guess in guesses for note in guess]
+                yield piece, replace(piece.sheet(cells), notes=notes), not following
             offset, first_row, data = offset + len(data), first_row + cells.height, following
 
 
@@ -198,52 +194,17 @@ def require_same_columns(sheet: Sheet, first: Sheet) -> None:
         raise ValueError("Its columns are {}, but those before were {}.".format(*names))
 
 
-class ParquetFiles:
-    """Folders named like year=2024 give a column."""
-
-    def __init__(self, paths: list[Path], in_folder: bool) -> None:
-        self.query = pl.scan_parquet(
-            [path.resolve() for path in paths], glob=False, hive_partitioning=in_folder
-        )
-        with files.reading_parquet():
-            self.n_rows = self.query.select(pl.len()).collect().item()
-            self.head = files.typed_sheet(self.query.clear().collect())
-        self.n_columns = self.head.cells.width
-
-    def memory_for_whole(self) -> float:
-        return 8 * blocks.COPIES_IN_MEMORY * self.n_rows * self.n_columns
-
-    def is_small(self) -> bool:
-        return blocks.is_small(self.n_rows, self.n_columns)
-
-    def whole(self) -> Sheet:
-        with files.reading_parquet():
-            return files.typed_sheet(self.query.collect())
-
-    def sheets(self) -> Iterator[Sheet]:
-        start = 0
-        with files.reading_parquet():
-            for cells in self.query.collect_batches(chunk_size=blocks.block_height(self.n_columns)):
-                yield files.typed_sheet(cells, start)
-                start += cells.height
-
-    def pieces(self) -> list[ParquetPiece]:
-        """Several blocks long, since a task decodes every row group that it touches."""
-        height = 8 * blocks.block_height(self.n_columns)
-        return [
-            ParquetPiece(self.query, start, min(height, self.n_rows - start))
-            for start in range(0, self.n_rows, height)
-        ]
-
-
-def open_files(
-    path: str, wanted: Sequence[str], encoding: str | None
-) -> TextFiles | ParquetFiles | None:
+def open_files(path: str, options: ReadOptions) -> TextFiles | ColumnarFiles | None:
     """None for what can only be read whole: standard input, a pipe or a workbook."""
     in_folder = Path(path).is_dir()
     if path == "-" or not (in_folder or Path(path).is_file()):
         return None
     paths = list_files(path)
     if _magic(paths[0]) == files.PARQUET:
-        return ParquetFiles(paths, in_folder)
-    return None if _magic(paths[0]) in files.WORKBOOKS else TextFiles(paths, wanted, encoding)
+        options.refuse_unused("Parquet", [])
+        return ColumnarFiles("Parquet", paths, Path(path) if in_folder else None)
+    with _open(paths[0]) as file, suppress(EOFError, OSError, zlib.error):
+        if file.read(4) in (files.PARQUET, *files.WORKBOOKS) and not in_folder:
+            return None
+    options.refuse_unused("text", ["encoding", "decimal"])
+    return TextFiles(paths, options)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from shrinkpath.encoding import cells
-from shrinkpath.io.files import Sheet
+from shrinkpath.io.sheet import Sheet
 
 _LABEL = re.compile(
     r"\W*(grand )?(totals?|sum|summe|gesamt|somme|totale|totaal|average|mean)\b.{0,20}", re.I
