@@ -6,10 +6,16 @@ import numpy as np
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices
 
+_NONE = np.empty(0, dtype=np.int64)
+
+
+def _none() -> Indices:
+    return _NONE
+
 
 @dataclass(frozen=True)
 class Structure:
-    """The terms, factors and gaps among the columns of X.
+    """The terms, factors and missing values among the columns of X.
 
     One encoding serves all folds. Each training set derives its own fill values, reference
     levels and unseen-level effects from it, so nothing leaks from held-out rows.
@@ -20,4 +26,13 @@ class Structure:
     factors: tuple[Indices, ...] = ()
     """For each factor, its 0/1 columns: one per level, with exactly one 1 in every row."""
     missing: IndexMatrix = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
-    """Pairs (column, indicator). Where the indicator is 1, the column holds one fixed value."""
+    """Pairs (column, indicator). Where the indicator is 1, the column holds one fixed value.
+
+    Several columns may share an indicator, which need not belong to their term.
+    """
+    references: Indices = field(default_factory=_none)
+    """The levels that were chosen as their factor's reference: at most one for each factor."""
+    indicators: Indices = field(default_factory=_none)
+    """All indicators of missing values, including those of inputs that only products use."""
+    dummies: Indices = field(default_factory=_none)
+    """The 0/1 columns outside `factors`: the indicators, and interactions of levels."""

@@ -20,7 +20,7 @@ _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
 
 
 class Coded(NamedTuple):
-    """A column of categories: row i holds `levels[codes[i]]`, where None is a gap."""
+    """A column of categories: row i holds `levels[codes[i]]`, where None is a missing value."""
 
     levels: list[str | None]
     codes: Indices
@@ -48,8 +48,8 @@ class Categorical:
 
     @property
     def labels(self) -> list[str]:
-        gap = "(missing)" if "missing" in self.levels else "missing"
-        return [gap if level is None else level for level in self.levels]
+        missing = "(missing)" if "missing" in self.levels else "missing"
+        return [missing if level is None else level for level in self.levels]
 
     def find(self, levels: list[str | None]) -> Indices:
         """The position of each level: its exact match, else its only loose one, else -1."""

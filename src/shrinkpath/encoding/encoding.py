@@ -2,8 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,19 @@ from shrinkpath.design.sample import dense
 from shrinkpath.design.structure import Structure
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Categorical, Coded
+from shrinkpath.encoding.layout import Layout
 from shrinkpath.encoding.messages import counted, listed
 from shrinkpath.encoding.na_values import NaValues
 from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.numeric import Numbers
-from shrinkpath.encoding.sparse import is_sparse, join_columns
+from shrinkpath.encoding.sparse import is_sparse
 from shrinkpath.encoding.surprises import Surprises, reported_once
+from shrinkpath.encoding.terms.base import Rows, Term
+from shrinkpath.encoding.terms.factor import Factor
+from shrinkpath.encoding.terms.number import Number
 from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.runtime.lazy import lazy
+from shrinkpath.runtime.memory import require_memory
 
 # A larger table is encoded as a sparse array, if most of its columns are levels.
 _MOST_DENSE_CELLS = 2**22
@@ -26,7 +31,7 @@ _MOST_DENSE_CELLS = 2**22
 
 @dataclass(frozen=True)
 class Encoding:
-    """Each input is one term: a number, a number and its gap indicator, or a column per level."""
+    """The *inputs* are the user's columns that are needed. *Terms* make the model's from them."""
 
     n_inputs: int
     input_names: list[str] | None = None
@@ -35,74 +40,105 @@ class Encoding:
     factors: dict[int, Categorical] = field(default_factory=dict)
     """The inputs that are categories, by position."""
     fills: Vector | None = None
-    """What stands in for a gap in each numeric input. None if gaps are refused."""
+    """The training mean of each numeric input. None if missing values are refused."""
     indicators: tuple[int, ...] = ()
-    """The positions of the numeric inputs that had gaps in training."""
+    """The positions of the numeric inputs that had missing values in training."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each other column of the training frame is no input."""
     na_values: NaValues = ()
     """The user's codes for a missing value, which apply to new rows too."""
+    given_terms: tuple[Term, ...] | None = None
+    """None if each input is one term."""
+    formula: str | None = None
+    intercept: bool = True
+    """False if the formula leaves it out."""
 
     @property
     def named(self) -> bool:
         return self.input_names is not None
 
-    @cached_property
+    @lazy
     def inputs(self) -> list[str]:
         return self.input_names or [f"x{position}" for position in range(self.n_inputs)]
 
-    @property
-    def term_names(self) -> list[str]:
-        return self.inputs
+    @lazy
+    def terms(self) -> tuple[Term, ...]:
+        return self.given_terms or tuple(map(self.term_of_input, self.inputs))
 
-    @cached_property
+    def term_of_input(self, name: str) -> Term:
+        """The input as it is: a number or a factor."""
+        place = self._places[name]
+        if name in self._categorical:
+            return Factor(name, self.factors[place])
+        return Number(name, fill=None if self.fills is None else self.fills[[place]])
+
+    def with_terms(self, terms: Iterable[Term]) -> "Encoding":
+        """The same inputs, put through these terms. `learn_terms` readies them."""
+        terms = tuple(terms)
+        for part in {part for term in terms for part in term.parts}:
+            for name in part.inputs:
+                if name not in self._places:
+                    raise ValueError(f"the term {part.name!r} needs {name!r}, which is no input")
+                if name in self._categorical and not isinstance(part, Factor):
+                    raise ValueError(f"{part.name} needs numbers, but {name!r} holds categories")
+            if not part.is_learnt(self.fills is not None):
+                raise ValueError(f"the term {part.name!r} lacks its shape or its fill values")
+        return replace(self, given_terms=terms)
+
+    @lazy
+    def term_names(self) -> list[str]:
+        return [term.name for term in self.given_terms] if self.given_terms else self.inputs
+
+    @lazy
     def names(self) -> list[str]:
         """The name of each encoded column."""
-        if self._unchanged:
-            return self.inputs
-        names = []
-        for position, name in enumerate(self.inputs):
-            if position in self.factors:
-                names += [f"{name}[{label}]" for label in self.factors[position].labels]
-            else:
-                names += [name, f"{name}[missing]"] if position in self.indicators else [name]
-        return names
+        return self.inputs if self.is_identity else self.layout.names(self.term_names)
 
-    @cached_property
+    @lazy
     def structure(self) -> Structure:
-        terms = np.arange(self.n_inputs, dtype=np.int64)
-        if self._unchanged:
-            return Structure(terms)
-        starts = self._starts
-        with_gaps = starts[list(self.indicators)]
-        return Structure(
-            terms=np.repeat(terms, np.diff(starts)),
-            factors=tuple(np.arange(starts[j], starts[j + 1]) for j in sorted(self.factors)),
-            missing=np.column_stack([with_gaps, with_gaps + 1]),
-        )
+        if self.is_identity:
+            return Structure(np.arange(self.n_inputs, dtype=np.int64))
+        return self.layout.structure()
 
     @property
-    def _unchanged(self) -> bool:
-        return not self.factors and not self.indicators
+    def is_identity(self) -> bool:
+        """Whether the model's columns are the inputs themselves."""
+        return not (self.factors or self.indicators or self.given_terms)
 
-    @cached_property
-    def _starts(self) -> Indices:
-        """The first encoded column of each input, and then the number of encoded columns."""
-        widths = np.ones(self.n_inputs, dtype=np.int64)
-        widths[list(self.indicators)] = 2
-        for position, factor in self.factors.items():
-            widths[position] = len(factor.levels)
-        return np.concatenate([[0], np.cumsum(widths)])
+    @lazy
+    def layout(self) -> Layout:
+        others: dict[int, Term] = {}
+        sources = np.full(len(self.given_terms or ()) or self.n_inputs, -1)
+        if self.given_terms is None:
+            sources[self._numeric] = np.arange(len(self._numeric))
+            others = {j: Factor(self.inputs[j], self.factors[j]) for j in sorted(self.factors)}
+        for k, term in enumerate(self.given_terms or ()):
+            if isinstance(term, Number) and isinstance(term.variable, str):
+                sources[k] = self._places[term.variable]
+            else:
+                others[k] = term
+        incomplete = np.zeros(self.n_inputs, dtype=bool)
+        incomplete[list(self.indicators)] = True
+        return Layout(sources, others, self._places, incomplete[self._numeric], self.fills)
 
-    @cached_property
+    @lazy
     def _numeric(self) -> Indices:
         return np.delete(np.arange(self.n_inputs), list(self.factors))
 
+    @lazy
+    def _categorical(self) -> dict[str, int]:
+        return {self.inputs[position]: position for position in self.factors}
+
+    @lazy
+    def _places(self) -> dict[str, int]:
+        """As in `Rows`."""
+        names = map(self.inputs.__getitem__, self._numeric.tolist())
+        return {name: column for column, name in enumerate(names)} | self._categorical
+
     @property
     def fill_values(self) -> Vector:
-        """What the inputs that have an indicator hold in their gaps."""
-        marked = np.isin(self._numeric, self.indicators)
-        return np.empty(0) if self.fills is None else self.fills[marked]
+        """What each column of `structure.missing` holds where a value is missing."""
+        return np.array([] if self.is_identity else [fill for *_, fill in self.layout.filled])
 
     def label(self, column: int) -> str:
         """How a message refers to the numeric input at this place among the numeric ones."""
@@ -110,63 +146,86 @@ class Encoding:
         return f"Column {self.inputs[position]!r}" if self.named else f"Column {position} of X"
 
     def check(self, numbers: Numbers) -> None:
-        """Refuse infinities among the numeric inputs, and gaps unless they can be filled."""
+        """Refuse infinities among the numeric inputs, and missing values unless they are filled."""
         numeric.refuse_non_finite(
             numbers,
             self.label,
-            allow_gaps=self.fills is not None,
-            gap_advice='Fit with missing="impute" to fill gaps with the training mean.',
+            allow_missing=self.fills is not None,
+            advice='Fit with missing="impute" to fill missing values with the training mean.',
         )
 
-    def encode(self, numbers: Numbers, codes: Mapping[int, Indices]) -> Numbers:
-        """Join the numeric inputs and each factor's level positions (-1 for an unseen level)."""
-        if self._unchanged:
-            return numbers
+    def rows(
+        self,
+        numbers: Numbers,
+        codes: Mapping[int, Indices],
+        weights: Vector | None = None,
+        positions: Indices | None = None,
+    ) -> Rows:
+        """The numeric inputs and each factor's level positions, as terms take them."""
         if is_sparse(numbers):
+            require_memory(numbers.shape[0] * numbers.shape[1], "A dense copy of X")
             numbers = dense(numbers)
-        starts, n = self._starts, len(numbers)
-        places = starts[self._numeric]
-        if self.fills is not None:
-            gaps = np.isnan(numbers)
-            marked = np.isin(self._numeric, self.indicators)
-            numbers = np.hstack((np.where(gaps, self.fills, numbers), gaps[:, marked]))
-            places = np.append(places, places[marked] + 1)
-        factors = [(starts[j], code, self.factors[j].shares) for j, code in codes.items()]
-        if n * starts[-1] > _MOST_DENSE_CELLS and starts[-1] > 4 * (len(places) + len(factors)):
-            return join_columns(numbers, places, factors, starts[-1])
-        X = np.zeros((n, starts[-1]))
-        X[:, places] = numbers
-        for start, code, shares in factors:
-            block = X[:, start : start + len(shares)]
-            block[np.arange(n), code] = 1
-            block[code < 0] = shares
-        return X
+        return Rows(numbers, codes, self._places, weights, positions)
+
+    def encode(self, numbers: Numbers, codes: Mapping[int, Indices]) -> Numbers:
+        """The model's columns, from the numeric inputs and each factor's level positions."""
+        if self.is_identity:
+            return numbers
+        build = self.layout.sparse if self._is_sparse(numbers.shape[0]) else self.layout.dense
+        return build(self.rows(numbers, codes))
+
+    def _is_sparse(self, n_rows: int) -> bool:
+        width = self.layout.width
+        return n_rows * width > _MOST_DENSE_CELLS and width > 4 * self.layout.n_entries
+
+    def decode(self, X: Numbers) -> tuple[Numbers, dict[int, Indices]]:
+        """What `encode` made these training rows from, if each input is one term."""
+        assert self.given_terms is None
+        if self.is_identity:
+            return X, {}
+        starts = self.layout.starts
+        numbers = dense(X[:, starts[self._numeric]])
+        flags = dense(X[:, starts[list(self.indicators)] + 1])
+        marked = self._numeric.searchsorted(self.indicators)
+        numbers[:, marked] = np.where(flags == 1, np.nan, numbers[:, marked])
+        blocks = {j: X[:, starts[j] : starts[j + 1]] for j in self.factors}
+        return numbers, {j: (b @ np.arange(b.shape[1])).astype(np.int64) for j, b in blocks.items()}
 
     def combine(self, X: Any, coef: Numbers) -> Numbers:
         """`transform(X) @ coef`"""
-        if type(X) is np.ndarray and self._unchanged and self.fills is None:
+        if type(X) is np.ndarray and self.is_identity and self.fills is None:
             # A bad cell spoils its row's result, so a scan of X is needed only to name one.
             with np.errstate(invalid="ignore"):
                 products = _multiply(self._read_array(X), coef)
             if np.isfinite(products).all():
                 return products
-        return _multiply(self.transform(X), coef)
+        numbers, codes = self.read(X)
+        if self.given_terms or (self.factors and self._is_sparse(numbers.shape[0])):
+            return self.layout.combine(self.rows(numbers, codes), coef)
+        return _multiply(self._encode_new(numbers, codes), coef)
 
     def transform(self, X: Any) -> Numbers:
         """Encode new rows. A frame is aligned by name, and its other columns are ignored."""
+        return self._encode_new(*self.read(X))
+
+    def _encode_new(self, numbers: Numbers, codes: Mapping[int, Indices]) -> Numbers:
+        if self.is_identity and self.fills is not None and not is_sparse(numbers):
+            missing = np.isnan(numbers)
+            return np.where(missing, self.fills, numbers) if missing.any() else numbers
+        return self.encode(numbers, codes)
+
+    def read(self, X: Any) -> tuple[Numbers, dict[int, Indices]]:
+        """The checked inputs of new rows, as `encode` takes them. An unseen level is -1."""
         numbers, columns = self._read_frame(X) if numeric.is_frame(X) else (self._read_array(X), {})
         self.check(numbers)
-        gaps = None if self.fills is None or is_sparse(numbers) else np.isnan(numbers)
-        if not columns and (gaps is None or not gaps.any()):
-            return self.encode(numbers, {})
+        missing = None if self.fills is None or is_sparse(numbers) else np.isnan(numbers)
+        if not columns and (missing is None or not missing.any()):
+            return numbers, {}
         with reported_once() as surprises:
-            codes = self._find_levels(columns, surprises)
-            if gaps is not None:
-                counts = zip(self._numeric, gaps.sum(axis=0).tolist(), strict=True)
-                surprises.gaps.update({self.inputs[j]: count for j, count in counts if count})
-        if self._unchanged and gaps is not None and self.fills is not None:
-            return np.where(gaps, self.fills, numbers)
-        return self.encode(numbers, codes)
+            if missing is not None:
+                counts = zip(self._numeric, missing.sum(axis=0).tolist(), strict=True)
+                surprises.filled.update({self.inputs[j]: count for j, count in counts if count})
+            return numbers, self._find_levels(columns, surprises)
 
     def _read_array(self, X: Any) -> Numbers:
         if self.factors:
@@ -213,12 +272,26 @@ class Encoding:
         return codes
 
     def columns_of(self, keep: Any, argument: str = "keep") -> Indices:
-        """The encoded columns, ascending, of the inputs with these names or positions."""
+        """The encoded columns, ascending, of the terms with these names or positions.
+
+        The name or position of an input that is no term itself stands for all terms that use it.
+        """
         if keep is None:
             return np.empty(0, dtype=np.int64)
         items = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else keep
-        terms = [self._position(item, argument) for item in items]
+        terms = [k for item in items for k in self._terms_meant(item, argument)]
         return np.flatnonzero(np.isin(self.structure.terms, terms))
+
+    def _terms_meant(self, item: Any, argument: str) -> list[int]:
+        if self.given_terms is None:
+            return [self._position(item, argument)]
+        known = list(dict.fromkeys([*self.term_names, *self.inputs]))
+        if isinstance(item, str) and item not in self.left_out:
+            name = known[locate([item], known, argument)[0]]
+        else:
+            name = self.inputs[self._position(item, argument)]
+        exact = [k for k, term_name in enumerate(self.term_names) if term_name == name]
+        return exact or [k for k, term in enumerate(self.given_terms) if name in term.inputs]
 
     def _position(self, item: Any, argument: str) -> int:
         if isinstance(item, str):
@@ -227,6 +300,8 @@ class Encoding:
             return locate([item], self.inputs, argument)[0]
         if isinstance(item, bool) or not isinstance(item, int | np.integer):
             raise ValueError(f"{argument} takes column names or positions, not {item!r}.")
+        if self.formula is not None and self.named:
+            raise ValueError(f"{argument}: with a formula, give terms by name, not {item!r}.")
         if self.left_out:
             raise ValueError(
                 f"{argument}: leaving out {listed(self.left_out)} moved the positions. Use names."
@@ -239,26 +314,27 @@ class Encoding:
     def per_column(self, values: Any, argument: str = "penalty_factor") -> Vector:
         """A non-negative number for each encoded column.
 
-        `values` has one number per input or per encoded column, or maps some of their names to
+        `values` has one number per term or per encoded column, or maps some of their names to
         numbers and leaves the rest at 1.
         """
-        terms = self.structure.terms
+        terms, whole = self.structure.terms, set(self.term_names)
         result = np.ones(len(terms))
         by_name = hasattr(values, "keys") and any(isinstance(key, str) for key in [*values.keys()])
         if isinstance(values, Mapping) or by_name:
-            # Whole inputs come first, so that a level named beside its factor prevails.
-            for key, value in sorted(values.items(), key=lambda item: item[0] not in self.inputs):
-                level = key not in self.inputs and key in self.names
+            # Whole terms come first, so that a level named beside its factor prevails.
+            for key, value in sorted(values.items(), key=lambda item: item[0] not in whole):
+                level = key not in whole and key in self.names
                 columns = self.names.index(key) if level else self.columns_of([key], argument)
                 result[columns] = numeric.as_numbers([value], argument)[0]
         elif values is not None:
             given = numeric.as_numbers(values, argument)
-            if given.shape not in ((self.n_inputs,), terms.shape):
+            n_terms, noun = len(self.term_names), "term" if self.given_terms else "input"
+            if given.shape not in ((n_terms,), terms.shape):
                 raise ValueError(
-                    f"{argument} needs one number for each of {counted(self.n_inputs, 'input')}, "
+                    f"{argument} needs one number for each of {counted(n_terms, noun)}, "
                     f"but its shape is {given.shape}."
                 )
-            result[:] = given[terms] if len(given) == self.n_inputs else given
+            result[:] = given[terms] if len(given) == n_terms else given
         if not (result >= 0).all():
             column = int(np.argmin(result >= 0))
             raise ValueError(

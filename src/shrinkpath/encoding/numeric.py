@@ -61,13 +61,13 @@ def _convert(values: Any, argument: str, na_values: NaValues) -> Numbers:
 
 
 def _cell_by_cell(array: NDArray[Any], argument: str, codes: list[str]) -> Numbers:
-    pandas_gap = getattr(sys.modules.get("pandas"), "NA", None)
+    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
     numbers = np.empty(array.shape)
     for index, cell in np.ndenumerate(array):
         where = f"Column {index[1]} of {argument}" if array.ndim == 2 else argument
         coded = isinstance(cell, str) and cell.strip().lower() in codes
         try:
-            numbers[index] = np.nan if coded or cell is None or cell is pandas_gap else float(cell)
+            numbers[index] = np.nan if coded or cell is None or cell is pandas_na else float(cell)
         except ValueError:
             advice = "Pass a data frame to use text as categories." if argument == "X" else ""
             raise RowError(f"{where} has the text {str(cell)!r}", index[0], advice) from None
@@ -133,12 +133,12 @@ def check_weights(weights: Vector, label: str) -> None:
 
 def check_groups(groups: NDArray[Any], label: str) -> None:
     if groups.dtype.kind == "O":
-        pandas_gap = getattr(sys.modules.get("pandas"), "NA", None)
-        gaps = np.array([cell is None or cell is pandas_gap or cell != cell for cell in groups])
+        pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
+        missing = np.array([cell is None or cell is pandas_na or cell != cell for cell in groups])
     else:
-        gaps = groups != groups
-    if gaps.any():
-        raise RowError(f"{label} has no value", int(gaps.argmax()), "Every row needs a group.")
+        missing = groups != groups
+    if missing.any():
+        raise RowError(f"{label} has no value", int(missing.argmax()), "Every row needs a group.")
 
 
 def row_blocks(array: Numbers) -> list[slice]:
@@ -153,7 +153,7 @@ def dense_blocks(array: Numbers) -> Iterator[Matrix]:
 
 
 def refuse_non_finite(
-    array: Numbers, label: Callable[[int], str], *, allow_gaps: bool = False, gap_advice: str = ""
+    array: Numbers, label: Callable[[int], str], *, allow_missing: bool = False, advice: str = ""
 ) -> None:
     """Raise for the first NaN or infinity in `array`; `label` names a column by its position."""
     if array.dtype.kind != "f":
@@ -164,33 +164,33 @@ def refuse_non_finite(
             raise RowError(f"{label(found[1])} has NaN or an infinite value", found[0], advice)
         return
     for rows in row_blocks(array):
-        bad = np.isinf(array[rows]) if allow_gaps else ~np.isfinite(array[rows])
+        bad = np.isinf(array[rows]) if allow_missing else ~np.isfinite(array[rows])
         if bad.any():
             row, column = divmod(int(bad.argmax()), array.shape[1])
             row += rows.start
             if np.isnan(array[row, column]):
-                raise RowError(f"{label(column)} has a missing value (NaN)", row, gap_advice)
+                raise RowError(f"{label(column)} has a missing value (NaN)", row, advice)
             raise RowError(f"{label(column)} has an infinite value", row)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # the fit refuses such values, by name
 def moments(array: Numbers, weights: Vector | None) -> Matrix:
-    """(4, p): each column's weighted sum, the weight of its values, its gaps and its values."""
+    """(4, p): each column's weighted sum, that sum's weight, and its missing and other cells."""
     found = np.zeros((4, array.shape[1]))
-    sums, totals, gaps, values = found
+    sums, totals, n_missing, n_values = found
     for rows in [slice(None)] if is_sparse(array) else row_blocks(array):
         block = array if is_sparse(array) else array[rows]
         weight = np.ones(block.shape[0]) if weights is None else weights[rows]
         whole = weight @ block
         if not is_sparse(block) and np.isnan(whole).any():
             absent = np.isnan(block)
-            gaps += absent.sum(axis=0)
+            n_missing += absent.sum(axis=0)
             sums += weight @ np.where(absent, 0, block)
             totals += weight @ ~absent
         else:
             sums += whole
             totals += weight.sum()
-    values += array.shape[0] - gaps
+    n_values += array.shape[0] - n_missing
     return found
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import Indices
 from shrinkpath.runtime.memory import TooLarge
 
 # Kernels index the stored values with 32 bits, and centring may double their number.
@@ -45,27 +45,13 @@ def first_non_finite(X: Any) -> tuple[int, int] | None:
     return int(entries.row[entry]), int(entries.col[entry])
 
 
-def join_columns(
-    numbers: Matrix, places: Indices, factors: list[tuple[int, Indices, Vector]], width: int
-) -> Any:
-    """A CSR array with `numbers` at `places`, and for each factor a 1 at its start plus its code.
-
-    A row whose code is -1 gets the factor's shares instead.
-    """
+def join_columns(blocks: list[Any], places: Indices) -> Any:
+    """A CSR array of these blocks side by side, with column j moved to `places[j]`."""
     from scipy import sparse
 
-    n = len(numbers)
-    columns = np.empty((n, len(places) + len(factors)), dtype=np.int32)
-    values = np.empty(columns.shape)
-    columns[:, : len(places)], values[:, : len(places)] = places, numbers
-    for slot, (start, codes, _) in enumerate(factors, len(places)):
-        columns[:, slot], values[:, slot] = start + np.maximum(codes, 0), codes >= 0
-    starts = np.arange(n + 1) * columns.shape[1]
-    X = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(n, width))
-    for start, codes, shares in factors:
-        if (codes < 0).any():
-            row = np.zeros((1, width))
-            row[0, start : start + len(shares)] = shares
-            X = X + sparse.csr_array((codes < 0)[:, None].astype(float)) @ sparse.csr_array(row)
+    X = sparse.hstack([sparse.csr_array(block, dtype=np.float64) for block in blocks], "csr")
+    indices = places.astype(np.int32)[X.indices]
+    X = sparse.csr_array((X.data, indices, X.indptr.astype(np.int32)), shape=X.shape)
     X.eliminate_zeros()
+    X.sort_indices()
     return canonical(X)

@@ -17,15 +17,15 @@ _log = logging.getLogger("shrinkpath.encoding")
 
 @dataclass
 class Surprises:
-    gaps: Counter[str] = field(default_factory=Counter)
+    filled: Counter[str] = field(default_factory=Counter)
     """The number of filled cells in each numeric input."""
     unseen: dict[str, Counter[str]] = field(default_factory=dict)
     """For each factor, the number of rows with each level that training did not have."""
 
     def report(self) -> None:
-        if self.gaps:
-            cells = counted(self.gaps.total(), "gap")
-            _log.info("Filled %s in %s with the training mean.", cells, listed(self.gaps))
+        if self.filled:
+            cells = counted(self.filled.total(), "missing value")
+            _log.info("Filled %s in %s with the training mean.", cells, listed(self.filled))
         if self.unseen:
             found = "; ".join(
                 f"{listed(levels)} in {name!r} ({counted(levels.total(), 'row')})"

@@ -75,7 +75,7 @@ class Table:
 
     def refuse_non_finite(self) -> None:
         """Raise for the first NaN or infinity in X, if there is one."""
-        if self.stream is None and not self.encoding.factors and not self.encoding.indicators:
+        if self.stream is None and self.encoding.is_identity:
             self.encoding.check(self.X)
 
 
@@ -108,7 +108,7 @@ def take_outcomes(
     kept_rows = None
     if not np.isfinite(Y).all():
         advice = "Leave out the rows without a response."
-        numeric.refuse_non_finite(Y, response, allow_gaps=request.lenient, gap_advice=advice)
+        numeric.refuse_non_finite(Y, response, allow_missing=request.lenient, advice=advice)
         kept_rows = np.flatnonzero(~np.isnan(Y).any(axis=1))
         source.take(kept_rows)
         Y = Y[kept_rows]
@@ -149,7 +149,9 @@ def read_outcomes(
     """The responses, gaps included, and the weights of rows that a fitted model is judged on."""
     source = Source(X, encoding.na_values if encoding else ())
     Y, names, _ = source.responses(y, several=True)
-    numeric.refuse_non_finite(Y, lambda column: f"The response {names[column]!r}", allow_gaps=True)
+    numeric.refuse_non_finite(
+        Y, lambda column: f"The response {names[column]!r}", allow_missing=True
+    )
     weights = source.weights(1.0 if sample_weight is None else sample_weight)
     numeric.check_weights(weights, source.weights_label)
     return Y, weights
