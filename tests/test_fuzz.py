@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import shrinkpath as sp
 from shrinkpath.cli.main import app
 
-SAVED = sorted((Path(__file__).parent / "analysis/saved").glob("*.json"))
+SAVED = sorted((Path(__file__).parent / "storage/format-2").glob("houses-*.json"))
 fuzz = settings(
     max_examples=150,
     deadline=None,

@@ -1,5 +1,7 @@
 """The layer rule, and what importing costs."""
 
+import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
@@ -23,4 +25,7 @@ def test_importing_loads_nothing_heavy():
 
 
 def test_every_public_name_loads_and_is_documented():
-    assert all(getattr(sp, name).__doc__ for name in sp.__all__)
+    for name in sp.__all__:
+        # From the source, since a dataclass makes up a docstring if it has none.
+        definition = ast.parse(inspect.getsource(getattr(sp, name))).body[0]
+        assert ast.get_docstring(definition), name

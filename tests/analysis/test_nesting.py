@@ -32,7 +32,8 @@ def test_errors_include_the_tuning(route, options):
     if route == "wide":
         methods = [name for name in methods if name != "best-subset"]
     result = sp.compare(X, y, methods, cv=folds_of(y, 4), sample_weight=weights, **options)
-    assert len(result.models) + len(result.skipped) == 1 + len(methods)
+    too_wide = {"backward-stepwise"} if route == "wide" else set()
+    assert list(result.models) == ["intercept-only", *(m for m in methods if m not in too_wide)]
     for errors, (name, model) in zip(result.fold_errors.T, result.models.items(), strict=True):
         assert_allclose(errors, by_hand(model, X, y, weights, 4), rtol=1e-7, err_msg=name)
         alone = clone(model).fit(X, y, weights)

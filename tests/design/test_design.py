@@ -11,6 +11,7 @@ import shrinkpath as sp
 from shrinkpath.design import sufficient_stats as stats
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import whole_design
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.design.wide import WideDesign
@@ -27,8 +28,9 @@ def sample_of(X, y, weights=None):
 def test_a_design_has_the_cross_products_of_its_rows(route, fit_intercept, standardize, keep):
     X, y = problem(route)
     weights = np.arange(len(y)) % 5 * 0.7
-    dataset = Dataset(sample_of(X, y, weights))
-    design = dataset.design(dataset.whole, DesignOptions(fit_intercept, standardize, keep))
+    design = whole_design(
+        Dataset(sample_of(X, y, weights)), DesignOptions(fit_intercept, standardize, keep)
+    )
     assert isinstance(design, WideDesign) == (route == "screened")
     assert design.well_conditioned == (route == "summaries") or not fit_intercept
 
@@ -94,9 +96,9 @@ def test_fills_and_levels_are_learnt_inside_each_fold(route, options, estimator)
 
 def test_a_factor_alone_does_not_force_the_qr_route():
     frame, y = raw_table(200)
-    table = sp.Lasso(missing="impute")._read(frame, y, None, None)
+    table = sp.Lasso(missing="impute").spec().read(frame, y, None, None, None)
     dataset = Dataset(Sample(table.X, table.Y, None, table.encoding.structure))
-    assert dataset.design(dataset.whole, DesignOptions()).well_conditioned
+    assert whole_design(dataset, DesignOptions()).well_conditioned
 
 
 @pytest.mark.parametrize("size", [1e200, 1e-200])

@@ -12,7 +12,7 @@ from truth import optimality_gap
 
 import shrinkpath as sp
 from shrinkpath.analysis.registry import METHODS
-from shrinkpath.design import dataset
+from shrinkpath.design import routing
 from shrinkpath.encoding import encoding
 from shrinkpath.solvers import coordinate_descent as sweeps
 
@@ -152,7 +152,7 @@ def test_many_levels_need_no_dense_dummies(estimator, widest_summary, monkeypatc
     new = frame[:20].assign(shop=["new", *frame["shop"][1:20]])
     expected = estimator(missing="impute").fit(frame, y).predict(new)
     monkeypatch.setattr(encoding, "_MOST_DENSE_CELLS", 0)
-    monkeypatch.setattr(dataset, "_WIDEST_SPARSE_SUMMARY", widest_summary)
+    monkeypatch.setattr(routing, "_WIDEST_SPARSE_GRAM", widest_summary)
     model = estimator(missing="impute").fit(frame, y)
     assert sparse.issparse(model.encoding_.transform(frame))
     assert_allclose(model.predict(new), expected, rtol=0, atol=1e-9)

@@ -118,7 +118,7 @@ def broad():
         (sp.Lasso(0.5, penalty_factor=np.full(1500, np.inf)), True),
         (sp.ElasticNet(2.0, fit_intercept=False, l1_ratio=0.99), True),
         (sp.ElasticNet(1.0), True),
-        (sp.Lasso(0.02), False),
+        (sp.Lasso(0.02), True),
     ],
     ids=lambda value: "".join(repr(value).split())[:40],
 )
@@ -128,8 +128,8 @@ def test_one_sparse_fit_of_many_columns_equals_that_from_cross_products(
     X, y = broad
     weights = np.arange(len(y)) % 17
     expected = clone(model).set_params(alpha=None, alphas=[model.alpha]).path(X, y, weights)
-    summarised, summarise = [], dataset.summarise
-    monkeypatch.setattr(dataset, "summarise", lambda *a: summarised.append(1) or summarise(*a))
+    summarised, summarise = [], dataset.compute_stats
+    monkeypatch.setattr(dataset, "compute_stats", lambda *a: summarised.append(1) or summarise(*a))
     model.fit(X, y, weights)
     assert by_rows == (not summarised)
     assert_allclose(model.coef_, expected.coef[0], rtol=1e-8, atol=1e-10)

@@ -1,20 +1,21 @@
 """A loaded model is the saved one, and a bad file says what is wrong with it."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
+from saved_models import CASES, NAMES, fitted, new_rows, observe
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
 import shrinkpath as sp
 from shrinkpath.estimators.base import Estimator
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent / "format-2"
 EXPORTS = [getattr(sp, name) for name in sp.__all__]
 ESTIMATORS = [kind for kind in EXPORTS if isinstance(kind, type) and issubclass(kind, Estimator)]
 
@@ -66,7 +67,7 @@ def test_parameters_of_any_type_are_saved(path):
     assert loaded.cv.startswith("KFold(n_splits=3")
 
 
-def test_loaded_model_still_refuses_gaps(path):
+def test_loaded_model_still_refuses_missing_values(path):
     sp.Ridge(1).fit(X, Y).save(path)
     with pytest.raises(ValueError, match="NaN"):
         sp.load(path).predict([[np.nan, 0, 0, 0]])
@@ -83,19 +84,28 @@ def test_only_fitted_estimators_of_our_own_are_saved(path):
     assert not path.exists()
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_files_of_every_version_load(version):
-    """Every release must read these files as they are: never write them again."""
-    new = pl.DataFrame({"age": [10, None], "street": ["Pave", None], "area": [100, 60]})
-    lasso = sp.load(SAVED / f"v{version}-lasso.json")
-    assert_allclose(lasso.predict(new), [242.25609032220433, 120.15206327155818], rtol=1e-13)
-    assert "street[Pave]" in lasso.summary()
-    row = list(lasso.path_.values).index(lasso.alpha_)
-    assert_array_equal(lasso.path_.coef[row], lasso.coef_)
-    logged = sp.load(SAVED / f"v{version}-least-squares.json")
-    assert_allclose(logged.predict(new), [201.3282962012495, 115.95196831919837], rtol=1e-13)
-    limits = [[156.58865120237132, 258.85070559113564], [89.96449261245913, 149.44628226841587]]
-    assert_allclose(logged.predict_interval(new), limits, rtol=1e-10)
+def test_a_series_of_penalties_is_saved_as_its_values(path):
+    model = sp.Ridge(alphas=pd.Series([30, 100, 1000]), keep=pd.Series([1], index=[3])).fit(X, Y)
+    model.save(path)
+    refitted = sp.load(path).fit(X, Y)
+    assert_array_equal(refitted.path_.values, [1000, 100, 30])
+    assert_array_equal(refitted.coef_, model.coef_)
+
+
+@pytest.mark.parametrize("case", CASES, ids=NAMES)
+def test_all_of_a_fit_is_saved_under_names_that_are_not_python_paths(case, path):
+    model = fitted(*case)
+    model.save(path)
+    loaded, rows = sp.load(path), new_rows(case[1])
+    assert vars(loaded).keys() == model.__getstate__().keys()
+    np.testing.assert_equal(observe(loaded, rows), observe(model, rows))
+    assert not re.search(r"[a-z_]\.[A-Z]", path.read_text())
+
+
+@pytest.fixture
+def text(path):
+    sp.load(SAVED / "houses-lasso.json").save(path)
+    return path.read_text()
 
 
 @pytest.mark.parametrize(
@@ -103,19 +113,21 @@ def test_files_of_every_version_load(version):
     [
         ('"details": {', '"details": ', "damaged"),
         ('"shrinkpath-model"', '"other"', "not a model saved by shrinkpath"),
-        ('"format_version": 1', '"format_version": 3', "version 3.*Upgrade"),
-        ('"intercept": 22', '"offset": 22', "'intercept' is missing"),
+        ('"format_version": 3', '"format_version": 4', "version 4.*Upgrade"),
+        ('"format_version": 3', '"format_version": 1', "format_version is unknown"),
+        ('"named":', '"shift": 1, "named":', "needs a newer shrinkpath: 'shift' is unknown"),
+        ('"alpha_":', '"predict":', "'predict' is unknown"),
+        ('"log_target": false,', "", "'log_target' is missing"),
         ('["street[Gravel]", 0.0],', "", "coefficients do not match its inputs"),
         ('["street[Gravel]", 0.0]', '["street[Gravel]", null]', "coefficient is not a number"),
         ('"shares": [', '"shares": [0, ', "levels of 'street'"),
         ('"estimator": "Lasso"', '"estimator": "compare"', "no estimator 'compare'"),
-        ('"tuning.scores.Curve"', '"subprocess.Popen"', "not a record"),
-        ('"tuning.scores.Curve"', '"tuning.scores.Any"', "damaged"),
+        ('"curve"', '"subprocess.Popen"', "not a record"),
+        ('"curve"', '"models"', "damaged"),
         ('"float64"', '"object"', "cannot hold"),
     ],
 )
-def test_bad_file_is_refused(path, old, new, message):
-    text = (SAVED / "v1-lasso.json").read_text()
+def test_bad_file_is_refused(path, text, old, new, message):
     assert old in text
     path.write_text(text.replace(old, new))
     with pytest.raises(ValueError, match=message):
@@ -123,8 +135,7 @@ def test_bad_file_is_refused(path, old, new, message):
 
 
 @pytest.mark.parametrize("inserted", ["AAAA", "!", "A" * 32])
-def test_a_damaged_array_is_refused(path, inserted):
-    text = (SAVED / "v2-lasso.json").read_text()
+def test_a_damaged_array_is_refused(path, text, inserted):
     path.write_text(text.replace('"base64": "', f'"base64": "{inserted}', 1))
     with pytest.raises(ValueError, match="damaged"):
         sp.load(path)

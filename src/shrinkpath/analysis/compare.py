@@ -1,7 +1,7 @@
 """Compare methods by nested cross-validation on shared folds."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,23 +12,28 @@ from shrinkpath.analysis.call import call_source
 from shrinkpath.analysis.comparison import BASELINE, Comparison, TestScores, simplest_tied
 from shrinkpath.analysis.registry import COMPARED, METHODS
 from shrinkpath.analysis.residuals import Residuals, Rows
-from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.dataset import RowSubset
+from shrinkpath.design.routing import Designs
 from shrinkpath.design.standardizer import Models
+from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import Estimator, working_on
+from shrinkpath.estimators.base import Estimator, TunedEstimator
 from shrinkpath.estimators.least_squares import InterceptOnly
+from shrinkpath.fitting.run import FitResult, on_kept_rows, working_on
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import NotApplicable
 from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.progress import stage
 from shrinkpath.streaming.prepare import prepare
-from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
+from shrinkpath.tuning.choice import HELD_OUT, Choice, Plan, Trial, choose
 from shrinkpath.tuning.fold_assignment import Folding
 from shrinkpath.tuning.folds import Split, inner_splits, make_folds
-from shrinkpath.tuning.validation import held_out_error, map_splits
+from shrinkpath.tuning.validation import map_splits
 
 _SHARED_OPTIONS = ("fit_intercept", "standardize", "keep", "criterion", "rule", "noise_variance")
+
+_SHARED_DESIGN_BYTES = 2**28
 
 
 class _Outcome(NamedTuple):
@@ -57,9 +62,9 @@ def compare(
 ) -> Comparison:
     """Tune each method and estimate its error on new rows, tuning included.
 
-    Each outer fold is predicted by a model that was tuned on the other folds alone. Gaps are
-    filled, and rows without a response and columns of no use are left out, as the result's
-    `notes` record.
+    Each outer fold is predicted by a model that was tuned on the other folds alone. Missing
+    values are filled, and rows without a response and columns of no use are left out, as the
+    result's `notes` record.
 
     Parameters
     ----------
@@ -145,23 +150,26 @@ def compare_table(
     if not hasattr(cv, "__next__"):
         shared["cv"] = cv
     estimators = _estimators(methods, shared)
-    plans = {name: estimator._plan(table.encoding) for name, estimator in estimators.items()}
+    specs = {name: estimator.spec() for name, estimator in estimators.items()}
 
     outcomes, skipped = {}, {}
-    with working_on(table, n_jobs) as sample, stage("Methods", len(estimators)) as advance:
-        dataset, splits = make_folds(
-            sample, on_kept_rows(cv, table), table.groups, random_state, remember=True
-        )
+    with (
+        working_on(table, parameters.jobs(n_jobs)) as sample,
+        stage("Methods", len(estimators)) as advance,
+    ):
+        dataset, splits = make_folds(sample, on_kept_rows(cv, table), table.groups, random_state)
+        designs = Designs(dataset, _SHARED_DESIGN_BYTES)
         nested = [(outer, inner_splits(dataset, splits, outer)) for outer in splits]
         nested = [(outer, inner) for outer, inner in nested if inner]
         if len(nested) < 2:
             raise ValueError("compare tunes on the other folds, so cv must give three or more.")
         for name, estimator in estimators.items():
             try:
-                if table.Y.shape[1] > 1 and not estimator._several_responses:
+                if table.Y.shape[1] > 1 and not specs[name].several_responses:
                     raise NotApplicable("It takes only one response.")
-                choice, outcomes[name] = _assess(plans[name], dataset, splits, nested, table)
-                estimator._adopt(choice, table, plans[name])
+                plan = specs[name].plan(table)
+                choice, outcomes[name] = _assess(plan, designs, splits, nested, table)
+                estimator.adopt(FitResult(table, plan, choice))
             except (NotApplicable, TooLarge) as reason:
                 skipped[name] = str(reason)
             advance(1)
@@ -211,14 +219,24 @@ def _estimators(methods: Any, shared: dict[str, Any]) -> dict[str, Estimator]:
             label = _label(method)
             seen[label] += 1
             labelled[label if seen[label] == 1 else f"{label}-{seen[label]}"] = method
-    estimators = {}
-    for label, method in ({BASELINE: InterceptOnly()} | labelled).items():
-        estimator = _fresh(method)
-        own = estimator.get_params()
-        if "criterion" not in shared and own.get("criterion") not in ("cv", "loo"):
-            own.pop("rule", None)  # its own criterion has no standard error
-        estimators[label] = estimator.set_params(**{k: v for k, v in shared.items() if k in own})
+    estimators = {label: _fresh(m) for label, m in ({BASELINE: InterceptOnly()} | labelled).items()}
+    taken = {name for estimator in estimators.values() for name in _share(estimator, shared)}
+    if unused := sorted(shared.keys() & set(_SHARED_OPTIONS) - taken):
+        raise ValueError(f"None of these methods has a use for {listed(unused)}.")
     return estimators
+
+
+def _share(estimator: Estimator, shared: dict[str, Any]) -> list[str]:
+    """Give the estimator those of the options that bear on it, and return their names."""
+    given = {name: value for name, value in shared.items() if name in estimator.get_params()}
+    if isinstance(estimator, TunedEstimator):
+        criterion = given.get("criterion", estimator.criterion)
+        if "criterion" not in shared and criterion not in HELD_OUT:
+            given.pop("rule", None)  # its own criterion has no standard error
+        if criterion not in estimator.criteria_with_noise:
+            given.pop("noise_variance", None)
+    estimator.set_params(**given)
+    return list(given)
 
 
 def _label(method: Any) -> str:
@@ -243,15 +261,16 @@ def _fresh(method: Any) -> Estimator:
 
 def _assess(
     plan: Plan,
-    dataset: Dataset,
+    designs: Designs,
     splits: list[Split],
     nested: list[tuple[Split, list[Split]]],
     table: Table,
 ) -> tuple[Choice, _Outcome]:
     """The fit on all rows, and the outcome in the outer folds."""
+    dataset = designs.dataset
 
     def error(choice: Choice, test: RowSubset) -> float:
-        return held_out_error(dataset, choice.design, choice.fit, test)[0]
+        return plan.metric.held_out(dataset, choice.design, choice.fit, test)[0]
 
     trials = [Trial(dataset.whole, splits), *(Trial(outer.train, inner) for outer, inner in nested)]
     every = [split for _, inner in nested for split in inner]
@@ -259,13 +278,13 @@ def _assess(
     if not plan.needs_folds():
         trials = [Trial(trial.rows, []) for trial in trials]
     share = plan if plan.needs_folds() else plan.among(n_fits / len(trials))
-    whole, *choices = choose(share, dataset, trials, table.groups)
+    whole, *choices = choose(share, designs, trials, table.groups)
     if plan.needs_folds():
         inner_errors = [choice.scores.folds[:, choice.row] for choice in choices if choice.scores]
     else:
 
         def refit(train: RowSubset, positions: list[int]) -> list[float]:
-            (choice,) = choose(plan.among(n_fits), dataset, [Trial(train, [])], table.groups)
+            (choice,) = choose(plan.among(n_fits), designs, [Trial(train, [])], table.groups)
             return [error(choice, every[position].test) for position in positions]
 
         found = iter(map_splits(dataset, every, refit))
@@ -277,16 +296,3 @@ def _assess(
         for choice in choices
     ]
     return whole, _Outcome(np.array(errors), inner_errors, np.array(df), fits)
-
-
-def on_kept_rows(cv: Any, table: Table) -> Any:
-    """Splits that the user wrote refer to their rows, of which some may have been left out."""
-    kept = table.kept_rows
-    if kept is None or isinstance(cv, str) or not isinstance(cv, Iterable):
-        return cv
-
-    def renumber(given: Any) -> Any:
-        rows = np.asarray(given)
-        return rows[kept] if rows.dtype == bool else kept.searchsorted(rows[np.isin(rows, kept)])
-
-    return [tuple(map(renumber, pair)) for pair in cv]

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from shrinkpath.analysis.residuals import Residuals, Rows
-from shrinkpath.encoding.messages import counted
+from shrinkpath.analysis.result import Result
 from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
-from shrinkpath.report.summary import Summarised, Summary, format_cell
 from shrinkpath.tuning.scores import mean_and_se
 
 BASELINE = "intercept-only"
@@ -55,7 +54,7 @@ class TestScores(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Summarised):
+class Comparison(Result):
     """How well each method predicts new rows.
 
     Attributes
@@ -157,42 +156,9 @@ class Comparison(Summarised):
 
     def verdict(self) -> list[str]:
         """The conclusion in plain words."""
-        name, baseline = self.best_method, self.models[BASELINE]
-        model, (error, se) = self.models[name], self.selection_error
-        if name == BASELINE:
-            simple = "the kept columns alone" if baseline.selected_ else "the mean"
-            advice = f"No method predicts clearly better than {simple}."
-        else:
-            n_tied = sum(self.tied.values())
-            why = f"the simplest of {n_tied} tied methods" if n_tied > 1 else "the clear winner"
-            advice = (
-                f"Use {name}, {why}: {len(model.selected_):,} of {model.n_features_in_:,} inputs, "
-                f"{model.df_:.3g} degrees of freedom."
-            )
-        return [
-            advice,
-            *self._put_in_proportion(),
-            f"Expect a mean squared error of {format_cell(error)} +/- {format_cell(se)} (root "
-            f"{format_cell(np.sqrt(error))}) on new rows. That includes choosing the method.",
-        ]
+        from shrinkpath.report.words.comparison import verdict
 
-    def summary(self) -> Summary:
-        """The table and the verdict."""
-        baseline = self.models[BASELINE]
-        title = (
-            f"Comparison for {', '.join(baseline.response_names_)}: {baseline.n_samples_:,} rows, "
-            f"{baseline.n_features_in_:,} inputs, {len(self.fold_weights)} nested folds"
-        )
-        footnotes = [
-            "error: mean squared error on held-out rows, tuning included. "
-            "tied: the difference from the lowest is within twice its standard error, "
-            "and twice that of the lowest error.",
-            *self._describe_test(),
-            *self._describe_budgets(),
-            *(f"Skipped {name}: {reason}" for name, reason in self.skipped.items()),
-            *self.verdict(),
-        ]
-        return Summary.of(title, self.notes, self.columns(), footnotes, baseline.encoding_.library)
+        return verdict(self)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw each method's difference from the lowest error, and return the matplotlib axes."""
@@ -205,34 +171,3 @@ class Comparison(Summarised):
         from shrinkpath.report.page import report_comparison
 
         report_comparison(self, path)
-
-    def _put_in_proportion(self) -> list[str]:
-        """On few rows much can tie, so say how much the simple choice may cost."""
-        means = mean_and_se(self.fold_errors, self.fold_weights)[0]
-        errors = dict(zip(self.models, means.tolist(), strict=True))
-        own, lowest = errors[self.best_method], min(errors, key=errors.__getitem__)
-        if self.best_method == BASELINE or not 0 < own < errors[BASELINE]:
-            return []
-        line = f"Its error is {1 - own / errors[BASELINE]:.1%} below that of the {BASELINE} model"
-        if own > 1.01 * errors[lowest] > 1e-12 * errors[BASELINE]:
-            line += f", and {own / errors[lowest] - 1:.0%} above that of {lowest}, the lowest"
-            line += ", though the folds cannot tell the two apart"
-        return [f"{line}."]
-
-    def _describe_budgets(self) -> list[str]:
-        """A method whose choice was the last fit that it reached may look worse than it is."""
-        return [
-            f"{name} reached its work budget at {path.parameter} = {path.values[-1]:,.0f}, and "
-            "might do better with more."
-            for name, model in self.models.items()
-            if (path := getattr(model, "path_", None)) is not None and path.cut_short
-            if getattr(model, f"{path.parameter}_") == path.values[-1]
-        ]
-
-    def _describe_test(self) -> list[str]:
-        if self.test is None:
-            return []
-        line = f"test_error: on {counted(self.test.n_rows, 'separate row')}, which decide nothing."
-        if self.test.n_left_out:
-            line += f" Left out {self.test.n_left_out:,} more, without a response or weight."
-        return [line]

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.replicates import Simulator
+from shrinkpath.design.routing import Designs
 from shrinkpath.encoding import numeric
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import Estimator, working_on
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.fitting.run import folds_for, working_on
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.progress import stage
 from shrinkpath.runtime.threads import parallel_map
@@ -112,16 +113,19 @@ def _simulate_shared(
     generator: np.random.Generator,
 ) -> Vector:
     """Since fitted = Z b, the sum of covariances is that of b with Z'y: no row is needed."""
-    table = estimator._read(X, mean, None, groups)
-    plan, terms = estimator._plan(table.encoding), []
-    with working_on(table, estimator.n_jobs) as sample, stage(_LABEL, n_sim) as advance:
+    spec = estimator.spec()
+    table = spec.read(X, mean, None, groups, folding=None)
+    plan, terms = spec.plan(table), []
+    with working_on(table, spec.n_jobs) as sample, stage(_LABEL, n_sim) as advance:
         table.refuse_non_finite()
-        dataset, splits = estimator._folds(sample, table, plan)
+        dataset, splits = folds_for(plan, spec.tuning, table, sample)
         loose = any(len(part.loose) for split in splits for part in split)
         simulator = Simulator(dataset, sigma, loose or plan.criterion == "loo")
 
-        def fit(replicate: Dataset) -> tuple[Vector, Vector, int]:
-            (choice,) = choose(plan, replicate, [Trial(replicate.whole, splits)], table.groups)
+        def fit(replicate: Designs) -> tuple[Vector, Vector, int]:
+            (choice,) = choose(
+                plan, replicate, [Trial(replicate.dataset.whole, splits)], table.groups
+            )
             design, chosen = choice.design, choice.fit
             coef = np.zeros(design.p)
             coef[chosen.columns] = chosen.coef[0, 0]

@@ -8,15 +8,16 @@ import numpy as np
 
 from shrinkpath.analysis.inference import Inference
 from shrinkpath.analysis.sandwich import Estimates, average, robust_fit
-from shrinkpath.analysis.selection import Selector, Units, generators, require_estimator
+from shrinkpath.analysis.selection import Selector, Units, generators, spec_of
 from shrinkpath.analysis.stability import MOST_RESAMPLES
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.encoding.messages import counted, listed
 from shrinkpath.encoding.numeric import require_one_response
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import Estimator, working_on
+from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.elastic_net import Lasso
+from shrinkpath.fitting.run import working_on
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.progress import tracked_map
@@ -76,6 +77,7 @@ def infer(
     >>> bool(4 < table["lower"][0] < table["upper"][0] < 8)
     True
     """
+    spec_of(estimator)
     table = prepare(X, y, sample_weight, groups, lenient=True, categorical=categorical)
     return infer_on_table(estimator, table, method, level, n_splits, random_state)
 
@@ -89,7 +91,7 @@ def infer_on_table(
     random_state: Any,
 ) -> Inference:
     """`infer`, for data that is already encoded."""
-    require_estimator(estimator)
+    selector = Selector.of(estimator, table)
     require_one_response(table.Y.shape[1])
     if parameters.number("level", level, high=1.0) in (0.0, 1.0):
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
@@ -100,13 +102,13 @@ def infer_on_table(
     if parameters.option("method", method, METHODS) == "double-selection" and not len(kept):
         raise ValueError("Double selection is for the columns of interest: name them in keep.")
 
-    with working_on(table, estimator.n_jobs) as sample:
+    with working_on(table, selector.spec.n_jobs) as sample:
         units = Units(sample, table.groups)
         if units.count < _FEWEST_UNITS:
             raise ValueError(
                 f"infer needs {_FEWEST_UNITS} or more independent {units.noun}s, not {units.count}."
             )
-        study = _Study(table, units, Selector.of(estimator, table), kept, float(level))
+        study = _Study(table, units, selector, kept, float(level))
         if method == "split":
             finding = study.split(generators(random_state, 1)[0])
         elif method == "multi-split":
@@ -119,7 +121,7 @@ def infer_on_table(
         "not be normal or of equal size, but then the figures are approximate in small samples."
     )
     title = (
-        f"Inference for {table.response_names[0]} ({method}): {estimator._title}, "
+        f"Inference for {table.response_names[0]} ({method}): {estimator.title}, "
         f"{counted(len(sample.rows), 'row')}"
     )
     return Inference(
@@ -179,7 +181,7 @@ class _Study:
     @lazy
     def references(self) -> Indices:
         """Each factor's commonest level, from which the others are measured."""
-        factors = self.table.encoding.factors if self.selector.plan.options.fit_intercept else {}
+        factors = self.table.encoding.factors if self.selector.spec.options.fit_intercept else {}
         starts = self.sample.structure.terms.searchsorted(list(factors))
         return starts + np.array([factor.shares.argmax() for factor in factors.values()], int)
 
@@ -238,9 +240,9 @@ class _Study:
         sample, term_of = self.sample, self.sample.structure.terms
         interest = np.setdiff1d(self.kept, self.references)
         # The estimator's own penalty, size or sign limit would be meant for y, not for a column.
-        options = self.selector.plan.options
-        lasso = Lasso(fit_intercept=options.fit_intercept)._plan(self.table.encoding)
-        of_columns = replace(self.selector, plan=lasso).without([*self.kept, *options.exclude])
+        options = self.selector.options
+        lasso = Lasso(fit_intercept=options.fit_intercept).spec()
+        of_columns = replace(self.selector, spec=lasso).without([*self.kept, *options.exclude])
         targets = [(self.selector, sample)] + [
             (of_columns, replace(sample, Y=dense(sample.X[:, [column]]))) for column in interest
         ]
@@ -294,7 +296,7 @@ class _Study:
             sample.Y[rows, 0],
             None if sample.weights is None else sample.weights[rows],
             self.units.labels[sample.rows.searchsorted(rows)],
-            self.selector.plan.options.fit_intercept,
+            self.selector.spec.options.fit_intercept,
         )
         absent = references[~sample.submatrix(rows, references).any(axis=0)]
         for figures in estimates:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from shrinkpath.analysis.result import Result
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.report.summary import Summarised, Summary
 
 
 @dataclass(frozen=True, repr=False)
-class Inference(Summarised):
+class Inference(Result):
     """Intervals and p-values that allow for selection.
 
     `to_frame()` has the columns `term`, `coef`, `se`, `lower`, `upper` and `p`; for "multi-split"
@@ -41,10 +41,6 @@ class Inference(Summarised):
     def columns(self) -> dict[str, list[Any]]:
         """The table of `to_frame`, as plain lists."""
         return self.table
-
-    def summary(self) -> Summary:
-        """The table, and the assumptions."""
-        return Summary.of(self.title, self.notes, self.table, self.assumptions, self.library)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the intervals, or the pooled p-values, and return the matplotlib axes."""

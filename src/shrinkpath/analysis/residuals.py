@@ -13,6 +13,7 @@ from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.streaming.blocks import collected
+from shrinkpath.tuning.metrics import SQUARED_ERROR
 from shrinkpath.tuning.scores import mean_and_se
 
 _BLOCK_CELLS = 2**17
@@ -110,7 +111,7 @@ class Residuals:
     @property
     def squares(self) -> Vector:
         """Each row's squared error, summed over the responses."""
-        return ((self.observed - self.predicted) ** 2).sum(axis=1)
+        return SQUARED_ERROR.losses(self.observed.T, self.predicted.T[None].copy())[0]
 
     @property
     def shares(self) -> Vector:

@@ -13,6 +13,7 @@ from scipy import special
 
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import whole_design
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
@@ -58,8 +59,7 @@ def robust_fit(
     if not X.shape[1]:
         return Estimates(coef, se, df)
     sample = Sample(X, y[:, None], weights, Structure(np.arange(X.shape[1])))
-    dataset = Dataset(sample)
-    design = dataset.design(dataset.whole, DesignOptions(fit_intercept))
+    design = whole_design(Dataset(sample), DesignOptions(fit_intercept))
     if not design.p:
         return Estimates(coef, se, df)
     sampling = CoefCovariance.of(design)

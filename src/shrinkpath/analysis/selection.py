@@ -6,45 +6,49 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkpath.analysis.compare import on_kept_rows
 from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import OutOfRange, Sample
-from shrinkpath.encoding.numeric import require_one_response
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.fitting.run import run
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.runtime.lazy import lazy
-from shrinkpath.tuning.choice import Plan, Trial, choose
-from shrinkpath.tuning.folds import make_folds, seeded
+from shrinkpath.tuning.folds import seeded
 
 
-def require_estimator(estimator: Any) -> None:
+def spec_of(estimator: Any) -> FitSpec:
     if not isinstance(estimator, Estimator):
         raise ValueError(
             f"estimator must be a shrinkpath estimator such as Lasso(), not {estimator!r}."
         )
+    return estimator.spec()
 
 
 @dataclass(frozen=True)
 class Selector:
     """An estimator's whole procedure, tuning included, ready to run on any sample of a table."""
 
-    plan: Plan
-    cv: Any
-    groups: NDArray[Any] | None
+    spec: FitSpec
+    table: Table
 
     @classmethod
-    def of(cls, estimator: Estimator, table: Table) -> Self:
-        if not estimator._several_responses:
-            require_one_response(table.Y.shape[1])
-        cv: Any = getattr(estimator, "cv", 10)
-        cv = on_kept_rows(list(cv) if hasattr(cv, "__next__") else cv, table)
-        return cls(estimator._plan(table.encoding), cv, table.groups)
+    def of(cls, estimator: Any, table: Table) -> Self:
+        spec = spec_of(estimator)
+        if hasattr(cv := spec.tuning.cv, "__next__"):  # a generator would serve only one run
+            spec = replace(spec, tuning=spec.tuning._replace(cv=list(cv)))
+        spec.plan(table)  # refuses what does not suit the table, before any resample does
+        return cls(spec, table)
+
+    @property
+    def options(self) -> DesignOptions:
+        return self.spec.plan(self.table).options
 
     def without(self, columns: list[int]) -> Self:
         """The same procedure, with these columns not on offer."""
-        options = replace(self.plan.options, exclude=tuple(sorted(map(int, columns))))
-        return replace(self, plan=replace(self.plan, options=options))
+        options = replace(self.spec.options, exclude=tuple(sorted(map(int, columns))))
+        return replace(self, spec=replace(self.spec, options=options))
 
     def work(self, sample: Sample) -> float:
         """Roughly the multiplications in one run."""
@@ -52,11 +56,8 @@ class Selector:
 
     def strengths(self, sample: Sample, seed: Any) -> Vector:
         """The size of each term's standardised coefficients: 0 unless it is selected."""
-        if self.plan.needs_folds():
-            dataset, splits = make_folds(sample, self.cv, self.groups, seed)
-        else:
-            dataset, splits = Dataset(sample), []
-        (choice,) = choose(self.plan, dataset, [Trial(dataset.whole, splits)], self.groups)
+        spec = replace(self.spec, tuning=self.spec.tuning._replace(random_state=seed))
+        choice = run(spec, self.table, sample).choice
         standardizer, fit, terms = choice.design.standardizer, choice.fit, sample.structure.terms
         columns, coef, _ = standardizer.restore(fit.columns, fit.coef)
         effects = np.abs(coef[0]).sum(axis=0) * standardizer.deviations[columns]

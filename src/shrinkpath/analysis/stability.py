@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shrinkpath.analysis.selection import Selector, Units, generators, require_estimator
+from shrinkpath.analysis.result import Result
+from shrinkpath.analysis.selection import Selector, Units, generators, spec_of
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import Estimator, working_on
+from shrinkpath.estimators.base import Estimator
+from shrinkpath.fitting.run import working_on
 from shrinkpath.linalg.arrays import Mask, Vector
-from shrinkpath.report.summary import Summarised, Summary
 from shrinkpath.runtime.progress import tracked_map
 from shrinkpath.streaming.prepare import prepare
 
@@ -21,7 +22,7 @@ MOST_RESAMPLES = 100_000
 
 
 @dataclass(frozen=True, repr=False)
-class Stability(Summarised):
+class Stability(Result):
     """The terms that an estimator selected in each subsample.
 
     Attributes
@@ -64,25 +65,6 @@ class Stability(Summarised):
             "selected": self.selected[order].tolist(),
         }
 
-    def summary(self) -> Summary:
-        """How many models were seen, and each term's frequency."""
-        sizes, count = self.selections.sum(axis=1), len(self.selections)
-        repeats = int((self.selections == self.selected).all(axis=1).sum())
-        lines = [
-            *self.notes,
-            f"{counted(count, 'subsample')} gave {counted(self.n_models, 'different model')}, of "
-            f"{sizes.min():,} to {sizes.max():,} terms (median {np.median(sizes):g}).",
-            f"The fit on all rows has {counted(int(self.selected.sum()), 'term')}. That same model "
-            f"came up in {repeats:,} of the {count:,}.",
-        ]
-        footnotes = [
-            "frequency: the share of subsamples that selected the term, each with its own tuning. "
-            "selected: in the fit on all rows.",
-            "A frequency is no p-value. Correlated terms stand in for each other, so each of "
-            "them can be rare although the group matters.",
-        ]
-        return Summary.of(self.title, lines, self.columns(), footnotes, self.library)
-
     def plot(self, ax: Any = None) -> Any:
         """Draw the frequencies of the commonest terms, and return the matplotlib axes."""
         from shrinkpath.report.results import plot_stability
@@ -104,8 +86,8 @@ def stability(
 ) -> Stability:
     """Tune and fit `estimator` on random subsamples, and count how often each term is selected.
 
-    The data is read as by `compare`: gaps are filled inside each subsample, and rows without a
-    response and columns of no use are left out, as the result's `notes` record.
+    The data is read as by `compare`: missing values are filled inside each subsample, and rows
+    without a response and columns of no use are left out, as the result's `notes` record.
 
     Parameters
     ----------
@@ -129,6 +111,7 @@ def stability(
     >>> float(result.frequency[result.terms.index("bmi")]), result.n_models > 20
     (1.0, True)
     """
+    spec_of(estimator)
     table = prepare(
         X, y, sample_weight, groups, lenient=True, categorical=categorical, several_responses=True
     )
@@ -139,11 +122,10 @@ def stability_of_table(
     estimator: Estimator, table: Table, n_resamples: int, subsample: float, random_state: Any
 ) -> Stability:
     """`stability`, for data that is already encoded."""
-    require_estimator(estimator)
     n_resamples = parameters.count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     subsample = parameters.number("subsample", subsample, high=1.0)
     selector = Selector.of(estimator, table)
-    with working_on(table, estimator.n_jobs) as sample:
+    with working_on(table, selector.spec.n_jobs) as sample:
         units = Units(sample, table.groups)
         size = int(subsample * units.count)
         if not 2 <= size < units.count:
@@ -151,7 +133,7 @@ def stability_of_table(
                 f"subsample={subsample:g} draws {size:,} of {counted(units.count, units.noun)}, "
                 "but a subsample needs two or more, and fewer than all."
             )
-        selected = selector.strengths(sample, getattr(estimator, "random_state", 0)) > 0
+        selected = selector.strengths(sample, selector.spec.tuning.random_state) > 0
         selections = tracked_map(
             "Subsamples",
             lambda rng: selector.strengths_on(sample, units.draw(size, rng)[0], rng) > 0,
@@ -159,7 +141,7 @@ def stability_of_table(
             n_resamples * selector.work(sample),
         )
     title = (
-        f"Selection stability for {', '.join(table.response_names)}: {estimator._title} on "
+        f"Selection stability for {', '.join(table.response_names)}: {estimator.title} on "
         f"{size:,} of {counted(units.count, units.noun)}"
     )
     encoding = table.encoding

@@ -14,7 +14,6 @@ from shrinkpath.cli.console import busy, show, tell
 from shrinkpath.cli.data import Streaming, connected, read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
 from shrinkpath.cli.reports import check_outputs, write_report
-from shrinkpath.encoding.numeric import require_one_response
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import PLS
@@ -98,10 +97,10 @@ def fit(
     model = _estimator(method, tuning.given() | parameters.given())
     with connected(scheduler):
         on_cluster, wants_rows = scheduler is not None, bool(output.report)
-        streaming = Streaming(model._folding(), model.n_jobs, on_cluster, wants_rows)
+        streaming = Streaming(model.spec().folding, model.n_jobs, on_cluster, wants_rows)
         table = _table_for(model, source, columns, streaming)
         with busy("Fitting"):
-            model._fit_table(table)
+            model.fit_table(table)
     _save(method, model, output, columns.log_target)
     if output.as_json:
         show_json(_describe(method, model) | {"notes": model.notes_})
@@ -121,8 +120,6 @@ def _table_for(model: Estimator, source: File, columns: Columns, streaming: Stre
     table, keep = read_table(source, columns, streaming)
     if keep:
         model.set_params(keep=keep)
-    if not model._several_responses:
-        require_one_response(table.Y.shape[1])
     return table
 
 
@@ -143,7 +140,8 @@ def _estimator(method: str, given: dict[str, Any]) -> Estimator:
         takers = [other for other, make in METHODS.items() if name in make().get_params()]
         hint = f" It is one of {', '.join(takers)}." if takers else ""
         raise ValueError(f"--{name.replace('_', '-')} is no parameter of {method}.{hint}")
-    return model.set_params(**given | {"missing": "impute"})
+    model.set_params(**given | {"missing": "impute"}).spec()  # checked before the file is read
+    return model
 
 
 def _save(method: str, model: Estimator, output: Output, log_target: bool) -> None:

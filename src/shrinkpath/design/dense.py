@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
-from shrinkpath.design.sample import Sample
+from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import Standardizer, fit_standardizer
 from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
@@ -43,6 +43,25 @@ class DenseDesign(Design):
     def _narrow(self, columns: Indices, loadings: Matrix) -> None:
         self.Z = self.take(columns) - self.kept_directions.T @ loadings
         self.__dict__.pop("gram", None)
+
+
+def from_rows(sample: Sample, rows: Indices, options: DesignOptions) -> DenseDesign:
+    """A copy of the rows themselves, for data that compressing would not make smaller."""
+    weights, p = sample.weights_of(rows), sample.X.shape[1]
+    weight, matrix = float(weights.sum()), np.empty((len(rows), p + sample.Y.shape[1]))
+    block = sample.block(rows)
+    matrix[:, :p], matrix[:, p:] = dense(block) if sample.is_sparse else block, sample.Y[rows]
+    origin = matrix[0].copy()
+    matrix -= origin
+    offset = weights @ matrix / weight
+    matrix -= offset
+    if sample.weights is not None:
+        matrix *= np.sqrt(weights)[:, None]
+    stats = SufficientStats(len(rows), weight, origin, offset, matrix, factored=True)
+    design = from_factor(stats, sample, options)
+    # Without an intercept, the means go back in as one more row.
+    design.sample_rows = rows if options.fit_intercept else None
+    return design
 
 
 def from_factor(stats: SufficientStats, sample: Sample, options: DesignOptions) -> DenseDesign:

@@ -1,11 +1,14 @@
 """How a method wants its problem posed."""
 
 from dataclasses import dataclass, field
+from typing import Literal
+
+Needs = Literal["columns", "products", "dense"]
 
 
 @dataclass(frozen=True)
 class DesignOptions:
-    """How to pose the problem. Positions are those of the user's encoded columns."""
+    """Positions are those of the user's encoded columns. Equal options can share a design."""
 
     fit_intercept: bool = True
     standardize: bool = True
@@ -13,12 +16,14 @@ class DesignOptions:
     """Always in the model, unpenalised. The design has them projected out."""
     exclude: tuple[int, ...] = ()
     every_level: bool = True
-    """Whether a factor keeps all its columns, or its commonest level is the reference."""
-    needs: str = field(default="dense", compare=False)
-    """What the method needs of large sparse data.
-
-    Its "columns", a few at a time; the "products" of its shorter side; or a "dense" copy if wide.
-    With "few columns" even tall dense data is left as rows, at the risk of `TooManyColumns`.
-    """
+    """Whether a categorical input keeps all its columns, or one level is the reference."""
+    penalty_factors: tuple[float, ...] = ()
+    """If given, what each column's penalty is multiplied by."""
     stretch: tuple[float, ...] = ()
-    """If given, each column's scale is multiplied by its entry."""
+    """If given, what each column's scale is multiplied by."""
+    needs: Needs = field(default="dense", compare=False)
+    """What the method reads of large data: a few "columns" at a time, the cross-"products" of its
+    shorter side, or a "dense" copy if it is wide.
+    """
+    single_fit: bool = field(default=False, compare=False)
+    """Whether one fit is all that is wanted, so that no work on the design is shared."""

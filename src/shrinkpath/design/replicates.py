@@ -6,17 +6,18 @@ A batch of them is one dataset with many responses. Each replicate sees one of t
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.dataset import Dataset, FoldStats, RowSubset
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import Designs
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum
-from shrinkpath.design.standardizer import Models
 from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.linalg.conditioning import safe_cholesky
 from shrinkpath.runtime.lazy import lazy
 
@@ -30,7 +31,7 @@ class Simulator:
     """Adds independent normal noise to the one response of an unweighted dataset."""
 
     def __init__(self, dataset: Dataset, sigma: float, needs_rows: bool) -> None:
-        """Unless a fit `needs_rows`, tall data is read once, here, and only summaries are drawn."""
+        """Unless a fit `needs_rows`, tall data is read once and only statistics are drawn."""
         self.dataset, self.sigma = dataset, sigma
         n, p = dataset.sample.X.shape
         summarised = not needs_rows and min(map(len, dataset.folds)) > p + 2
@@ -38,21 +39,20 @@ class Simulator:
         room = _BATCH_CELLS // (p if summarised else max(n, p))
         self.batch_size = max(min(room, _TALL_BATCH if n > p else _WIDE_BATCH), _SMALLEST_BATCH)
 
-    def draw(self, count: int, generator: np.random.Generator) -> list[Dataset]:
-        sample = self.dataset.sample
+    def draw(self, count: int, generator: np.random.Generator) -> list[Designs]:
+        sample, folds = self.dataset.sample, self.dataset.folds
         shape = len(sample.Y), count
         if self.factors is None:
             Y = sample.Y + self.sigma * generator.standard_normal(shape[::-1]).T
-            batch = _Batch(replace(sample, Y=np.ascontiguousarray(Y)), self.dataset.folds)
+            batch = Dataset(replace(sample, Y=np.ascontiguousarray(Y)), folds)
         else:
-            batch = _Batch(replace(sample, Y=np.broadcast_to(np.nan, shape)), self.dataset.folds)
+            batch = Dataset(replace(sample, Y=np.broadcast_to(np.nan, shape)), folds)
             factored = [self._add_noise(fold, count, generator) for fold in self.factors]
-            batch._fold_stats[True] = factored
-            batch._fold_stats[False] = [
-                replace(fold, matrix=fold.matrix.T @ fold.matrix, factored=False)
-                for fold in factored
-            ]
-        return [_Replicate(batch, response) for response in range(count)]
+            products = [replace(f, matrix=f.matrix.T @ f.matrix, factored=False) for f in factored]
+            batch.stats.known = {True: factored, False: products}
+        # Each replicate asks for the same designs, so all are kept.
+        shared = Designs(batch, room=math.inf)
+        return [_Replicate(shared, response) for response in range(count)]
 
     def _add_noise(
         self, fold: SufficientStats, count: int, generator: np.random.Generator
@@ -87,42 +87,32 @@ def _factor_cells(dataset: Dataset) -> list[SufficientStats]:
     return folds
 
 
-class _Batch(Dataset):
-    """Keeps every design, since each replicate asks for the same ones."""
+class _Replicate(Designs):
+    def __init__(self, shared: Designs, response: int) -> None:
+        batch = shared.dataset
+        sample = replace(batch.sample, Y=batch.sample.Y[:, response, None])
+        super().__init__(Dataset(sample, batch.folds))
+        self.dataset.stats = _ReplicateStats(batch.stats, sample.X.shape[1], response)
+        self.shared, self.response = shared, response
 
-    @lazy
-    def _shared(self) -> dict[tuple[object, DesignOptions], Design]:
-        return {}
-
-    def design(self, part: RowSubset, options: DesignOptions) -> Design:
-        if (part.key, options) not in self._shared:
-            self._shared[part.key, options] = super().design(part, options)
-        return self._shared[part.key, options]
+    def of(self, subset: RowSubset, options: DesignOptions) -> Design:
+        return _OneResponse(self.shared.of(subset, options), self.response, self.dataset.sample)
 
 
-class _Replicate(Dataset):
-    def __init__(self, batch: _Batch, response: int) -> None:
-        self.batch, self.response = batch, response
-        super().__init__(replace(batch.sample, Y=batch.sample.Y[:, response, None]), batch.folds)
+class _ReplicateStats(FoldStats):
+    """The batch's statistics, without its other responses."""
 
-    def design(self, part: RowSubset, options: DesignOptions) -> Design:
-        return _OneResponse(self.batch.design(part, options), self.response, self.sample)
+    def __init__(self, batch: FoldStats, p: int, response: int) -> None:
+        def narrow(fold: SufficientStats) -> SufficientStats:
+            own = partial(_with_response, p=p, response=response)
+            matrix = own(fold.matrix) if fold.factored else own(own(fold.matrix).T).T
+            return replace(fold, origin=own(fold.origin), offset=own(fold.offset), matrix=matrix)
 
-    def squared_errors(self, design: Design, models: Models, part: RowSubset) -> Vector:
-        factored = not design.well_conditioned
-        if factored in self.batch._fold_stats and factored not in self._fold_stats:
-            self._fold_stats[factored] = list(map(self._narrow, self.batch._fold_stats[factored]))
-        return super().squared_errors(design, models, part)
+        super().__init__(lambda factored: list(map(narrow, batch.get(factored))))
+        self._batch = batch
 
-    def _narrow(self, fold: SufficientStats) -> SufficientStats:
-        p = self.sample.X.shape[1]
-        matrix = _with_response(fold.matrix, p, self.response)
-        return replace(
-            fold,
-            origin=_with_response(fold.origin, p, self.response),
-            offset=_with_response(fold.offset, p, self.response),
-            matrix=matrix if fold.factored else _with_response(matrix.T, p, self.response).T,
-        )
+    def at_hand(self, factored: bool) -> list[SufficientStats] | None:
+        return self.get(factored) if self._batch.at_hand(factored) else None
 
 
 class _OneResponse(Design):

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.design.options import DesignOptions
-from shrinkpath.design.sample import OutOfRange
+from shrinkpath.design.sample import OutOfRange, Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import EPSILON, Indices, Matrix, Stack, Vector
+from shrinkpath.runtime.records import record
 
 # A column adds nothing to a model that explains all but this share of its norm. Rounding leaves
 # 1e-13 or less, and the last power of a tenth-degree polynomial still has 1e-7.
@@ -20,6 +21,7 @@ _SMALLEST_VARIANCE = 1e-290
 _NONE = np.empty(0, dtype=np.int64)
 
 
+@record("models")
 class Models(NamedTuple):
     """m linear models in the user's units."""
 
@@ -29,6 +31,17 @@ class Models(NamedTuple):
     """(m, responses, k)"""
     intercept: Matrix
     """(m, responses)"""
+
+    def predict(self, sample: Sample, rows: Indices) -> Stack:
+        """(m, responses, rows)"""
+        if sample.is_sparse:
+            block = sample.block(rows)[:, self.columns]
+        else:
+            block = sample.submatrix(rows, self.columns)
+        flat = self.coef.reshape(self.intercept.size, len(self.columns)) @ block.T
+        predictions = flat.reshape(*self.intercept.shape, len(rows))
+        predictions += self.intercept[:, :, None]
+        return predictions
 
 
 @dataclass

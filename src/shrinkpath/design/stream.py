@@ -6,9 +6,7 @@ from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
-from shrinkpath.design.base import Design
-from shrinkpath.design.dataset import Dataset, RowSubset
-from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.dataset import Dataset, FoldStats, RowSubset
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.design.sufficient_stats import SufficientStats
@@ -43,7 +41,7 @@ class Passes(Protocol):
     """The ways to go over the rows. Each call reads them all."""
 
     def compute_stats(self, factored: bool) -> list[SufficientStats]:
-        """A summary of each fold."""
+        """The statistics of each fold."""
 
     def reduce(
         self, function: Callable[[Sample], Result], combine: Callable[[Result, Result], Result]
@@ -81,30 +79,22 @@ class StreamedSample(Sample):
 
 
 class StreamedDataset(Dataset):
-    """Each cell is a fold. The rows are read again only if a design needs the QR route."""
+    """The rows are read again only if a design needs the QR route."""
 
     sample: StreamedSample
+    holds_rows = False
 
-    def __init__(self, sample: StreamedSample, remember: bool = False) -> None:
-        # Only the lengths of the cells are ever used.
-        folds = [np.broadcast_to(np.int64(-1), fold.count) for fold in sample.folds]
-        super().__init__(sample, folds, remember)
-        self._fold_stats[False] = sample.folds
+    def __init__(self, sample: StreamedSample) -> None:
+        # Only the lengths of the folds are ever used.
+        super().__init__(sample, [np.broadcast_to(np.int64(-1), f.count) for f in sample.folds])
+        self.stats = FoldStats(sample.passes.compute_stats)
+        self.stats.known[False] = sample.folds
 
-    def rows(self, part: RowSubset) -> Indices:
+    def rows(self, subset: RowSubset) -> Indices:
         _refuse()
 
-    def weight(self, part: RowSubset) -> float:
-        return sum(self.sample.folds[fold].weight for fold in part.folds)
-
-    def _scores_by_summary(self, part: RowSubset) -> bool:
-        return True
-
-    def _build(self, part: RowSubset, options: DesignOptions) -> Design:
-        return self._from_summaries(part, options)
-
-    def _summarise_cells(self, factored: bool) -> list[SufficientStats]:
-        return self.sample.passes.compute_stats(factored)
+    def weight(self, subset: RowSubset) -> float:
+        return sum(self.sample.folds[fold].weight for fold in subset.folds)
 
 
 def unsplit(sample: Sample) -> Dataset:

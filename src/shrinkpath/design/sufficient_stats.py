@@ -49,13 +49,6 @@ class SufficientStats:
             return np.einsum("ij,ij->j", self.matrix, self.matrix) / self.weight
         return self.matrix.diagonal() / self.weight
 
-    def spread(self, directions: Matrix) -> Vector:
-        """The centred sum of squares of each combination of columns (a row of `directions`)."""
-        if self.factored:
-            scores = directions @ self.matrix.T
-            return np.einsum("ij,ij->i", scores, scores)
-        return np.maximum(np.einsum("ij,ij->i", directions @ self.matrix, directions), 0.0)
-
 
 def merge(fold_stats: Sequence[SufficientStats]) -> SufficientStats:
     """The summary of all their rows. It only adds, so a held-out outlier cancels nothing."""

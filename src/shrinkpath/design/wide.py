@@ -26,10 +26,6 @@ _MOST_STRIPES = 16
 _ALL = slice(None)
 
 
-class TooManyColumns(Exception):
-    """A fit of tall data has outgrown `Design.most_held`, and should use the Gram matrix."""
-
-
 def affordable_columns(n: int, p: int) -> int:
     """How many columns of tall data cost less to hold and multiply than the whole Gram matrix."""
     return min(p // 3, 2 * p * p // n)

@@ -1,9 +1,8 @@
 """What all estimators share: reading the data, tuning, and storing the chosen fit."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,49 +10,24 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.dataset import Dataset
-from shrinkpath.design.options import DesignOptions
-from shrinkpath.design.sample import OutOfRange, Sample
+from shrinkpath.design.options import DesignOptions, Needs
+from shrinkpath.design.routing import whole_design
 from shrinkpath.design.stream import unsplit
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import listed
-from shrinkpath.encoding.result_frames import unique_name
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.path import Path
-from shrinkpath.linalg.arrays import Vector
+from shrinkpath.estimators.selectors import SeenBySelectors, size_by_input
+from shrinkpath.fitting.run import FitResult, run, working_on
+from shrinkpath.fitting.spec import FitSpec, Tuning
 from shrinkpath.methods.path import Method
-from shrinkpath.report.summary import Summary, format_cell
-from shrinkpath.runtime.threads import cores
 from shrinkpath.streaming.blocks import collected, map_rows
-from shrinkpath.streaming.prepare import prepare
-from shrinkpath.tuning.choice import CRITERIA, RULES, Choice, Plan, Trial, choose
+from shrinkpath.tuning.choice import CRITERIA, HELD_OUT, RULES
 from shrinkpath.tuning.fold_assignment import Folding
-from shrinkpath.tuning.folds import Split, make_folds
 
-SCORE_NAMES = {
-    "cv": "cross-validated error",
-    "loo": "leave-one-out error",
-    "gcv": "GCV",
-    "aic": "AIC",
-    "bic": "BIC",
-    "cp": "Cp",
-}
-
-
-@contextmanager
-def working_on(table: Table, n_jobs: int | None) -> Iterator[Sample]:
-    """Share out the cores, and name the column if the pass over the data meets a bad value."""
-    try:
-        with cores(parameters.jobs(n_jobs)):
-            yield table.sample()
-    except OutOfRange as error:
-        column = error.column
-    else:
-        return
-    table.refuse_non_finite()
-    name = [*table.encoding.names, *table.response_names][column]
-    raise ValueError(f"The values of {name!r} are too large or too small to square. Rescale them.")
+if TYPE_CHECKING:
+    from shrinkpath.report.summary import Summary
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -70,7 +44,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     keep : list of names or positions, optional
         Columns that are always in the model, unpenalised.
     missing : {"error", "impute"}, default "error"
-        Whether a gap in a numeric column is refused, or filled with the training mean and marked
+        Whether a missing number is refused, or filled with the training mean and marked
         in an indicator column.
     n_jobs : int, optional
         The number of threads; all cores by default. Results do not depend on it.
@@ -98,15 +72,24 @@ class Estimator(RegressorMixin, BaseEstimator):
     missing: str = "error"
     n_jobs: int | None = None
 
-    _title: ClassVar[str]
-    _parameter: ClassVar[str] = "alpha"
+    title: ClassVar[str]
+    """The method's name, as summaries and plots give it."""
+    saved_attributes: ClassVar[tuple[str, ...]] = (
+        *("df_", "rss_", "deviations_", "response_deviations_"),
+        *("n_samples_", "n_features_in_", "total_weight_"),
+    )
+    """What a saved model holds besides its coefficients. Each subclass lists its own."""
+    parameter: ClassVar[str] = "alpha"
+    """What varies along its path."""
     _several_responses: ClassVar[bool] = False
-    _needs: ClassVar[str] = "dense"
-    """See `DesignOptions.needs`."""
+    _needs: ClassVar[Needs] = "dense"
     _every_level: ClassVar[bool] = True
-    """Whether a factor gets a column for each level, or has a reference level."""
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    coef_ = SeenBySelectors(size_by_input)
+    # With metadata routing on, `groups` go to the splitter alone unless they are asked for.
+    __metadata_request__fit: ClassVar = {"groups": False}
+
+    def spec(self) -> FitSpec:
         """Check the parameters, and say what to fit."""
         raise NotImplementedError
 
@@ -121,20 +104,32 @@ class Estimator(RegressorMixin, BaseEstimator):
             A weight counts as repeated rows in coefficients and K-fold errors, and as a precision
             wherever a sample size is needed.
         groups : array-like of shape (n,) or a column name, optional
-            Rows with one label stay in one fold.
+            Rows with one label are not independent, so they stay in one fold.
         """
-        return self._fit_table(self._read(X, y, sample_weight, groups, self._folding()))
+        spec = self.spec()
+        return self.fit_table(spec.read(X, y, sample_weight, groups, spec.folding), spec)
+
+    def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
+        """`fit`, for data that is already encoded."""
+        spec = spec or self.spec()
+        if table.groups is not None and spec.is_tuned and spec.tuning.criterion not in HELD_OUT:
+            raise ValueError(
+                f"The criterion {spec.tuning.criterion!r} takes the rows to be independent, so it "
+                'cannot honour groups. Use the criterion "cv", or leave groups out.'
+            )
+        with working_on(table, spec.n_jobs) as sample:
+            self.adopt(run(spec, table, sample))
+        return self
 
     def path(self, X: Any, y: Any, sample_weight: Any = None) -> Path:
         """The whole sequence of fits, untuned. The estimator itself is left as it is."""
-        table = self._read(X, y, sample_weight, None, Folding())
-        plan = self._plan(table.encoding)
-        if len(plan.methods) > 1:
+        spec = self.spec()
+        if len(spec.methods) > 1:
             raise ValueError("A path has one setting of each other parameter, not a list of them.")
-        with working_on(table, self.n_jobs) as sample:
-            dataset = unsplit(sample)
-            design = dataset.design(dataset.whole, plan.options)
-            return Path.of(plan.methods[0].path(design, plan.grid), design, table, self._parameter)
+        table = spec.read(X, y, sample_weight, None, Folding())
+        with working_on(table, spec.n_jobs) as sample:
+            design = whole_design(unsplit(sample), spec.plan(table).options)
+            return Path.of(spec.methods[0].path(design, spec.grid), design, table, self.parameter)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predict new rows. A frame's columns are matched by name."""
@@ -142,14 +137,11 @@ class Estimator(RegressorMixin, BaseEstimator):
         encoding, coef, intercept = self.encoding_, self.coef_.T, self.intercept_
         return map_rows(lambda rows: encoding.combine(rows, coef) + intercept, X, coef.shape[1:])
 
-    def summary(self) -> Summary:
+    def summary(self) -> "Summary":
         """The fit in words, and its coefficients by name."""
-        check_is_fitted(self)
-        responses = ", ".join(self.response_names_)
-        title = f"{self._title} of {responses}: {self.n_samples_:,} rows, "
-        title += f"{len(self.selected_):,} of {self.n_features_in_:,} inputs used"
-        lines = [*self.notes_, *self._describe()]
-        return Summary.of(title, lines, self._tabulate(), self._footnotes(), self.encoding_.library)
+        from shrinkpath.report.words import summarise
+
+        return summarise(self)
 
     def plot(
         self,
@@ -220,58 +212,31 @@ class Estimator(RegressorMixin, BaseEstimator):
     def _encode(self, X: Any) -> Any:
         return self.encoding_.transform(*collected(X))
 
-    def _read(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, folding: Folding | None = None
-    ) -> Table:
-        return prepare(
-            *(X, y, sample_weight, groups),
-            missing=self.missing,
-            several_responses=self._several_responses,
-            folding=folding,
-            n_jobs=parameters.jobs(self.n_jobs),
-        )
-
-    def _folding(self) -> Folding | None:
-        """The folds to summarise a stream in, or None if the fit needs its rows."""
-        return Folding()
-
-    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
-        plan = plan or self._plan(table.encoding)
-        with working_on(table, self.n_jobs) as sample:
-            dataset, splits = self._folds(sample, table, plan)
-            (choice,) = choose(plan, dataset, [Trial(dataset.whole, splits)], table.groups)
-            self._adopt(choice, table, plan)
-        return self
-
-    def _folds(self, sample: Sample, table: Table, plan: Plan) -> tuple[Dataset, list[Split]]:
-        return unsplit(sample), []
-
-    def _setup(
-        self, encoding: Encoding, factors: Vector | None = None, **others: Any
-    ) -> DesignOptions:
-        """A penalty factor of 0 keeps a column, and one of infinity excludes it."""
-        keep = set() if self.keep is None else set(encoding.columns_of(self.keep).tolist())
-        exclude = set()
-        if factors is not None:
-            exclude = set(np.flatnonzero(np.isinf(factors)).tolist()) - keep
-            keep.update(np.flatnonzero(factors == 0).tolist())
-        return DesignOptions(
+    def _spec(self, methods: Sequence[Method], **fields: Any) -> FitSpec:
+        """A spec of these methods, with the parameters that all estimators share."""
+        options = DesignOptions(
             parameters.flag("fit_intercept", self.fit_intercept),
             parameters.flag("standardize", self.standardize),
-            tuple(sorted(keep)),
-            tuple(sorted(exclude)),
-            self._every_level,
-            self._needs,
-            **others,
+            every_level=self._every_level,
+            needs=self._needs,
+        )
+        return FitSpec(
+            methods,
+            options,
+            keep=self.keep,
+            missing=parameters.option("missing", self.missing, ("error", "impute")),
+            several_responses=self._several_responses,
+            n_jobs=parameters.jobs(self.n_jobs),
+            **fields,
         )
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        """Store the chosen fit. Subclasses add what is particular to their method."""
+    def adopt(self, result: FitResult) -> None:
+        """Take on the result of running `spec()`. Subclasses add what is particular to them."""
         state = self.__dict__
         for stale in [name for name in state if name[-1] == "_" and name[0] != "_"]:
             del state[stale]
-        design = choice.design
-        fit = Path.of(choice.fit, design, table, self._parameter)
+        table, design = result.table, result.choice.design
+        fit = Path.of(result.choice.fit, design, table, self.parameter)
         self.coef_ = fit.coef[0]
         self.intercept_ = fit.intercept[0] if fit.responses else float(fit.intercept[0])
         self.df_, self.rss_ = float(fit.df[0]), float(fit.rss[0])
@@ -281,31 +246,6 @@ class Estimator(RegressorMixin, BaseEstimator):
         self.response_deviations_ = design.standardizer.response_norms
         self.encoding_, self.response_names_ = table.encoding, table.response_names
         self.notes_ = table.notes + _note_constants(table.encoding, design)
-
-    def _describe(self) -> list[str]:
-        """The lines above the table."""
-        total = self.total_weight_ * float((self.response_deviations_**2).sum())
-        explained = f", R-squared {1 - self.rss_ / total:.4f} on the training rows" if total else ""
-        return [f"Degrees of freedom {self.df_:.4g}{explained}."]
-
-    def _tabulate(self) -> dict[str, Any]:
-        """The non-zero coefficients, largest effect first."""
-        coef = np.atleast_2d(self.coef_)
-        effects = coef * self.deviations_
-        used = np.flatnonzero(coef.any(axis=0))
-        used = used[np.argsort(-np.abs(effects[:, used]).max(axis=0), kind="stable")]
-        values = np.column_stack((self.intercept_, coef[:, used]))
-        table: dict[str, Any] = {"term": ["(intercept)", *(self.coef_names_[j] for j in used)]}
-        if self.coef_.ndim == 1:
-            return table | {"coef": values[0], "per sd": np.append(np.nan, effects[0, used])}
-        names = [unique_name(name, ["term"]) for name in self.response_names_]
-        return table | dict(zip(names, values, strict=True))
-
-    def _footnotes(self) -> list[str]:
-        note = (
-            "per sd: the change in the prediction when the column rises by one standard deviation."
-        )
-        return [note] if self.coef_.ndim == 1 else []
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -347,60 +287,43 @@ class TunedEstimator(Estimator):
     noise_variance: float | None = None
     random_state: Any = 0
 
-    def _tuned_plan(
+    saved_attributes: ClassVar[tuple[str, ...]] = ("alpha_", "path_", "cv_")
+    criteria_with_noise: ClassVar[tuple[str, ...]] = ("aic", "bic", "cp")
+    """The criteria under which `noise_variance` has an effect."""
+
+    def _tuned_spec(
         self,
         methods: Sequence[Method],
-        options: DesignOptions,
         fixed: float | Callable[[Design], float] | None,
-        grid: Vector | None = None,
-    ) -> Plan:
+        **fields: Any,
+    ) -> FitSpec:
+        at = fixed if fixed is None or callable(fixed) else lambda design: fixed
+        return self._spec(methods, fixed=at, tuning=self._tuning(), **fields)
+
+    def _tuning(self) -> Tuning:
         criterion = parameters.option("criterion", self.criterion, CRITERIA)
         rule = parameters.option("rule", self.rule, RULES)
-        if rule == "1se" and criterion not in ("cv", "loo"):
+        if rule == "1se" and criterion not in HELD_OUT:
             raise ValueError(f'rule="1se" needs a standard error, which {criterion!r} lacks.')
         noise = self.noise_variance
         if noise is not None:
             noise = parameters.number("noise_variance", noise, above_low=True)
-        at = fixed if fixed is None or callable(fixed) else lambda design: fixed
-        return Plan(methods, options, at, grid, criterion, rule, noise)
+            if criterion not in self.criteria_with_noise:
+                raise ValueError(
+                    f'noise_variance is for the criteria "aic", "bic" and "cp", not {criterion!r}.'
+                )
+        return Tuning(criterion, rule, noise, self.cv, self.random_state)
 
-    def _folding(self) -> Folding | None:
-        if self.criterion not in ("cv", "loo"):
-            return Folding()
-        return Folding.of(self.cv, self.criterion, self.random_state)
-
-    def _folds(self, sample: Sample, table: Table, plan: Plan) -> tuple[Dataset, list[Split]]:
-        if not plan.needs_folds():
-            return unsplit(sample), []
-        return make_folds(sample, self.cv, table.groups, self.random_state)
-
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        table, plan, choice = result
         value = choice.path.values[choice.row]
-        setattr(self, f"{self._parameter}_", (float if self._parameter == "alpha" else int)(value))
+        setattr(self, f"{self.parameter}_", (float if self.parameter == "alpha" else int)(value))
         for name, setting in choice.path.settings.items():
             setattr(self, f"{name}_", setting)
         if choice.scores is not None:
-            self.path_ = Path.of(choice.path, choice.design, table, self._parameter)
+            self.path_ = Path.of(choice.path, choice.design, table, self.parameter)
             self.cv_ = choice.curve(plan.criterion)
-
-    def _describe(self) -> list[str]:
-        name = self._parameter
-        lines = [f"{name} = {format_cell(getattr(self, f'{name}_'))}"]
-        if not hasattr(self, "cv_"):
-            return [f"{lines[0]}, as given.", *super()._describe()]
-        curve = self.cv_
-        how = "the lowest" if self.rule == "min" else "the one-standard-error rule on"
-        lines[0] += f", chosen by {how} {SCORE_NAMES[curve.criterion]}."
-        for label, value in (("Minimum", curve.best), ("One-SE choice", curve.one_se)):
-            row = int(np.argmax(curve.values == value))
-            spread = "" if np.isnan(curve.se[row]) else f" +/- {format_cell(curve.se[row])}"
-            if spread or label == "Minimum":
-                lines.append(
-                    f"{label}: {format_cell(curve.mean[row])}{spread} at {name} = "
-                    f"{format_cell(value)}, df {self.path_.df[row]:.4g}."
-                )
-        return lines + super()._describe()
 
 
 def _note_constants(encoding: Encoding, design: Design) -> list[str]:

@@ -9,13 +9,11 @@ from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.sample import dense
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods import bayesian_lasso, bayesian_ridge, convergence
-from shrinkpath.report.summary import format_cell
-from shrinkpath.tuning.choice import Choice, Plan
 from shrinkpath.tuning.folds import seeded
 
 Array = NDArray[np.float64]
@@ -90,25 +88,6 @@ class BayesianEstimator(Estimator):
         value = getattr(self, name)
         return None if value is None else parameters.number(name, value, above_low=True)
 
-    def _state(self, name: str, source: str) -> str:
-        how = source if getattr(self, name) is None else "as given"
-        return f"{name} = {format_cell(getattr(self, f'{name}_'))}, {how}."
-
-    def _posterior_columns(self) -> dict[str, Array]:
-        """For the intercept and then each coefficient."""
-        low, high = self.credible_interval().T
-        return {"mean": np.append(self.intercept_, self.coef_), "2.5%": low, "97.5%": high}
-
-    def _tabulate(self) -> dict[str, Any]:
-        columns, names = self._posterior_columns(), ["(intercept)", *self.coef_names_]
-        order = 1 + np.argsort(-np.abs(self.coef_ * self.deviations_), kind="stable")
-        order = np.append(0, order[(columns["2.5%"][order] != 0) | (columns["mean"][order] != 0)])
-        table = {name: values[order] for name, values in columns.items()}
-        return {"term": [names[j] for j in order]} | table
-
-    def _footnotes(self) -> list[str]:
-        return ["The posterior mean and 95% credible interval, largest effect first."]
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BayesianRidge(BayesianEstimator):
@@ -140,14 +119,16 @@ class BayesianRidge(BayesianEstimator):
     prior_variance: float | None = None
 
     _needs = "products"
-    _title = "Bayesian ridge regression"
+    title = "Bayesian ridge regression"
+    saved_attributes = ("alpha_", "noise_variance_", "prior_variance_", "posterior_")
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         given = self._given("noise_variance"), self._given("prior_variance")
-        return Plan([bayesian_ridge.BayesianRidge(*given)], self._setup(encoding), lambda _: 0.0)
+        return self._spec([bayesian_ridge.BayesianRidge(*given)])
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        choice = result.choice
         self.alpha_ = float(choice.path.values[0])
         self.noise_variance_ = noise = choice.path.settings["noise_variance"]
         self.prior_variance_ = prior = choice.path.settings["prior_variance"]
@@ -176,11 +157,6 @@ class BayesianRidge(BayesianEstimator):
     def _row_quantiles(self, rows: Array, noise_shares: Array, tails: Array) -> Array:
         variance = self.posterior_.variance_at(rows) + self.noise_variance_ * noise_shares
         return _normal_quantiles(rows @ self.coef_ + self.intercept_, np.sqrt(variance), tails)
-
-    def _describe(self) -> list[str]:
-        names = ("noise_variance", "prior_variance")
-        lines = [self._state(name, "by marginal likelihood") for name in names]
-        return lines + super()._describe()
 
 
 def _normal_quantiles(mean: Array, spread: Array, tails: Array) -> Array:
@@ -233,9 +209,13 @@ class BayesianLasso(BayesianEstimator):
     n_chains: int = 4
     random_state: Any = 0
 
-    _title = "Bayesian lasso"
+    title = "Bayesian lasso"
+    saved_attributes = (
+        *("noise_variance_", "prior_scale_", "r_hat_"),
+        *("draws_", "noise_draws_", "scale_draws_"),
+    )
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         method = bayesian_lasso.BayesianLasso(
             self._given("noise_variance"),
             self._given("prior_scale"),
@@ -243,10 +223,11 @@ class BayesianLasso(BayesianEstimator):
             parameters.count("n_chains", self.n_chains, low=1, high=_MOST_CHAINS),
             int(seeded(self.random_state).integers(2**63)),
         )
-        return Plan([method], self._setup(encoding), lambda _: 0.0)
+        return self._spec([method])
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        choice = result.choice
         self.draws_, self.noise_draws_, self.scale_draws_ = (
             choice.path.per_fit[name][0] for name in ("coef", "noise", "scale")
         )
@@ -289,13 +270,3 @@ class BayesianLasso(BayesianEstimator):
 
     def _cells_per_row(self) -> int:
         return max(self._pooled.shape)
-
-    def _posterior_columns(self) -> dict[str, Array]:
-        return super()._posterior_columns() | {
-            "ess": convergence.effective_size(self.draws_),
-            "r-hat": convergence.r_hat(self.draws_),
-        }
-
-    def _describe(self) -> list[str]:
-        names = ("noise_variance", "prior_scale")
-        return [self._state(name, "the posterior mean") for name in names] + super()._describe()

@@ -3,11 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods import bridge
-from shrinkpath.tuning.choice import Plan
 
 
 @dataclass(eq=False, repr=False)
@@ -52,15 +51,11 @@ class Bridge(TunedEstimator):
     q: float = 1.5
     alphas: Any = None
 
-    _title = "Bridge regression"
+    title = "Bridge regression"
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         parameters.only_one(alpha=self.alpha, alphas=self.alphas)
         method = bridge.Bridge(parameters.number("q", self.q, above_low=True))
         alpha = None if self.alpha is None else parameters.number("alpha", self.alpha)
         grid = parameters.penalties("alphas", self.alphas)
-        return self._tuned_plan([method], self._setup(encoding), alpha, grid)
-
-    def _describe(self) -> list[str]:
-        local = ", so the problem is not convex and this is a local optimum" if self.q < 1 else ""
-        return [f"q = {self.q:g}{local}.", *super()._describe()]
+        return self._tuned_spec([method], alpha, grid=grid)

@@ -2,8 +2,8 @@
 
 import copy
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,16 @@ from scipy import special
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import dense_blocks
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods.components import ComponentMethod, PrincipalComponents, total_variance
 from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.pls import PartialLeastSquares, degrees_of_freedom
 from shrinkpath.runtime.threads import cores
-from shrinkpath.tuning.choice import Choice, Plan
 
 Array = NDArray[np.float64]
 
@@ -63,12 +62,17 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
     _: KW_ONLY
     max_components: int | None = None
 
+    saved_attributes = (
+        *("n_components_", "coordinates_", "x_mean_", "x_weights_", "x_rotations_"),
+        *("x_loadings_", "y_loadings_", "score_variance_", "x_variance_ratio_"),
+        *("y_variance_ratio_", "spare_rows_", "q_moments_", "q_floor_"),
+    )
     _method: ClassVar[type[ComponentMethod]]
-    _parameter = "n_components"
+    parameter = "n_components"
     _needs = "products"
     _several_responses = True
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         fixed, most = (
             None if value is None else parameters.count(name, value, high=2**53)
             for name in ("n_components", "max_components")
@@ -76,17 +80,11 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
         )
         if fixed is not None and most is not None and fixed > most:
             raise ValueError(f"n_components is {fixed}, above max_components, which is {most}.")
-        return self._tuned_plan([self._method(most)], self._setup(encoding), fixed)
+        return self._tuned_spec([self._method(most)], fixed)
 
-    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
-        plan = plan or self._plan(table.encoding)
-        if not plan.is_tuned():
-            plan = replace(plan, methods=[self._method(alone=True)])
-        return super()._fit_table(table, plan)
-
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
-        design, k, (method,) = choice.design, self.n_components_, plan.methods
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        design, k, (method,) = result.choice.design, self.n_components_, result.plan.methods
         assert isinstance(method, ComponentMethod)
         found = method.components(design, k)
         self.coordinates_ = coordinates = Coordinates.of(design)
@@ -179,11 +177,6 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
     def _scores(self, rows: Array) -> Array:
         return (rows - self.x_mean_) @ self.x_rotations_
 
-    def _describe(self) -> list[str]:
-        shares = self.x_variance_ratio_.sum(), self.y_variance_ratio_.sum()
-        line = "The components explain {:.1%} of the variance of X, and {:.1%} of that of y."
-        return [*super()._describe(), line.format(*shares)]
-
 
 @dataclass(eq=False, repr=False)
 class PCR(ComponentEstimator):
@@ -202,7 +195,7 @@ class PCR(ComponentEstimator):
     [4.02, 1.49, 1.21, 0.96]
     """
 
-    _title = "Principal components regression"
+    title = "Principal components regression"
     _method = PrincipalComponents
 
 
@@ -230,16 +223,16 @@ class PLS(ComponentEstimator):
     'bmi'
     """
 
-    _title = "Partial least squares"
+    title = "Partial least squares"
     _method = PartialLeastSquares
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
         self.__dict__.pop("_undecomposed", None)
         if np.isnan(self.df_):
             # It takes a decomposition, which costs several times the fit: wait until it is wanted.
             del self.df_
-            self._undecomposed = copy.copy(choice.design)
+            self._undecomposed = copy.copy(result.choice.design)
             del self._undecomposed.sample
 
     def __getattr__(self, name: str) -> Any:

@@ -1,28 +1,19 @@
 """The lasso and the elastic net."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.options import DesignOptions
-from shrinkpath.design.wide import TooManyColumns, affordable_columns
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.linalg.arrays import Vector
+from shrinkpath.estimators.selectors import SeenBySelectors
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods import elastic_net, relaxed, ridge
 from shrinkpath.methods.path import Method
-from shrinkpath.report.glmnet import describe_in_glmnet
-from shrinkpath.tuning.choice import Plan
-
-# With fewer columns, or less room for a working set, the Gram matrix is quicker.
-_FEWEST_BY_ROWS, _SMALLEST_ROOM = 1500, 256
 
 
 def _shares(name: str, value: Any) -> tuple[float, ...]:
@@ -30,14 +21,6 @@ def _shares(name: str, value: Any) -> tuple[float, ...]:
     given = list(value) if np.ndim(value) == 1 else [value]
     shares = {parameters.number(name, share, high=1.0) for share in given or [given]}
     return tuple(sorted(shares, reverse=True))
-
-
-def _has_many_columns(table: Table) -> bool:
-    """Whether it is tall, can be read as it is, and has room for a working set that grows."""
-    n, p = table.X.shape
-    if not n > p >= _FEWEST_BY_ROWS or affordable_columns(n, p) < _SMALLEST_ROOM or table.stream:
-        return False
-    return table.sample().kernel_ready and not table.encoding.indicators
 
 
 @dataclass(eq=False, repr=False)
@@ -50,41 +33,21 @@ class _SparsePenalty(TunedEstimator):
     relax: bool = False
     gamma: Any = None
 
-    def _method(self, l1_ratio: float, factors: Vector | None) -> elastic_net.ElasticNet:
+    saved_attributes = ("l1_ratio_", "gamma_")
+    _needs = "columns"
+
+    def _method(self, l1_ratio: float) -> elastic_net.ElasticNet:
+        positive = parameters.flag("positive", self.positive)
         if not parameters.flag("relax", self.relax):
             if self.gamma is not None:
                 raise ValueError("gamma is the blend of a relaxed fit, so it needs relax=True.")
-            return elastic_net.ElasticNet(l1_ratio, factors, bool(self.positive))
+            return elastic_net.ElasticNet(l1_ratio, positive)
         gammas = relaxed.GAMMAS if self.gamma is None else _shares("gamma", self.gamma)
-        return relaxed.Relaxed(l1_ratio, factors, bool(self.positive), gammas)
+        return relaxed.Relaxed(l1_ratio, positive, gammas)
 
-    def _describe(self) -> list[str]:
-        lines = super()._describe() + describe_in_glmnet(self, self.alpha_, self.l1_ratio_)
-        if not hasattr(self, "gamma_"):
-            return lines
-        blend = f"Relaxed: gamma = {self.gamma_:g} of the penalised fit, and the rest of its refit."
-        return [blend, *lines]
-
-    _needs = "columns"
-
-    def _fit_table(self, table: Table, plan: Plan | None = None) -> Self:
-        plan = plan or self._plan(table.encoding)
-        sparse = self.alpha and type(plan.methods[0]) is elastic_net.ElasticNet
-        if sparse and not plan.is_tuned() and _has_many_columns(table):
-            # One sparse fit needs a few passes over X, which cost less than its Gram matrix.
-            by_rows = replace(plan, options=replace(plan.options, needs="few columns"))
-            with suppress(TooManyColumns):
-                return super()._fit_table(table, by_rows)
-        return super()._fit_table(table, plan)
-
-    def _factors(self, encoding: Encoding) -> Vector | None:
-        return None if self.penalty_factor is None else encoding.per_column(self.penalty_factor)
-
-    def _penalised_setup(self, encoding: Encoding, factors: Vector | None) -> DesignOptions:
-        if parameters.flag("positive", self.positive) and factors is not None:
-            # An unpenalised column still has a sign limit, so it cannot simply be kept.
-            factors = np.where(factors == 0, 1.0, factors)
-        return self._setup(encoding, factors)
+    def _penalised_spec(self, methods: list[Method], fixed: Any) -> FitSpec:
+        grid = parameters.penalties("alphas", self.alphas)
+        return self._tuned_spec(methods, fixed, grid=grid, penalty_factor=self.penalty_factor)
 
     def _alpha(self) -> float | None:
         return None if self.alpha is None else parameters.number("alpha", self.alpha)
@@ -138,12 +101,10 @@ class Lasso(_SparsePenalty):
     bound: float | None = None
     fraction: float | None = None
 
-    _title = "Lasso"
+    title = "Lasso"
 
-    def _plan(self, encoding: Encoding) -> Plan:
-        factors = self._factors(encoding)
-        options = self._penalised_setup(encoding, factors)
-        method = self._method(1.0, factors)
+    def spec(self) -> FitSpec:
+        method = self._method(1.0)
         given = parameters.only_one(
             alpha=self.alpha, bound=self.bound, fraction=self.fraction, alphas=self.alphas
         )
@@ -152,9 +113,7 @@ class Lasso(_SparsePenalty):
             relative = given == "fraction"
             bound = parameters.number(given, getattr(self, given), high=1.0 if relative else np.inf)
             fixed = partial(method.alpha_for_bound, bound=bound, relative=relative)
-        return self._tuned_plan(
-            [method], options, fixed, parameters.penalties("alphas", self.alphas)
-        )
+        return self._penalised_spec([method], fixed)
 
 
 @dataclass(eq=False, repr=False)
@@ -190,25 +149,19 @@ class ElasticNet(_SparsePenalty):
     """
 
     _: KW_ONLY
-    l1_ratio: Any = 0.5
+    l1_ratio: Any = SeenBySelectors(lambda model, _: model.l1_ratio_, default=0.5)  # noqa: RUF009
 
-    _title = "Elastic net"
+    title = "Elastic net"
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         parameters.only_one(alpha=self.alpha, alphas=self.alphas)
         ratios = _shares("l1_ratio", self.l1_ratio)
-        factors = self._factors(encoding)
-        options = self._penalised_setup(encoding, factors)
-        plain_ridge = factors is None and self.gamma is None and not (self.positive or self.relax)
+        plain = (
+            self.penalty_factor is None and self.gamma is None and not (self.positive or self.relax)
+        )
         # The sparsest mix comes first, so it wins a tie.
         methods: list[Method] = [
-            ridge.Ridge(per_weight=True)
-            if ratio == 0 and plain_ridge
-            else self._method(ratio, factors)
+            ridge.Ridge(per_weight=True) if ratio == 0 and plain else self._method(ratio)
             for ratio in ratios
         ]
-        grid = parameters.penalties("alphas", self.alphas)
-        return self._tuned_plan(methods, options, self._alpha(), grid)
-
-    def _describe(self) -> list[str]:
-        return [f"l1_ratio = {self.l1_ratio_:g}.", *super()._describe()]
+        return self._penalised_spec(methods, self._alpha())

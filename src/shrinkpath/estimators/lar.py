@@ -2,12 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods.lar import LeastAngle
-from shrinkpath.tuning.choice import Choice, Plan
 
 
 @dataclass(eq=False, repr=False)
@@ -48,15 +47,17 @@ class LAR(TunedEstimator):
     _: KW_ONLY
     lasso: bool = False
 
-    _title = "Least angle regression"
+    title = "Least angle regression"
+    saved_attributes = ("n_steps_",)
     _needs = "columns"
-    _parameter = "n_steps"
+    parameter = "n_steps"
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         steps = None if self.n_steps is None else parameters.count("n_steps", self.n_steps)
         method = LeastAngle(parameters.flag("lasso", self.lasso))
-        return self._tuned_plan([method], self._setup(encoding), steps)
+        return self._tuned_spec([method], steps)
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        choice = result.choice
         self.alpha_ = float(choice.path.per_fit["alpha"][choice.row])

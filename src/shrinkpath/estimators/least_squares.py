@@ -1,7 +1,7 @@
 """Least squares, with its classical inference."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +10,15 @@ from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.base import Design
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.numeric import dense_blocks
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods import least_squares
 from shrinkpath.methods.coef_covariance import CoefCovariance
 from shrinkpath.methods.refinement import refine
-from shrinkpath.report.summary import format_cell
-from shrinkpath.tuning.choice import Choice, Plan
+from shrinkpath.tuning.criteria import information, profile_deviance
 
 Array = NDArray[np.float64]
 
@@ -41,11 +39,11 @@ class InterceptOnly(Estimator):
     """The baseline of `compare`: the mean of y, or its least-squares fit on the kept columns."""
 
     _needs = "columns"
-    _title = "Intercept-only model"
+    title = "Intercept-only model"
     _several_responses = True
 
-    def _plan(self, encoding: Encoding) -> Plan:
-        return Plan([least_squares.Empty()], self._setup(encoding), lambda design: 0.0)
+    def spec(self) -> FitSpec:
+        return self._spec([least_squares.Empty()])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -91,18 +89,17 @@ class LeastSquares(Estimator):
     """
 
     _needs = "products"
-    _title = "Least squares"
+    title = "Least squares"
+    saved_attributes = ("rank_", "df_resid_", "coef_covariance_", "response_rss_", "log_weights_")
     _several_responses = True
     _every_level = False
 
-    def _plan(self, encoding: Encoding) -> Plan:
-        # Every column is in the model and unpenalised already.
-        options = self._setup(encoding)
-        options = replace(options, keep=()) if options.keep else options
-        return Plan([least_squares.LeastSquares()], options, lambda design: 0.0)
+    def spec(self) -> FitSpec:
+        return self._spec([least_squares.LeastSquares()])
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        table, _, choice = result
         design = choice.design
         self.rank_ = round(self.df_)
         self.df_resid_ = design.n - design.n_fixed - self.rank_
@@ -227,17 +224,20 @@ class LeastSquares(Estimator):
     def log_likelihood_(self) -> Any:
         n = self.n_samples_
         with np.errstate(divide="ignore"):
-            deviance = n * (np.log(2 * np.pi * self.response_rss_ / n) + 1) - self.log_weights_
+            deviance = profile_deviance(2 * np.pi * self.response_rss_, n) + n - self.log_weights_
         return self._shaped(-deviance / 2)
 
     @property
     def aic_(self) -> Any:
-        return -2 * self.log_likelihood_ + 2 * (self.n_samples_ - self.df_resid_ + 1)
+        return self._information("aic")
 
     @property
     def bic_(self) -> Any:
+        return self._information("bic")
+
+    def _information(self, criterion: str) -> Any:
         n = self.n_samples_
-        return -2 * self.log_likelihood_ + np.log(n) * (n - self.df_resid_ + 1)
+        return information(criterion, -2 * self.log_likelihood_, n - self.df_resid_ + 1, n)
 
     @property
     def _total(self) -> Array:
@@ -295,40 +295,6 @@ class LeastSquares(Estimator):
         if self.coef_.ndim == 2:
             return by_response
         return float(by_response[0]) if by_response.ndim == 1 else by_response[0]
-
-    def _describe(self) -> list[str]:
-        if self.coef_covariance_ is None:
-            return ["Many models fit these rows exactly. This is the smallest; it has no tests."]
-        lines = [f"Left out as combinations of earlier columns: {listed(self.aliased_)}."]
-        figures = np.column_stack((self.sigma_, self.r2_, self.adj_r2_, self.f_, self.f_p_value_))
-        for name, row in zip(self.response_names_, figures, strict=True):
-            sigma, r2, adjusted, f, p = (format_cell(figure) or "undefined" for figure in row)
-            p = "below 1e-300" if p == "0" else p
-            lines.append(
-                f"{name}: residual standard error {sigma} on {self.df_resid_} degrees of freedom, "
-                f"R-squared {r2} (adjusted {adjusted}), F {f} (p {p})."
-            )
-        return lines if self.aliased_ else lines[1:]
-
-    def _tabulate(self) -> dict[str, Any]:
-        if self.coef_covariance_ is None:
-            return super()._tabulate()
-        shown = 1 + np.sort(self.coef_covariance_.estimated)
-        shown = np.append(0, shown) if self.coef_covariance_.intercept_variance else shown
-        names = ["(intercept)", *self.coef_names_]
-        table: dict[str, Any] = {"term": [names[j] for j in shown] * len(self.response_names_)}
-        if self.coef_.ndim == 2:
-            table = {"response": [name for name in self.response_names_ for _ in shown]} | table
-        figures = self._estimates, self._errors, self._statistics, self._p_values
-        return table | {
-            name: values[:, shown].ravel()
-            for name, values in zip(("coef", "se", "t", "p"), figures, strict=True)
-        }
-
-    def _footnotes(self) -> list[str]:
-        if self.coef_covariance_ is None:
-            return super()._footnotes()
-        return ["The tests hold only if these columns were chosen before seeing the response."]
 
 
 def _ratio(numerator: Array, denominator: Array) -> Array:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.report.summary import Summary
+
+if TYPE_CHECKING:
+    from shrinkpath.report.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class LogTarget:
     def predict_interval(self, X: Any, *args: Any, **kwargs: Any) -> NDArray[np.float64]:
         return np.exp(self.model.predict_interval(X, *args, **kwargs))
 
-    def summary(self) -> Summary:
+    def summary(self) -> "Summary":
         return self.model.summary()
 
     def save(self, path: str | Path) -> None:

@@ -15,9 +15,11 @@ from shrinkpath.encoding.table import Table
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.runtime.memory import require_memory
+from shrinkpath.runtime.records import record
 from shrinkpath.streaming.blocks import map_rows
 
 
+@record("path")
 @dataclass(frozen=True, repr=False)
 class Path:
     """A sequence of m fits, simplest first.

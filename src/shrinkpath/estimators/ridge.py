@@ -9,14 +9,12 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.spectrum import singular_values
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import ridge
-from shrinkpath.report.glmnet import describe_in_glmnet
-from shrinkpath.tuning.choice import Choice, Plan
 
 
 @dataclass(eq=False, repr=False)
@@ -67,11 +65,11 @@ class Ridge(TunedEstimator):
     alphas: Any = None
     penalty_factor: Any = None
 
-    _title = "Ridge regression"
-    _needs = "products"
+    title = "Ridge regression"
+    saved_attributes = ("spectrum_",)
     _several_responses = True
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         method = ridge.Ridge()
         given = parameters.only_one(
             alpha=self.alpha, df=self.df, bound=self.bound, alphas=self.alphas
@@ -84,19 +82,12 @@ class Ridge(TunedEstimator):
         elif given == "bound":
             fixed = partial(method.alpha_for_bound, bound=parameters.number("bound", self.bound))
 
-        if self.penalty_factor is None:
-            options = self._setup(encoding)
-        else:
-            factors = encoding.per_column(self.penalty_factor)
-            stretch = np.sqrt(np.where(np.isfinite(factors) & (factors > 0), factors, 1.0))
-            options = self._setup(encoding, factors, stretch=tuple(stretch.tolist()))
-        return self._tuned_plan(
-            [method], options, fixed, parameters.penalties("alphas", self.alphas)
-        )
+        grid = parameters.penalties("alphas", self.alphas)
+        return self._tuned_spec([method], fixed, grid=grid, penalty_factor=self.penalty_factor)
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
-        design = choice.design
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        design = result.choice.design
         # A Gram matrix stands in for its singular values until they are wanted.
         self.spectrum_ = design.spectrum.singular if design.has_spectrum else design.short_gram
 
@@ -116,6 +107,3 @@ class Ridge(TunedEstimator):
         """A stored model holds no Gram matrix, which is large and tells much about the rows."""
         getattr(self, "singular_values_", None)
         return super().__getstate__()
-
-    def _describe(self) -> list[str]:
-        return super()._describe() + describe_in_glmnet(self, self.alpha_ / self.total_weight_, 0.0)

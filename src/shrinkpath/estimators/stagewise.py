@@ -5,14 +5,13 @@ from dataclasses import KW_ONLY, dataclass
 
 from sklearn.exceptions import ConvergenceWarning
 
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods.path import Method
 from shrinkpath.methods.stagewise import Stagewise
 from shrinkpath.methods.stagewise_limit import StagewiseLimit
-from shrinkpath.tuning.choice import Choice, Plan
 
 # Step counts are held as floats, which count exactly up to here.
 _MOST_STEPS = 2**53
@@ -55,10 +54,11 @@ class ForwardStagewise(TunedEstimator):
     _: KW_ONLY
     step: float | str = "full"
 
-    _title = "Forward stagewise regression"
-    _parameter = "n_steps"
+    title = "Forward stagewise regression"
+    saved_attributes = ("n_steps_",)
+    parameter = "n_steps"
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         steps = self.n_steps
         if steps is not None:
             steps = min(parameters.count("n_steps", steps), _MOST_STEPS)
@@ -66,10 +66,11 @@ class ForwardStagewise(TunedEstimator):
         if not (isinstance(self.step, str) and self.step == "full"):
             size = parameters.number('step, unless "full",', self.step)
             method = Stagewise(size) if size else StagewiseLimit()
-        return self._tuned_plan([method], self._setup(encoding), steps)
+        return self._tuned_spec([method], steps)
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        choice = result.choice
         if not choice.path.cut_short:
             return
         note = f"The path was ended after {choice.path.values[-1]:,.0f} steps, short of its limit."

@@ -1,21 +1,21 @@
 """Stepwise selection in both directions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
-from shrinkpath.estimators.subsets import describe_moves, named_moves
+from shrinkpath.estimators.subsets import named_moves
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.methods.stepwise import BothWays
-from shrinkpath.tuning.choice import Choice, Plan
+from shrinkpath.tuning.choice import HELD_OUT
 from shrinkpath.tuning.criteria import estimate_noise, score_path
 
 
@@ -59,12 +59,14 @@ class Stepwise(TunedEstimator):
     direction: str = "both"
     start: str | None = None
 
-    _title = "Stepwise selection"
-    _parameter = "n_moves"
+    title = "Stepwise selection"
+    saved_attributes = ("n_moves_", "moves_", "k_")
+    criteria_with_noise = ("aic", "bic", "cp", *HELD_OUT)
+    parameter = "n_moves"
     _every_level = False
 
-    def _plan(self, encoding: Encoding) -> Plan:
-        plan = self._tuned_plan([], self._setup(encoding), None)
+    def spec(self) -> FitSpec:
+        tuning = self._tuning()
         direction = parameters.option("direction", self.direction, ("both", "forward", "backward"))
         starts = {"both": ("empty", "full"), "forward": ("empty",), "backward": ("full",)}[
             direction
@@ -73,20 +75,18 @@ class Stepwise(TunedEstimator):
         from_full = (
             parameters.option(f"start, for direction={direction!r},", start, starts) == "full"
         )
-        if from_full and plan.rule == "1se":
+        if from_full and tuning.rule == "1se":
             raise ValueError('rule="1se" prefers fewer moves, so it needs start="empty".')
-        criterion = "aic" if plan.criterion in ("cv", "loo") else plan.criterion
-        scorer = partial(_scorer, criterion, plan.noise_variance)
+        criterion = "aic" if tuning.criterion in HELD_OUT else tuning.criterion
+        scorer = partial(_scorer, criterion, tuning.noise_variance)
         method = BothWays(scorer, direction != "backward", direction != "forward", from_full)
-        return replace(plan, methods=[method])
+        return self._tuned_spec([method], None)
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        table, _, choice = result
         self.moves_ = named_moves(choice, choice.row, table.encoding)
         self.k_ = int(choice.path.per_fit["k"][choice.row])
-
-    def _describe(self) -> list[str]:
-        return super()._describe() + describe_moves(self.moves_)
 
 
 def _scorer(

@@ -2,20 +2,21 @@
 
 import sys
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from shrinkpath.design.base import Design
 from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.messages import listed
-from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.run import FitResult
+from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods.best_subset.method import BestSubsets
 from shrinkpath.methods.path import Method
 from shrinkpath.methods.stepwise import Backward, Forward, Walk
-from shrinkpath.report.summary import format_cell
-from shrinkpath.tuning.choice import Choice, Plan
+from shrinkpath.tuning.choice import Choice
 
 # Every task of the search carries its own copy of the leaders.
 _MOST_RUNNERS_UP = 1000
@@ -29,8 +30,11 @@ def named_moves(choice: Choice, count: int, encoding: Encoding) -> list[str]:
     return [f"{'+' if sign > 0 else '-'}{names[terms[column]]}" for sign, column in moves]
 
 
-def describe_moves(moves: list[str]) -> list[str]:
-    return [f"Moves: {listed(moves, limit=30)}."] if moves else []
+def _if_available(k: int, design: Design) -> float:
+    terms = np.delete(design.sample.structure.terms, list(design.options.keep))
+    if k > (available := len(np.unique(terms))):
+        raise ValueError(f"k is {k}, but the number of terms to choose from is {available}.")
+    return k
 
 
 @dataclass(eq=False, repr=False)
@@ -39,25 +43,21 @@ class _SubsetSelector(TunedEstimator):
 
     k: int | None = None
 
-    _parameter = "k"
+    saved_attributes = ("k_", "subsets_", "moves_")
+    parameter = "k"
     _every_level = False
 
-    def _sized_plan(self, method: Method, encoding: Encoding, max_k: int | None = None) -> Plan:
-        options = self._setup(encoding)
-        k = None if self.k is None else parameters.count("k", self.k)
-        if k is not None:
-            terms = encoding.structure.terms
-            available = len(np.unique(np.delete(terms, list(options.keep))))
-            if k > available:
-                raise ValueError(
-                    f"k is {k}, but the number of terms to choose from is {available}."
-                )
-            if max_k is not None and k > max_k:
-                raise ValueError(f"k is {k}, which is above max_k = {max_k}.")
-        return self._tuned_plan([method], options, k)
+    def _sized_spec(self, method: Method, max_k: int | None = None) -> FitSpec:
+        if self.k is None:
+            return self._tuned_spec([method], None)
+        k = parameters.count("k", self.k)
+        if max_k is not None and k > max_k:
+            raise ValueError(f"k is {k}, which is above max_k = {max_k}.")
+        return self._tuned_spec([method], partial(_if_available, k))
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        choice = result.choice
         size = int(choice.path.values[choice.row])
         if self.k is not None and size < self.k:
             self.notes_.append(f"k = {self.k} was asked for, but no term adds to these {size}.")
@@ -105,17 +105,18 @@ class BestSubset(_SubsetSelector):
     max_k: int | None = None
     n_best: int = 1
 
-    _title = "Best subset"
+    title = "Best subset"
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         max_k = None if self.max_k is None else parameters.count("max_k", self.max_k)
         n_best = parameters.count("n_best", self.n_best, low=1)
         if n_best > _MOST_RUNNERS_UP:
             raise ValueError(f"n_best is {n_best:,}; the limit is {_MOST_RUNNERS_UP:,}.")
-        return self._sized_plan(BestSubsets(max_k, n_best), encoding, max_k)
+        return self._sized_spec(BestSubsets(max_k, n_best), max_k)
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        table, _, choice = result
         path, encoding = choice.path, table.encoding
         label = encoding.term_names.__getitem__ if encoding.named else int
         subsets, rss = path.per_fit["subsets"], path.per_fit["subset_rss"]
@@ -133,14 +134,6 @@ class BestSubset(_SubsetSelector):
                 f"The search stopped at its work budget after size {path.values[-1]:.0f}: sizes up "
                 "to that are proven best, and larger ones were not considered. Give max_k to go on."
             )
-
-    def _describe(self) -> list[str]:
-        return super()._describe() + [
-            f"Number {subset['rank']} of this size, with RSS {format_cell(subset['rss'])} against "
-            f"{format_cell(self.rss_)}: {listed(subset['terms'], limit=30)}."
-            for subset in self.subsets_
-            if subset["k"] == vars(self)["k_"] and 1 < subset["rank"] <= 5
-        ]
 
 
 @dataclass(eq=False, repr=False)
@@ -176,18 +169,16 @@ class ForwardStepwise(_SubsetSelector):
     _: KW_ONLY
     max_k: int | None = None
 
-    _title = "Forward stepwise selection"
+    title = "Forward stepwise selection"
 
-    def _plan(self, encoding: Encoding) -> Plan:
+    def spec(self) -> FitSpec:
         max_k = sys.maxsize if self.max_k is None else parameters.count("max_k", self.max_k)
-        return self._sized_plan(Forward(max_k), encoding, max_k)
+        return self._sized_spec(Forward(max_k), max_k)
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        table, _, choice = result
         self.moves_ = named_moves(choice, int(choice.path.values[choice.row]), table.encoding)
-
-    def _describe(self) -> list[str]:
-        return super()._describe() + describe_moves(self.moves_)
 
 
 @dataclass(eq=False, repr=False)
@@ -218,15 +209,13 @@ class BackwardStepwise(_SubsetSelector):
     ['-age', '-s3', '-s6']
     """
 
-    _title = "Backward stepwise selection"
+    title = "Backward stepwise selection"
 
-    def _plan(self, encoding: Encoding) -> Plan:
-        return self._sized_plan(Backward(), encoding)
+    def spec(self) -> FitSpec:
+        return self._sized_spec(Backward())
 
-    def _adopt(self, choice: Choice, table: Table, plan: Plan) -> None:
-        super()._adopt(choice, table, plan)
+    def adopt(self, result: FitResult) -> None:
+        super().adopt(result)
+        table, _, choice = result
         moves = named_moves(choice, sys.maxsize, table.encoding)
         self.moves_ = moves[: len(moves) - int(choice.path.values[choice.row])]
-
-    def _describe(self) -> list[str]:
-        return super()._describe() + describe_moves(self.moves_)

@@ -17,6 +17,7 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.ridge import Ridge
+from shrinkpath.runtime.records import record
 
 _SEARCH_STEP = 0.5
 # A ratio this far, in logarithm, beyond every d^2 is as good as zero or infinite.
@@ -110,6 +111,7 @@ class _Evidence:
         return slope if self.prior is None else slope + self.count - rss / noise
 
 
+@record("gaussian-posterior")
 @dataclass(frozen=True)
 class GaussianPosterior:
     """The posterior's spread, in space that grows with p times the rank."""

@@ -9,8 +9,10 @@ from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.qr_update import independent_factor
 from shrinkpath.runtime.lazy import lazy
+from shrinkpath.runtime.records import record
 
 
+@record("coef-covariance")
 @dataclass(frozen=True)
 class CoefCovariance:
     """What standard errors, intervals and F tests need of a design of all the sample's rows.

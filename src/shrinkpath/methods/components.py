@@ -46,8 +46,6 @@ class Components(NamedTuple):
 class ComponentMethod(Method):
     most: int | None = None
     """Where the method's own sequence ends, if the components have not run out before."""
-    alone: bool = False
-    """Whether this is the design's only fit, so that a decomposition would serve nothing else."""
 
     @abstractmethod
     def directions(self, design: Design, count: int) -> Directions:
@@ -57,7 +55,7 @@ class ComponentMethod(Method):
         few = count > 0 and design.p >= max(SMALLEST_FACTORED, 8 * count)
         # In mixed units, what the components leave is lost in the rounding of the Gram matrix.
         safe = design.well_conditioned and design.options.standardize
-        return design.has_spectrum or not (self.alone and few and safe)
+        return design.has_spectrum or not (design.options.single_fit and few and safe)
 
     @abstractmethod
     def signs(self, weights: Matrix, gains: Matrix) -> Vector:

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.runtime.records import record
 
 
+@record("coordinates")
 @dataclass(frozen=True)
 class Coordinates:
     """A row's coordinates are the design's p columns, then orthonormal kept ones."""

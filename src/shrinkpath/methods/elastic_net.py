@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg.arrays import NOISE, Matrix, Vector
 from shrinkpath.methods.lar import knots, path_start
 from shrinkpath.methods.path import DesignPath, Method, penalty_grid, require_room
@@ -27,10 +28,12 @@ _MOST_SOLVED_AT_ONCE = 32
 @dataclass(frozen=True, eq=False)
 class ElasticNet(Method):
     l1_ratio: float = 1.0
-    factors: Vector | None = None
-    """The penalty factor of each of the user's columns."""
     positive: bool = False
     penalised = True
+
+    def pose(self, options: DesignOptions) -> DesignOptions:
+        """An unpenalised column still has its sign limit, so it cannot then simply be kept."""
+        return options if self.positive else super().pose(options)
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, count_df=True)
@@ -50,9 +53,8 @@ class ElasticNet(Method):
         return {}
 
     def _penalty(self, design: Design) -> Penalty:
-        factors = (
-            np.ones(design.p) if self.factors is None else self.factors[design.standardizer.columns]
-        )
+        given = design.options.penalty_factors
+        factors = np.array(given)[design.standardizer.columns] if given else np.ones(design.p)
         return Penalty(factors, self.l1_ratio, self.positive)
 
     def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:

@@ -1,10 +1,11 @@
 """Least squares (ESL 3.2), revealing the rank."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
@@ -25,6 +26,10 @@ class LeastSquares(Method):
 
     If that would be an arbitrary pick among exact fits, the smallest exact fit is used instead.
     """
+
+    def pose(self, options: DesignOptions) -> DesignOptions:
+        """Every column is in the model and unpenalised already."""
+        return replace(options, keep=()) if options.keep else options
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         if design.interpolates:

@@ -1,14 +1,21 @@
 """What every method returns, and what tuning may ask of a method."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.sample import Sample
+from shrinkpath.design.standardizer import Models
 from shrinkpath.linalg.arrays import Indices, Mask, Stack, Vector
 from shrinkpath.runtime.memory import require_memory
+
+Predictor = Callable[[Sample, Indices], Stack]
+"""Gives the predictions of m fits for these rows of a sample: (m, responses, rows)."""
 
 
 class NotApplicable(ValueError):
@@ -35,8 +42,13 @@ class DesignPath:
     """Secondary parameters that this path holds fixed, such as `l1_ratio`."""
     cut_short: bool = False
     """Whether further fits exist, but a work budget ran out before them."""
-    by_rows: bool = False
-    """Whether `coef` is yet to be multiplied by Z. Only `fold_paths` may leave it so."""
+
+    def models(self, design: Design) -> Models:
+        """The fits in the user's units."""
+        return design.standardizer.restore(self.columns, self.coef)
+
+    def predictor(self, design: Design) -> Predictor:
+        return self.models(design).predict
 
     def take(self, rows: Indices) -> "DesignPath":
         return replace(
@@ -84,8 +96,13 @@ class Method(ABC):
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         """One fit for each of `values` (simplest first), or the method's own sequence."""
 
+    def pose(self, options: DesignOptions) -> DesignOptions:
+        """The options of its design. A penalty factor of 0 keeps a column."""
+        free = [column for column, factor in enumerate(options.penalty_factors) if factor == 0]
+        return replace(options, keep=tuple(sorted({*options.keep, *free}))) if free else options
+
     def paths(self, design: Design, values: Vector | None = None) -> list[DesignPath]:
-        """The rival paths that one computation yields. They differ in their `settings`."""
+        """The candidate paths that one computation yields. They differ in their `settings`."""
         return [self.path(design, values)]
 
     def among(self, n_fits: float) -> "Method":

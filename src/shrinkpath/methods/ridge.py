@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.leverage import RowScores, map_row_scores
-from shrinkpath.design.wide import WideDesign
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.methods.path import DesignPath, LeftOut, Method, penalty_grid, require_room
+from shrinkpath.methods.row_space import RowSpacePath
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
 _GRID_MARGIN = 1e-3
@@ -21,6 +22,8 @@ _GRID_MARGIN = 1e-3
 _SMALLEST_COMPLEMENT = 1e-6
 # Below this rank a decomposition is cheap, and it gives the singular values in full accuracy.
 SMALLEST_FACTORED = 100
+# A wide design with fewer entries than this has its coefficients formed in no time.
+_SMALLEST_IN_ROW_SPACE = 2**17
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class Ridge(Method):
     per_weight: bool = False
     """Whether the penalty is set against the mean squared residual, as in the elastic net."""
     penalised = True
+
+    def pose(self, options: DesignOptions) -> DesignOptions:
+        """A column's penalty factor is the same as a longer unit for that column."""
+        if not options.penalty_factors:
+            return replace(options, needs="products")
+        factors = np.array(options.penalty_factors)
+        stretch = np.sqrt(np.where(np.isfinite(factors) & (factors > 0), factors, 1.0))
+        return replace(super().pose(options), needs="products", stretch=tuple(stretch.tolist()))
 
     def grid(self, design: Design) -> Vector:
         squares = design.spectrum.singular**2 * self._unit(design)
@@ -45,14 +56,20 @@ class Ridge(Method):
 
     def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         """Wide data has far fewer held-out rows to predict than coefficients to hold."""
-        if not isinstance(design, WideDesign) or len(values) == 1:
+        wide = design.p >= design.n and design.n * design.p > _SMALLEST_IN_ROW_SPACE
+        if (
+            not wide
+            or design.sample.is_sparse
+            or len(design.standardizer.refill)
+            or len(values) == 1
+        ):
             return self.paths(design, values)
         spectrum, unknown = design.spectrum, np.full(len(values), np.nan)
         if spectrum.left is None or spectrum.right is not None:
             return self.paths(design, values)
         retained = self._shrinkage(design, values)[0]
         coef = retained[:, None] * (spectrum.projection / spectrum.singular**2) @ spectrum.left.T
-        return [DesignPath(values, np.arange(design.p), coef, unknown, unknown, by_rows=True)]
+        return [RowSpacePath(values, np.arange(design.p), coef, unknown, unknown)]
 
     def _by_cholesky(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector] | None:
         """One penalty needs no decomposition, which costs five to ten times as much."""

@@ -70,7 +70,7 @@ def plots_of(
     model: Estimator, rows: Rows | None = None, against: str | None = None, response: int = 0
 ) -> dict[str, Plot]:
     """By kind, the most telling first."""
-    name = model._title
+    name = model.title
     measure = style.per_deviation(model.response_names_[response])
     plots: dict[str, Plot] = {}
     path, curve = getattr(model, "path_", None), getattr(model, "cv_", None)

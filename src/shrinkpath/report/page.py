@@ -23,6 +23,8 @@ from shrinkpath.io.writing import write_atomically
 from shrinkpath.report import style
 from shrinkpath.report.models import Plot, plots_of, read_rows, residual_plots
 from shrinkpath.report.summary import Columns, format_cell, is_textual
+from shrinkpath.report.words import wording
+from shrinkpath.report.words.fit import explained
 from shrinkpath.runtime.progress import stage
 
 _MOST_ROWS = 25
@@ -56,7 +58,7 @@ def report_comparison(result: Comparison, path: Any, call: str | None = None) ->
     )
     sections = [
         compared,
-        _effects(best, f"The chosen model: {result.best_method}", best._describe()),
+        _effects(best, f"The chosen model: {result.best_method}", wording(best).lines),
         _errors(result.residuals, names),
         _side_by_side(result),
         _Section("Each method", [_TUNING_FLATTERS], []),
@@ -67,7 +69,7 @@ def report_comparison(result: Comparison, path: Any, call: str | None = None) ->
             repeated = {"effects", "rss", "criteria", "path" if "subsets" in plots else ""}
             shown = [plot for kind, plot in plots.items() if kind not in repeated]
             own_notes = [note for note in model.notes_ if note not in result.notes]
-            lines = [*own_notes, *model._describe()]
+            lines = [*own_notes, *wording(model).lines]
             sections.append(_Section(label, lines, shown or [plots["effects"]], level=3))
     _write(target, summary.heading, result.verdict(), result.notes, sections, call or result.call)
 
@@ -93,11 +95,11 @@ def report_model(model: Estimator, path: Any, rows: Rows | None, call: str | Non
         "These figures come from the rows that fitted and tuned the model, so they flatter it. "
         "Use compare to estimate the error on new rows."
     )
-    total = model.total_weight_ * float((model.response_deviations_**2).sum())
     lead = f"The model uses {len(model.selected_):,} of {counted(model.n_features_in_, 'input')}"
-    if total:
-        lead += f", and explains {1 - model.rss_ / total:.1%} of the variation in its training rows"
-    verdict = [f"{lead}.", *model._describe(), caution]
+    if (share := explained(model)) is not None:
+        lead += f", and explains {share:.1%} of the variation in its training rows"
+        lead += "" if model.fit_intercept else ", measured from zero as it has no intercept"
+    verdict = [f"{lead}.", *wording(model).lines, caution]
     _write(target, model.summary().heading, verdict, model.notes_, sections, call)
 
 
@@ -120,7 +122,8 @@ def _effects(model: Estimator, heading: str, lines: list[str]) -> _Section:
     responses = range(min(len(model.response_names_), _MOST_RESPONSES))
     plots = [plots_of(model, response=response)["effects"] for response in responses]
     shown = plots if model.selected_ else []
-    return _Section(heading, lines, shown, model._tabulate(), tuple(model._footnotes()))
+    _, table, footnotes = wording(model)
+    return _Section(heading, lines, shown, table, tuple(footnotes))
 
 
 def _errors(residuals: Residuals | None, names: list[str]) -> _Section:

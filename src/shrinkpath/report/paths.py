@@ -8,11 +8,11 @@ from matplotlib.collections import LineCollection
 from scipy.optimize import isotonic_regression
 
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import SCORE_NAMES
 from shrinkpath.estimators.path import Path
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.report import style
 from shrinkpath.report.style import AS_TEXT, BLUE, COLOURS, DARK, GREY, PALE, RED, SMALL
+from shrinkpath.report.words.fit import SCORE_NAMES
 from shrinkpath.tuning.scores import Curve
 
 PARAMETERS = {

@@ -1,7 +1,5 @@
 """Subsets by size: their RSS, their criteria, and which terms are in."""
 
-import math
-
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -9,6 +7,7 @@ from shrinkpath.estimators.path import Path
 from shrinkpath.report import style
 from shrinkpath.report.paths import PARAMETERS, fits_to_show
 from shrinkpath.report.style import BLUE, COLOURS, DARK, GREY, RED
+from shrinkpath.tuning.criteria import information, profile_deviance
 
 _MOST_TERMS = 25
 _MOST_SIZES = 60
@@ -37,10 +36,10 @@ def plot_criteria(path: Path, n: int, intercept: bool, ax: Axes | None, title: s
     if not shown.any():
         style.say_empty(ax, "Every fit is exact.")
         return ax
-    fit = n * np.log(rss / n)
-    criteria = {"AIC": fit + 2 * used, "BIC": fit + math.log(n) * used}
+    deviance = profile_deviance(rss, n)
+    criteria = {name.upper(): information(name, deviance, used, n) for name in ("aic", "bic")}
     if path.parameter == "k" and sizes[-1] == path.encoding.n_inputs:
-        criteria["Cp"] = rss / rss[-1] * (n - used[-1]) + 2 * used
+        criteria["Cp"] = information("cp", rss / rss[-1] * (n - used[-1]), used, n)
     for (name, score), colour, marker in zip(criteria.items(), COLOURS, "os^", strict=False):
         best, excess = sizes[score.argmin()], score - score.min()
         falling = best == sizes[-1] and not shown[-1]

@@ -3,7 +3,6 @@
 import html
 import math
 import textwrap
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -78,23 +77,6 @@ class Summary(str):
             f'<div class="tex2jax_ignore mathjax_ignore">{before}<table>{table}</table>'
             f"{tags('p', self.footnotes)}</div>"
         )
-
-
-class Summarised(ABC):
-    """A result that shows itself as its summary."""
-
-    @abstractmethod
-    def summary(self) -> Summary: ...
-
-    def to_frame(self) -> Any:
-        """The table of `columns`: in pandas for pandas input, and in polars otherwise."""
-        return self.summary().to_frame()
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
 
 
 def _cells(table: Columns) -> tuple[list[list[str]], list[str]]:

@@ -9,7 +9,7 @@ from typing import TypeGuard
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.dataset import LARGEST_DENSIFIED
+from shrinkpath.design.routing import LARGEST_DENSIFIED
 from shrinkpath.design.sparse import SparseDesign, compressed
 from shrinkpath.linalg.arrays import Indices, InputVector, Matrix, Positions, Vector
 from shrinkpath.runtime.kernel import kernel, subroutine

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.wide import TooManyColumns
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.solvers.kkt_check import is_never_copied, screen_for
 from shrinkpath.solvers.problem import Fit, Fits, Penalty, Solution, WorkingSet
@@ -57,8 +56,6 @@ def solve_path(
         candidates = max(chosen.fewest_candidates, len(active))
         promise[active] = np.inf
         size = min(len(active) + candidates, design.p)
-        if design.most_held is not None and size > design.most_held:
-            raise TooManyColumns
         chosen = working_set(design, np.argpartition(promise, -size)[-size:], chosen)
         here = Fit(last.alpha, last.coef[chosen.columns], last.signs[chosen.columns])
         entries = int(_SHARE_THAT_ENTERS * candidates)

@@ -7,8 +7,20 @@ from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.storage.values import finite, require
 
+ENCODING_KEYS = ("inputs", "named", "left_out", "library")
 
-def describe_inputs(encoding: Encoding) -> list[dict[str, Any]]:
+
+def describe_encoding(encoding: Encoding) -> dict[str, Any]:
+    """The top-level keys of a model file, of `ENCODING_KEYS`, that `restore_encoding` reads."""
+    return {
+        "inputs": _describe_inputs(encoding),
+        "named": encoding.named,
+        "left_out": encoding.left_out,
+        "library": encoding.library,
+    }
+
+
+def _describe_inputs(encoding: Encoding) -> list[dict[str, Any]]:
     fills = iter([] if encoding.fills is None else encoding.fills.tolist())
     indicators = set(encoding.indicators)
     inputs: list[dict[str, Any]] = []

@@ -9,17 +9,20 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import shrinkpath
+from shrinkpath.encoding.messages import listed
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.io.writing import write_atomically
-from shrinkpath.storage.inputs import describe_inputs, restore_encoding
+from shrinkpath.storage.inputs import ENCODING_KEYS, describe_encoding, restore_encoding
+from shrinkpath.storage.migration import from_version_2
 from shrinkpath.storage.values import finite, from_plain, require, to_plain
 
 FORMAT = "shrinkpath-model"
-FORMAT_VERSION = 2
-
-# These have sections of their own. Whatever else a fit leaves on an estimator is a detail.
-_CORE = {"coef_", "intercept_", "encoding_", "response_names_", "notes_"}
+FORMAT_VERSION = 3
+_KEYS = {
+    *("format", "format_version", "written_by", "estimator", "responses", "log_target", "notes"),
+    *("intercept", "coefficients", "parameters", "details", *ENCODING_KEYS),
+}
 
 
 def save(model: Estimator | LogTarget, path: str | Path) -> None:
@@ -41,16 +44,9 @@ def save(model: Estimator | LogTarget, path: str | Path) -> None:
         "notes": estimator.notes_,
         "intercept": np.asarray(estimator.intercept_).tolist(),
         "coefficients": list(zip(encoding.names, estimator.coef_.T.tolist(), strict=True)),
-        "inputs": describe_inputs(encoding),
-        "named": encoding.named,
-        "left_out": encoding.left_out,
-        "library": encoding.library,
+        **describe_encoding(encoding),
         "parameters": {name: _plain_parameter(value) for name, value in parameters.items()},
-        "details": {
-            name: to_plain(value)
-            for name, value in state.items()
-            if name not in parameters and _is_detail(kind, name)
-        },
+        "details": {name: to_plain(state[name]) for name in _declared(kind) if name in state},
     }
     write_atomically(path, _lay_out(document).encode())
 
@@ -80,7 +76,7 @@ def load(path: str | Path) -> Any:
             f"{FORMAT_VERSION}. Upgrade shrinkpath."
         )
     try:
-        return _restore(document)
+        return _restore(from_version_2(document) if version == 2 else document)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: {error} is missing.") from error
     except Exception as error:  # a damaged value can fail in any way
@@ -92,9 +88,8 @@ def _estimator_class(name: str) -> type[Estimator] | None:
     return found if isinstance(found, type) and issubclass(found, Estimator) else None
 
 
-def _is_detail(kind: type, name: str) -> bool:
-    """Whether `name` is fitted state. What the class defines is a method, or is computed again."""
-    return name not in _CORE and not hasattr(kind, name) and name != "_metadata_request"
+def _declared(kind: type[Estimator]) -> list[str]:
+    return [name for base in kind.__mro__[::-1] for name in vars(base).get("saved_attributes", ())]
 
 
 def _plain_parameter(value: Any) -> Any:
@@ -102,8 +97,9 @@ def _plain_parameter(value: Any) -> Any:
     try:
         return to_plain(value)
     except TypeError:
-        if hasattr(value, "keys"):
-            return _plain_parameter({key: float(item) for key, item in value.items()})
+        # A pandas Series is a mapping only if its labels are names, as in `Encoding.per_column`.
+        if hasattr(value, "keys") and any(isinstance(key, str) for key in [*value.keys()]):
+            return _plain_parameter(dict(value.items()))
         if isinstance(value, Iterable) and hasattr(value, "__len__"):
             return [_plain_parameter(item) for item in value]
         return repr(value)
@@ -126,15 +122,17 @@ def _lay_out(document: dict[str, Any]) -> str:
 
 
 def _restore(document: dict[str, Any]) -> Estimator | LogTarget:
-    require(document["format_version"] in (1, 2), "its format_version is unknown")
+    require(document["format_version"] == FORMAT_VERSION, "its format_version is unknown")
+    # A later release may add a key that changes the predictions, so none is passed over.
+    require(document.keys() <= _KEYS, f"{listed(sorted(document.keys() - _KEYS))} is unknown")
     kind = _estimator_class(document["estimator"])
     if kind is None:
         raise ValueError(f"there is no estimator {document['estimator']!r}")
     encoding = restore_encoding(document)
     model = kind(**{k: from_plain(v, encoding) for k, v in document["parameters"].items()})
     for name, value in document["details"].items():
-        if _is_detail(kind, name):
-            setattr(model, name, from_plain(value, encoding))
+        require(name in _declared(kind), f"{name!r} is unknown")
+        setattr(model, name, from_plain(value, encoding))
 
     names = [name for name, _ in document["coefficients"]]
     require(names == encoding.names, "its coefficients do not match its inputs")

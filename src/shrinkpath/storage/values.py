@@ -1,9 +1,7 @@
 """Arrays and records as plain JSON values, and back."""
 
 import dataclasses
-import importlib
 import math
-import re
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 from typing import Any
@@ -12,9 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.runtime.records import BY_TAG, TAGS
 
-# A file can name nothing but a record of these layers, so loading it runs no foreign code.
-_RECORD = re.compile(r"((?:design|methods|tuning|estimators)(?:\.[a-z]\w*)+)\.(_?[A-Z]\w*)")
 _ARRAY_KINDS = "biufU"
 
 
@@ -30,9 +27,9 @@ def to_plain(value: Any) -> Any:
         return {"type": "encoding"}
     if isinstance(value, np.ndarray):
         return _plain_array(value)
-    if (name := _record_name(type(value))) is not None:
+    if type(value) in TAGS:
         fields = {field: to_plain(getattr(value, field)) for field in _fields(type(value))}
-        return {"type": "record", "name": name, "fields": fields}
+        return {"type": "record", "tag": TAGS[type(value)], "fields": fields}
     if isinstance(value, Mapping):
         return {"type": "dict", "items": [[to_plain(k), to_plain(v)] for k, v in value.items()]}
     if isinstance(value, tuple):
@@ -73,8 +70,9 @@ def from_plain(value: Any, encoding: Encoding) -> Any:
                 raise ValueError(f"an array cannot hold {dtype!r}")
             values = value["values"] if "base64" not in value else _decode(value["base64"])
             return np.array(values, dtype=dtype).reshape(shape, order=order)
-        case {"type": "record", "name": name, "fields": fields}:
-            return _record_class(name)(**{field: restore(item) for field, item in fields.items()})
+        case {"type": "record", "tag": tag, "fields": fields}:
+            require(tag in BY_TAG, f"{tag!r} is not a record of shrinkpath")
+            return BY_TAG[tag](**{field: restore(item) for field, item in fields.items()})
         case {"type": "dict", "items": items}:
             return {restore(key): restore(item) for key, item in items}
         case {"type": "tuple", "items": items}:
@@ -89,24 +87,10 @@ def _decode(text: str) -> Any:
 
 
 def _fields(kind: Any) -> list[str]:
-    """The arguments of a dataclass or named tuple. Other classes have none."""
+    """The arguments of a dataclass or named tuple."""
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind) if field.init]
-    return list(getattr(kind, "_fields", ()))
-
-
-def _record_name(kind: Any) -> str | None:
-    package, _, module = kind.__module__.partition(".")
-    name = f"{module}.{kind.__qualname__}"
-    return name if package == "shrinkpath" and _RECORD.fullmatch(name) and _fields(kind) else None
-
-
-def _record_class(name: str) -> Any:
-    if parts := _RECORD.fullmatch(name):
-        kind = getattr(importlib.import_module(f"shrinkpath.{parts[1]}"), parts[2])
-        if isinstance(kind, type) and _record_name(kind):
-            return kind
-    raise ValueError(f"{name!r} is not a record of shrinkpath")
+    return list(kind._fields)
 
 
 def finite(values: Any, what: str) -> NDArray[np.float64]:

@@ -10,15 +10,19 @@ from numpy.typing import NDArray
 from shrinkpath.design.base import Design
 from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import Designs, whole_design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.runtime.threads import parallel_map
 from shrinkpath.tuning.criteria import score_path
 from shrinkpath.tuning.folds import Split
+from shrinkpath.tuning.metrics import SQUARED_ERROR, Metric
 from shrinkpath.tuning.scores import Curve, Scores
 from shrinkpath.tuning.validation import fold_errors, leave_one_out, summarise_folds
 
 CRITERIA = ("cv", "loo", "gcv", "aic", "bic", "cp")
+HELD_OUT = ("cv", "loo")
+"""The criteria that predict rows which the fit did not see."""
 RULES = ("min", "1se")
 
 _EXTENSION = 10.0 ** -np.linspace(0.05, 2.0, 40)
@@ -29,10 +33,10 @@ _FLAT = 1e-5
 
 @dataclass(frozen=True)
 class Plan:
-    """All that an estimator asks of the data."""
+    """What to fit and how to choose, in the columns of one encoding."""
 
     methods: Sequence[Method]
-    """Rivals, such as elastic nets of different mixes. The best score wins."""
+    """Candidates, such as elastic nets of different mixes. The best score wins."""
     options: DesignOptions
     fixed: Callable[[Design], float] | None = None
     """Gives the value to fit at, if nothing is to be tuned."""
@@ -41,6 +45,7 @@ class Plan:
     criterion: str = "cv"
     rule: str = "min"
     noise_variance: float | None = None
+    metric: Metric = SQUARED_ERROR
 
     def is_tuned(self) -> bool:
         return self.fixed is None or len(self.methods) > 1 or self.methods[0].has_candidates()
@@ -79,15 +84,13 @@ class Choice:
 
 
 def choose(
-    plan: Plan, dataset: Dataset, trials: list[Trial], groups: NDArray[Any] | None = None
+    plan: Plan, source: Designs, trials: list[Trial], groups: NDArray[Any] | None = None
 ) -> list[Choice]:
     """The plan's fit for each trial. Trials share whatever fits they have in common."""
-    work = len(trials) * dataset.fit_work
+    work = len(trials) * source.dataset.fit_work
     # The first design makes the pass over the data, which wants all the cores.
-    designs = [dataset.design(trials[0].rows, plan.options)]
-    designs += parallel_map(
-        lambda trial: dataset.design(trial.rows, plan.options), trials[1:], work
-    )
+    designs = [source.of(trials[0].rows, plan.options)]
+    designs += parallel_map(lambda trial: source.of(trial.rows, plan.options), trials[1:], work)
     grids = [plan.grid if plan.fixed is None else np.array([plan.fixed(d)], float) for d in designs]
     if not plan.is_tuned():
         method = plan.methods[0]
@@ -101,7 +104,7 @@ def choose(
     if plan.criterion == "loo":
         n_refits = sum(design.n for design in designs)
     plan = plan.among(len(trials) + n_refits)
-    tuner = _Tuner(plan, dataset, trials, designs, groups)
+    tuner = _Tuner(plan, source, trials, designs, groups)
     by_method = [tuner.score(method, grids) for method in plan.methods]
     choices = []
     for design, *candidates in zip(designs, *by_method, strict=True):
@@ -117,7 +120,7 @@ def choose(
 @dataclass
 class _Tuner:
     plan: Plan
-    dataset: Dataset
+    source: Designs
     trials: list[Trial]
     designs: list[Design]
     groups: NDArray[Any] | None
@@ -125,7 +128,7 @@ class _Tuner:
     def score(
         self, method: Method, grids: list[Vector | None]
     ) -> list[list[tuple[DesignPath, Scores]]]:
-        """For each trial, the method's rival paths with their scores."""
+        """For each trial, the method's candidate paths with their scores."""
         paths: dict[int, list[DesignPath]] = {}
         scores: dict[int, list[Scores]] = {}
         pending = dict(enumerate(grids))
@@ -134,7 +137,7 @@ class _Tuner:
             found = parallel_map(
                 lambda task: method.paths(self.designs[task[0]], task[1]),
                 list(pending.items()),
-                len(pending) * self.dataset.fit_work,
+                len(pending) * self.source.dataset.fit_work,
             )
             paths.update(zip(pending, found, strict=True))
             known = {i: len(scores[i][0].mean) if i in scores else 0 for i in pending}
@@ -154,12 +157,14 @@ class _Tuner:
         self, method: Method, paths: dict[int, list[DesignPath]], starts: dict[int, int]
     ) -> dict[int, list[Scores]]:
         """Score these trials' paths from these rows on."""
-        plan, dataset = self.plan, self.dataset
+        plan, dataset = self.plan, self.source.dataset
         values = {i: paths[i][0].values[start:] for i, start in starts.items()}
         if plan.criterion == "cv":
             splits = [split for i in starts for split in self.trials[i].splits]
             grids = [values[i] for i in starts for _ in self.trials[i].splits]
-            errors = iter(fold_errors(method, plan.options, dataset, splits, grids))
+            errors = iter(
+                fold_errors(method, plan.options, plan.metric, self.source, splits, grids)
+            )
             return {
                 i: summarise_folds(
                     [next(errors) for _ in self.trials[i].splits],
@@ -170,7 +175,8 @@ class _Tuner:
             }
         if plan.criterion == "loo":
             return {
-                i: leave_one_out(method, self._alone(i), values[i], self.groups) for i in starts
+                i: leave_one_out(method, plan.metric, self._alone(i), values[i], self.groups)
+                for i in starts
             }
         return {
             i: [
@@ -185,11 +191,11 @@ class _Tuner:
 
     def _alone(self, trial: int) -> Design:
         """The trial's design, on a sample of its rows alone."""
-        rows = self.trials[trial].rows
-        if rows is self.dataset.whole:
+        rows, dataset = self.trials[trial].rows, self.source.dataset
+        if rows is dataset.whole:
             return self.designs[trial]
-        alone = Dataset(self.dataset.sample.restricted(self.dataset.rows(rows)))
-        return alone.design(alone.whole, self.plan.options)
+        alone = Dataset(dataset.sample.restricted(dataset.rows(rows)))
+        return whole_design(alone, self.plan.options)
 
 
 def _still_falling(alphas: Vector, candidates: list[Scores]) -> bool:

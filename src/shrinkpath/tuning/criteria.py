@@ -1,6 +1,7 @@
 """Scores that need no held-out rows: AIC, BIC, Mallows' Cp and generalised cross-validation."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,21 @@ from shrinkpath.methods.path import DesignPath, NotApplicable
 from shrinkpath.tuning.scores import Scores
 
 
+def information(criterion: str, deviance: Any, n_parameters: Any, n: int) -> Any:
+    """The deviance plus the price of the parameters: log n each for "bic", and otherwise 2."""
+    return deviance + n_parameters * (math.log(n) if criterion == "bic" else 2.0)
+
+
+def profile_deviance(rss: Any, n: int) -> Any:
+    """-2 log likelihood of normal noise whose variance is estimated, less a constant."""
+    return n * np.log(rss / n)
+
+
 def exact_fit_error(design: Design) -> float:
     """Errors up to this are an exact fit and rounding."""
     standardizer = design.standardizer
-    floors = np.maximum(1e-12 * standardizer.response_norms, standardizer.response_tol)
-    return max(float(floors @ floors), 1e-300)
+    tolerances = np.maximum(1e-12 * standardizer.response_norms, standardizer.response_tol)
+    return max(float(tolerances @ tolerances), 1e-300)
 
 
 def score_path(
@@ -27,16 +38,17 @@ def score_path(
     rss, used = error * design.weight, path.df + design.n_fixed
     # A fit that spends every row says nothing of its own error.
     spare = np.maximum(n - used, 0.0)
-    cost = responses * used * (math.log(n) if criterion == "bic" else 2.0)
     mean: Vector
     if criterion == "gcv":
         mean = np.divide(
             error * n**2, spare**2, out=np.full(len(error), np.inf), where=spare > 1e-8
         )
     elif criterion == "cp" or noise_variance is not None:
-        mean = rss / (noise_variance or estimate_noise(design)) + cost - n * responses
+        deviance = rss / (noise_variance or estimate_noise(design)) - n * responses
+        mean = information(criterion, deviance, responses * used, n)
     else:
-        mean = np.where(spare > 1e-8, n * responses * np.log(rss / (n * responses)) + cost, np.inf)
+        deviance = profile_deviance(rss, n * responses)
+        mean = np.where(spare > 1e-8, information(criterion, deviance, responses * used, n), np.inf)
     return Scores(mean, np.full(len(mean), np.nan), 0.0, np.empty((0, len(mean))))
 
 

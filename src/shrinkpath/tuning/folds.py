@@ -1,4 +1,4 @@
-"""Splits of the rows into training and held-out parts."""
+"""Splits of the rows into training and held-out sets."""
 
 import math
 from collections.abc import Iterable
@@ -14,8 +14,8 @@ from shrinkpath.design.stream import StreamedDataset, StreamedSample
 from shrinkpath.linalg.arrays import Indices
 from shrinkpath.tuning import fold_assignment
 
-# Each cell costs a p x p summary. With more folds than this, several share a cell.
-_MOST_CELLS = 32
+# Each fold's statistics cost p x p numbers. With more folds than this, several are bundled.
+_MOST_BUNDLES = 32
 
 
 class Split(NamedTuple):
@@ -24,48 +24,46 @@ class Split(NamedTuple):
 
 
 def make_folds(
-    sample: Sample, cv: Any, groups: NDArray[Any] | None, random_state: Any, remember: bool = False
+    sample: Sample, cv: Any, groups: NDArray[Any] | None, random_state: Any
 ) -> tuple[Dataset, list[Split]]:
     """`cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs of positions."""
     if isinstance(sample, StreamedSample):
-        cells = range(len(sample.folds))
+        count = len(sample.folds)
         splits = [
-            Split(RowSubset((*cells[:cell], *cells[cell + 1 :])), RowSubset((cell,)))
-            for cell in cells
+            Split(RowSubset(_others(fold, count)), RowSubset((fold,))) for fold in range(count)
         ]
-        return StreamedDataset(sample, remember), splits
+        return StreamedDataset(sample), splits
     if isinstance(cv, Integral) and not isinstance(cv, bool):
-        return partition(sample, _assign(sample, int(cv), groups, random_state), remember)
+        return partition(sample, _assign(sample, int(cv), groups, random_state))
     pairs = _read_splits(sample, cv, groups)
     tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=len(sample.Y))
     if (tested[sample.rows] == 1).all() and all(_complementary(sample, *pair) for pair in pairs):
-        return partition(sample, [test for _, test in pairs], remember)
+        return partition(sample, [test for _, test in pairs])
     splits = [Split(RowSubset(loose=train), RowSubset(loose=test)) for train, test in pairs]
-    return Dataset(sample, remember=remember), splits
+    return Dataset(sample), splits
 
 
-def partition(
-    sample: Sample, folds: list[Indices], remember: bool = False
-) -> tuple[Dataset, list[Split]]:
+def partition(sample: Sample, folds: list[Indices]) -> tuple[Dataset, list[Split]]:
     """Hold out each of `folds` in turn. Rows in none of them always train."""
-    size = math.ceil(len(folds) / _MOST_CELLS)
+    size = math.ceil(len(folds) / _MOST_BUNDLES)
     bundles = [folds[start : start + size] for start in range(0, len(folds), size)]
-    cells = folds.copy() if size == 1 else [np.sort(np.concatenate(some)) for some in bundles]
+    merged = folds.copy() if size == 1 else [np.sort(np.concatenate(some)) for some in bundles]
     if sum(map(len, folds)) < len(sample.rows):
-        cells.append(np.setdiff1d(sample.rows, np.concatenate(folds)))
+        merged.append(np.setdiff1d(sample.rows, np.concatenate(folds)))
     splits = []
-    for cell, bundle in enumerate(bundles):
-        others = (*range(cell), *range(cell + 1, len(cells)))
+    for position, bundle in enumerate(bundles):
+        others = _others(position, len(merged))
         if len(bundle) == 1:
-            splits.append(Split(RowSubset(others), RowSubset((cell,))))
-        else:
-            splits += [
-                Split(
-                    RowSubset(others, np.setdiff1d(cells[cell], fold, True)), RowSubset(loose=fold)
-                )
-                for fold in bundle
-            ]
-    return Dataset(sample, cells, remember), splits
+            splits.append(Split(RowSubset(others), RowSubset((position,))))
+            continue
+        for fold in bundle:
+            rest = np.setdiff1d(merged[position], fold, assume_unique=True)
+            splits.append(Split(RowSubset(others, rest), RowSubset(loose=fold)))
+    return Dataset(sample, merged), splits
+
+
+def _others(fold: int, count: int) -> tuple[int, ...]:
+    return (*range(fold), *range(fold + 1, count))
 
 
 def inner_splits(dataset: Dataset, splits: list[Split], outer: Split) -> list[Split]:
@@ -87,6 +85,8 @@ def units(sample: Sample, groups: NDArray[Any] | None) -> list[Indices]:
 
 
 def seeded(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):  # NumPy takes these only from 2.2 on
+        random_state = random_state.randint(2**31, size=4)
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):

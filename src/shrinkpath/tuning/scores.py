@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.runtime.records import record
 
 _TIE = 1e-10
 
@@ -44,6 +45,7 @@ def mean_and_se(errors: Matrix, weights: Vector) -> tuple[Vector, Vector]:
     return mean, np.sqrt(shares @ (errors - mean) ** 2 / (len(shares) - 1))
 
 
+@record("curve")
 @dataclass(frozen=True)
 class Curve:
     """How each fit of a path scored, simplest first.

@@ -1,4 +1,4 @@
-"""Cross-validation: refit on each training part and measure the error on the held-out one."""
+"""Cross-validation: refit on each training set and measure the error on the held-out one."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from shrinkpath.design.base import Design
 from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.options import DesignOptions
-from shrinkpath.linalg.arrays import Indices, Stack, Vector
-from shrinkpath.methods.coordinates import Coordinates
-from shrinkpath.methods.path import DesignPath, Method
+from shrinkpath.design.routing import Designs
+from shrinkpath.linalg.arrays import Stack, Vector
+from shrinkpath.methods.path import Method
 from shrinkpath.runtime.progress import tracked_map
 from shrinkpath.tuning.criteria import exact_fit_error
 from shrinkpath.tuning.folds import Split, partition, units
+from shrinkpath.tuning.metrics import Metric
 from shrinkpath.tuning.scores import Scores, mean_and_se
 
 Result = TypeVar("Result")
@@ -25,7 +26,7 @@ def map_splits(
     splits: Sequence[Split],
     function: Callable[[RowSubset, list[int]], list[Result]],
 ) -> list[Result]:
-    """A result per split. `function` gets each training part with the splits that use it."""
+    """A result per split. `function` gets each training set with the splits that use it."""
     sharing: dict[object, list[int]] = {}
     for position, split in enumerate(splits):
         sharing.setdefault(split.train.key, []).append(position)
@@ -40,41 +41,22 @@ def map_splits(
     return [results[position] for position in range(len(splits))]
 
 
-def held_out_error(dataset: Dataset, design: Design, path: DesignPath, test: RowSubset) -> Vector:
-    """The mean squared error on `test` of each fit of `path`."""
-    if path.by_rows:
-        return _squared_errors_by_rows(design, path, dataset.rows(test)) / dataset.weight(test)
-    models = design.standardizer.restore(path.columns, path.coef)
-    return dataset.squared_errors(design, models, test) / dataset.weight(test)
-
-
-def _squared_errors_by_rows(design: Design, path: DesignPath, rows: Indices) -> Vector:
-    """Predict from the products of these rows with the design's."""
-    sample, coordinates, total = design.sample, Coordinates.of(design), np.zeros(len(path.coef))
-    kept, coef, intercept = design.standardizer.restore(path.columns[:0], path.coef[:1, :, :0])
-    for some in np.array_split(rows, -(-len(rows) // max(design.n // 8, 1))):
-        X = sample.block(some)
-        left = sample.Y[some] - intercept - X[:, kept] @ coef[0].T
-        products = design.combine(coordinates.of_rows(X)[:, : design.p])
-        total += ((left.T - path.coef @ products.T) ** 2).sum(axis=1) @ sample.weights_of(some)
-    return total
-
-
 def fold_errors(
     method: Method,
     options: DesignOptions,
-    dataset: Dataset,
+    metric: Metric,
+    designs: Designs,
     splits: list[Split],
     grids: list[Vector],
 ) -> list[Stack]:
-    """For each split, (rival paths, values of its grid). NaN where a path was cut short.
+    """For each split, (candidate paths, values of its grid). NaN where a path was cut short.
 
     Splits with the same training rows, as in nested cross-validation, share one fit.
     """
-    direction = -1.0 if method.penalised else 1.0
+    dataset, direction = designs.dataset, -1.0 if method.penalised else 1.0
 
     def fit(train: RowSubset, positions: list[int]) -> list[Stack]:
-        design = dataset.design(train, options)
+        design = designs.of(train, options)
         values = grids[positions[0]]
         if len(positions) > 1:
             values = direction * np.unique(
@@ -85,7 +67,7 @@ def fold_errors(
         for position in positions:
             errors = np.full((len(paths), len(values)), np.nan)
             for row, path in zip(errors, paths, strict=True):
-                row[: len(path.df)] = held_out_error(dataset, design, path, splits[position].test)
+                row[: len(path.df)] = metric.held_out(dataset, design, path, splits[position].test)
             if len(positions) > 1:
                 errors = errors[:, np.searchsorted(direction * values, direction * grids[position])]
             results.append(errors)
@@ -95,7 +77,7 @@ def fold_errors(
 
 
 def summarise_folds(errors: list[Stack], weights: Vector, design: Design) -> list[Scores]:
-    """The scores of each rival path, as far as every fold reached."""
+    """The scores of each candidate path, as far as every fold reached."""
     scores = []
     for folds in np.stack(errors, axis=1):
         folds = folds[:, ~np.isnan(folds).any(axis=0)]
@@ -104,7 +86,7 @@ def summarise_folds(errors: list[Stack], weights: Vector, design: Design) -> lis
 
 
 def leave_one_out(
-    method: Method, design: Design, values: Vector, groups: NDArray[Any] | None
+    method: Method, metric: Metric, design: Design, values: Vector, groups: NDArray[Any] | None
 ) -> list[Scores]:
     """Leave out each row of the design's sample, or each group."""
     sample = design.sample
@@ -113,12 +95,13 @@ def leave_one_out(
     count = len(folds) if direct is None else design.n
     if count < 2:
         raise ValueError("Leave-one-out needs two or more rows or groups, but there is 1 sample.")
-    # Sums of errors and of their squares, for each rival path.
+    # Sums of errors and of their squares, for each candidate path.
     moments = np.zeros(1) if direct is None else np.array(direct[:2])[:, None]
     if folds:
         dataset, splits = partition(sample, folds)
+        grids = [values] * len(folds)
         errors = np.array(
-            fold_errors(method, design.options, dataset, splits, [values] * len(folds))
+            fold_errors(method, design.options, metric, Designs(dataset), splits, grids)
         )
         shares = np.array([dataset.weight(split.test) for split in splits]) / design.weight
         moments = moments + np.einsum("f,kfpm->kpm", shares, np.array([errors, errors**2]))

@@ -1,0 +1,101 @@
+"""From the shape of the data, and what a method needs, to the design that suits both."""
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.dense import from_cross_products, from_factor, from_rows
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.sparse import SparseDesign
+from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge
+from shrinkpath.design.wide import WideDesign, affordable_columns
+from shrinkpath.runtime.memory import TooLarge, gigabytes, require_memory
+
+# Wide data with no more entries than this is simply copied.
+LARGEST_COPIED_WIDE = 2**17
+# Sparse data with more entries than this is never made dense as a whole.
+LARGEST_DENSIFIED = 2**25
+_WIDEST_SPARSE_GRAM = 4096
+# With fewer columns, or less room for a working set, one sparse fit is quicker by its Gram matrix.
+_FEWEST_BY_ROWS, _SMALLEST_ROOM = 1500, 256
+# With fewer responses their products with each other, which no method needs, cost little.
+_MANY_RESPONSES = 256
+
+
+class Designs:
+    """The designs of a dataset's subsets. It keeps `room` bytes of them for other methods."""
+
+    def __init__(self, dataset: Dataset, room: float = 0) -> None:
+        self.dataset, self._room = dataset, room
+        self._kept: dict[tuple[object, DesignOptions], Design] = {}
+        self._ill_conditioned: set[DesignOptions] = set()
+
+    def of(self, subset: RowSubset, options: DesignOptions) -> Design:
+        design = self._kept.get((subset.key, options))
+        if design is None:
+            # Fitting the standardizer reports values that are out of range.
+            with np.errstate(over="ignore", invalid="ignore"):
+                design = self._route(subset, options)
+            if options.keep:
+                design.project_out_kept()
+            # With its Gram matrix and spectrum, a design is about four times its rows.
+            size = 32 * (design.p + len(design.Y)) * design.Y.shape[1]
+            if size < self._room:
+                self._room -= size
+                self._kept[subset.key, options] = design
+        return design
+
+    def _route(self, subset: RowSubset, options: DesignOptions) -> Design:
+        dataset, sample, needs = self.dataset, self.dataset.sample, options.needs
+        if not dataset.holds_rows:
+            return self._from_stats(subset, options)
+        n, p, responses = dataset.count(subset), sample.X.shape[1], sample.Y.shape[1]
+        complete = not len(sample.structure.missing)
+
+        few_columns = options.single_fit and needs == "columns" and n > p >= _FEWEST_BY_ROWS
+        if few_columns and complete and sample.kernel_ready:
+            room = affordable_columns(n, p)
+            if room >= _SMALLEST_ROOM:
+                design = WideDesign(sample, dataset.rows(subset), options)
+                design.most_held = room
+                return design
+        if sample.is_sparse and n * p > LARGEST_COPIED_WIDE and complete:
+            if n <= p and needs == "dense" and n * p > LARGEST_DENSIFIED:
+                raise TooLarge(
+                    f"This method would need a dense copy of the {n:,} x {p:,} sparse matrix "
+                    f"({gigabytes(8 * n * p)}). Pass X.toarray(), or use the lasso."
+                )
+            if n <= p or (needs == "columns" and p > _WIDEST_SPARSE_GRAM):
+                return SparseDesign(sample, dataset.rows(subset), options)
+        if n > p and responses < max(_MANY_RESPONSES, 4 * p):
+            return self._from_stats(subset, options)
+        require_memory(2 * n * (p + responses), f"A working copy of the {n:,} x {p:,} table")
+        if n <= p and n * p > LARGEST_COPIED_WIDE and complete:
+            return WideDesign(sample, dataset.rows(subset), options)
+        return from_rows(sample, dataset.rows(subset), options)
+
+    def _from_stats(self, subset: RowSubset, options: DesignOptions) -> Design:
+        """From cross-products or, where those lose digits, from a QR factor."""
+        sample = self.dataset.sample
+        if options not in self._ill_conditioned:
+            design = from_cross_products(self._merged(subset, factored=False), sample, options)
+            if design:
+                return design
+            if subset is self.dataset.whole:
+                self._ill_conditioned.add(options)
+        return from_factor(self._merged(subset, factored=True), sample, options)
+
+    def _merged(self, subset: RowSubset, factored: bool) -> SufficientStats:
+        dataset, sample = self.dataset, self.dataset.sample
+        width = sample.X.shape[1] + sample.Y.shape[1]
+        what = f"The cross-products of {sample.X.shape[1]:,} columns"
+        require_memory((len(dataset.folds) + 6) * width**2, what, "Use fewer columns.")
+        pieces = compute_stats(sample, [subset.loose], factored) if len(subset.loose) else []
+        if subset.folds:
+            by_fold = dataset.stats.get(factored)
+            pieces += [by_fold[fold] for fold in subset.folds]
+        return merge(pieces)
+
+
+def whole_design(dataset: Dataset, options: DesignOptions) -> Design:
+    return Designs(dataset).of(dataset.whole, options)

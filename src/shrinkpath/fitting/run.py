@@ -1,0 +1,69 @@
+"""The one function that runs a spec on a table."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.routing import Designs
+from shrinkpath.design.sample import OutOfRange, Sample
+from shrinkpath.design.stream import unsplit
+from shrinkpath.encoding.table import Table
+from shrinkpath.fitting.spec import FitSpec, Tuning
+from shrinkpath.runtime.threads import cores
+from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
+from shrinkpath.tuning.folds import Split, make_folds
+
+
+class FitResult(NamedTuple):
+    """The chosen fit with its path and scores, and what they came from."""
+
+    table: Table
+    plan: Plan
+    choice: Choice
+
+
+def run(spec: FitSpec, table: Table, sample: Sample) -> FitResult:
+    """Tune and fit on `sample`: the table's own from `working_on`, or a variant of that."""
+    plan = spec.plan(table, single_fit=not spec.is_tuned)
+    dataset, splits = folds_for(plan, spec.tuning, table, sample)
+    (choice,) = choose(plan, Designs(dataset), [Trial(dataset.whole, splits)], table.groups)
+    return FitResult(table, plan, choice)
+
+
+def folds_for(
+    plan: Plan, tuning: Tuning, table: Table, sample: Sample
+) -> tuple[Dataset, list[Split]]:
+    if not plan.needs_folds():
+        return unsplit(sample), []
+    return make_folds(sample, on_kept_rows(tuning.cv, table), table.groups, tuning.random_state)
+
+
+def on_kept_rows(cv: Any, table: Table) -> Any:
+    """Splits that the user wrote refer to their rows, of which some may have been left out."""
+    kept = table.kept_rows
+    if kept is None or isinstance(cv, str) or not isinstance(cv, Iterable):
+        return cv
+
+    def renumber(given: Any) -> Any:
+        rows = np.asarray(given)
+        return rows[kept] if rows.dtype == bool else kept.searchsorted(rows[np.isin(rows, kept)])
+
+    return [tuple(map(renumber, pair)) for pair in cv]
+
+
+@contextmanager
+def working_on(table: Table, n_jobs: int | None) -> Iterator[Sample]:
+    """Share out the cores, and name the column if the pass over the data meets a bad value."""
+    try:
+        with cores(n_jobs):
+            yield table.sample()
+    except OutOfRange as error:
+        column = error.column
+    else:
+        return
+    table.refuse_non_finite()
+    name = [*table.encoding.names, *table.response_names][column]
+    raise ValueError(f"The values of {name!r} are too large or too small to square. Rescale them.")

@@ -1,0 +1,101 @@
+"""Everything that defines a fit, checked before any data is read."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.numeric import require_one_response
+from shrinkpath.encoding.table import Table
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods.path import Method
+from shrinkpath.streaming.prepare import prepare
+from shrinkpath.tuning.choice import HELD_OUT, Plan
+from shrinkpath.tuning.fold_assignment import Folding
+
+
+class Tuning(NamedTuple):
+    """How one fit is chosen from a path. The fields are the parameters of `TunedEstimator`."""
+
+    criterion: str = "cv"
+    rule: str = "min"
+    noise_variance: float | None = None
+    cv: Any = 10
+    random_state: Any = 0
+
+
+_DEFAULT_TUNING = Tuning()
+
+
+def only_fit(design: Design) -> float:
+    """The `fixed` value of a method that has nothing to tune."""
+    return 0.0
+
+
+@dataclass(frozen=True)
+class FitSpec:
+    """It names columns as the user does, so it applies to any table that has them."""
+
+    methods: Sequence[Method]
+    """The candidates, such as elastic nets of different mixes."""
+    options: DesignOptions
+    fixed: Callable[[Design], float] | None = only_fit
+    """Gives the value to fit at. None if that is to be tuned."""
+    grid: Vector | None = None
+    tuning: Tuning = _DEFAULT_TUNING
+    keep: Any = None
+    penalty_factor: Any = None
+    missing: str = "error"
+    several_responses: bool = False
+    n_jobs: int | None = None
+
+    @property
+    def is_tuned(self) -> bool:
+        return self._plan(self.options).is_tuned()
+
+    @property
+    def folding(self) -> Folding | None:
+        """The folds in which to read a stream, or None if the fit needs its rows."""
+        criterion, _, _, cv, random_state = self.tuning
+        if criterion not in HELD_OUT or not self.is_tuned:
+            return Folding()
+        return Folding.of(cv, criterion, random_state)
+
+    def read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, folding: Folding | None
+    ) -> Table:
+        """The data as an estimator takes it: whatever needs a decision is refused."""
+        return prepare(
+            *(X, y, sample_weight, groups),
+            missing=self.missing,
+            several_responses=self.several_responses,
+            folding=folding,
+            n_jobs=self.n_jobs,
+        )
+
+    def plan(self, table: Table, single_fit: bool = False) -> Plan:
+        """The spec in this table's encoded columns."""
+        if not self.several_responses:
+            require_one_response(table.Y.shape[1])
+        options = self._resolved(table.encoding)
+        if single_fit:
+            options = replace(options, single_fit=True)
+        return self._plan(self.methods[0].pose(options))
+
+    def _plan(self, options: DesignOptions) -> Plan:
+        return Plan(self.methods, options, self.fixed, self.grid, *self.tuning[:3])
+
+    def _resolved(self, encoding: Encoding) -> DesignOptions:
+        """A penalty factor of infinity excludes a column, unless it is kept."""
+        options = self.options
+        if self.keep is not None:
+            options = replace(options, keep=tuple(encoding.columns_of(self.keep).tolist()))
+        if self.penalty_factor is None:
+            return options
+        factors = tuple(encoding.per_column(self.penalty_factor).tolist())
+        barred = {column for column, factor in enumerate(factors) if factor == math.inf}
+        exclude = tuple(sorted((barred | set(options.exclude)) - set(options.keep)))
+        return replace(options, penalty_factors=factors, exclude=exclude)

@@ -1,0 +1,35 @@
+"""Fits of wide data held as combinations of its rows, which are far fewer than its columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.sample import Sample, dense
+from shrinkpath.design.standardizer import Models
+from shrinkpath.linalg.arrays import Indices, Stack
+from shrinkpath.methods.coordinates import Coordinates
+from shrinkpath.methods.path import DesignPath, Predictor
+
+
+@dataclass(frozen=True)
+class RowSpacePath(DesignPath):
+    """`coef` has an entry for each row of Z. The coefficients are `coef @ Z`."""
+
+    def models(self, design: Design) -> Models:
+        m, responses, _ = self.coef.shape
+        coef = design.correlate(self.coef.reshape(m * responses, -1))
+        return design.standardizer.restore(self.columns, coef.reshape(m, responses, design.p))
+
+    def predictor(self, design: Design) -> Predictor:
+        """Predicts from the products of new rows with the design's."""
+        coordinates, height = Coordinates.of(design), max(design.n // 8, 1)
+        fixed = design.standardizer.restore(self.columns[:0], self.coef[:1, :, :0])
+
+        def predict(sample: Sample, rows: Indices) -> Stack:
+            blocks = (sample.block(rows[top : top + height]) for top in range(0, len(rows), height))
+            moves = (coordinates.of_rows(dense(X) if sample.is_sparse else X) for X in blocks)
+            products = np.vstack([design.combine(move[:, : design.p]) for move in moves])
+            return fixed.predict(sample, rows) + self.coef @ products.T
+
+        return predict

@@ -1,0 +1,15 @@
+"""Every result in words. Each module registers the wording of some classes."""
+
+from shrinkpath.report.words import bayesian, comparison, least_squares, methods, selection
+from shrinkpath.report.words.fit import Wording, summarise, wording
+
+__all__ = [
+    "Wording",
+    "bayesian",
+    "comparison",
+    "least_squares",
+    "methods",
+    "selection",
+    "summarise",
+    "wording",
+]

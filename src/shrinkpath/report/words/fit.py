@@ -1,0 +1,100 @@
+"""What is said of any fitted model. A class that registers nothing gets its base class's words."""
+
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from shrinkpath.encoding.result_frames import unique_name
+from shrinkpath.estimators.base import Estimator, TunedEstimator
+from shrinkpath.report.summary import Summary, format_cell
+
+SCORE_NAMES = {
+    "cv": "cross-validated error",
+    "loo": "leave-one-out error",
+    "gcv": "GCV",
+    "aic": "AIC",
+    "bic": "BIC",
+    "cp": "Cp",
+}
+_PER_SD = "per sd: the change in the prediction when the column rises by one standard deviation."
+
+
+class Wording(NamedTuple):
+    """A model's table, and the lines above and below it."""
+
+    lines: list[str]
+    table: dict[str, Any]
+    footnotes: list[str]
+
+    def before(self, *lines: str) -> "Wording":
+        return self._replace(lines=[*lines, *self.lines])
+
+    def after(self, *lines: str) -> "Wording":
+        return self._replace(lines=[*self.lines, *lines])
+
+
+@singledispatch
+def summarise(model: Any) -> Summary:
+    """The summary of a fitted model or, as registered elsewhere, of another result."""
+    check_is_fitted(model)
+    title = (
+        f"{model.title} of {', '.join(model.response_names_)}: {model.n_samples_:,} rows, "
+        f"{len(model.selected_):,} of {model.n_features_in_:,} inputs used"
+    )
+    lines, table, footnotes = wording(model)
+    return Summary.of(title, [*model.notes_, *lines], table, footnotes, model.encoding_.library)
+
+
+@singledispatch
+def wording(model: Estimator) -> Wording:
+    return of_any(model)
+
+
+def of_any(model: Estimator) -> Wording:
+    line = f"Degrees of freedom {model.df_:.4g}"
+    if (share := explained(model)) is not None:
+        label = "R-squared" if model.fit_intercept else "uncentred R-squared"
+        line += f", {label} {share:.4f} on the training rows"
+    return Wording([f"{line}."], coefficients(model), [_PER_SD] if model.coef_.ndim == 1 else [])
+
+
+@wording.register
+def of_tuned(model: TunedEstimator) -> Wording:
+    name = model.parameter
+    value = f"{name} = {format_cell(getattr(model, f'{name}_'))}"
+    if not hasattr(model, "cv_"):
+        return of_any(model).before(f"{value}, as given.")
+    curve = model.cv_
+    how = "the lowest" if model.rule == "min" else "the one-standard-error rule on"
+    lines = [f"{value}, chosen by {how} {SCORE_NAMES[curve.criterion]}."]
+    for label, at in (("Minimum", curve.best), ("One-SE choice", curve.one_se)):
+        row = int(np.argmax(curve.values == at))
+        spread = "" if np.isnan(curve.se[row]) else f" +/- {format_cell(curve.se[row])}"
+        if spread or label == "Minimum":
+            lines.append(
+                f"{label}: {format_cell(curve.mean[row])}{spread} at {name} = "
+                f"{format_cell(at)}, df {model.path_.df[row]:.4g}."
+            )
+    return of_any(model).before(*lines)
+
+
+def explained(model: Estimator) -> float | None:
+    """The share of the response's variation that the model explains, if it has any."""
+    total = model.total_weight_ * float((model.response_deviations_**2).sum())
+    return 1 - model.rss_ / total if total else None
+
+
+def coefficients(model: Estimator) -> dict[str, Any]:
+    """The non-zero coefficients, largest effect first."""
+    coef = np.atleast_2d(model.coef_)
+    effects = coef * model.deviations_
+    used = np.flatnonzero(coef.any(axis=0))
+    used = used[np.argsort(-np.abs(effects[:, used]).max(axis=0), kind="stable")]
+    values = np.column_stack((model.intercept_, coef[:, used]))
+    table: dict[str, Any] = {"term": ["(intercept)", *(model.coef_names_[j] for j in used)]}
+    if model.coef_.ndim == 1:
+        return table | {"coef": values[0], "per sd": np.append(np.nan, effects[0, used])}
+    names = [unique_name(name, ["term"]) for name in model.response_names_]
+    return table | dict(zip(names, values, strict=True))
