@@ -59,7 +59,12 @@ def start_up(folder):
     )
     yield "`shrinkpath --help`", f"{process(COMMAND, '--help'):.2f}"
     yield "`shrinkpath fit`, 100 x 10", f"{process(*fit):.2f}"
-    for label, command in (("one method", fit), ("all of `compare`", compare)):
+    first_runs = {
+        "one method": fit,
+        "all of `compare`": compare,
+        "`shrinkpath warm-up`": [COMMAND, "warm-up"],
+    }
+    for label, command in first_runs.items():
         cold = process(*command, repeats=1, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))
         yield f"The first run ever, {label}", f"{cold:.1f}"
 

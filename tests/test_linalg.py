@@ -20,7 +20,7 @@ rng = np.random.default_rng(0)
 
 
 def callable_(subroutine):
-    return numba.njit(subroutine)
+    return numba.njit(lambda *arguments: subroutine(*arguments))
 
 
 @pytest.mark.parametrize("form", [tiles, blas], ids=["tiles", "blas"])

@@ -11,16 +11,23 @@ import numpy as np
 import pytest
 
 SOURCE = """
+import os
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import inlined, kernel, subroutine
+
+EXPONENT = int(os.environ.get("EXAMPLE_EXPONENT", 3))
 
 @subroutine
 def power(value: float, exponent: int) -> float:
     return value**exponent
 
+@inlined
+def cube(value: float) -> float:
+    return power(value, EXPONENT)
+
 @kernel
 def moments(values: Vector) -> float:
-    return power(values[0], 2) + power(values[1], 3)
+    return power(values[0], 2) + cube(values[1])
 """
 
 
@@ -33,13 +40,13 @@ def run(tmp_path, monkeypatch, caplog):
     (tmp_path / "example.py").write_text(SOURCE)
     caplog.set_level(logging.INFO, "shrinkpath.compile")
 
-    def run():
+    def run(expected=17):
         spec = importlib.util.spec_from_file_location("example", tmp_path / "example.py")
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, "example", module)
         spec.loader.exec_module(module)
         caplog.clear()
-        assert module.moments(np.array([3.0, 2.0])) == 17
+        assert module.moments(np.array([3.0, 2.0])) == expected
         return "compiling example.moments" in caplog.messages
 
     return run
@@ -72,6 +79,12 @@ def test_a_file_that_cannot_be_read_or_replaced(run, tmp_path, suffix):
     file.unlink()
     file.mkdir()  # stops even root, which permissions do not
     assert run()
+
+
+def test_a_change_to_what_a_callee_uses_is_noticed(run, monkeypatch):
+    run()
+    monkeypatch.setenv("EXAMPLE_EXPONENT", "4")
+    assert run(expected=25)
 
 
 def test_a_full_disk(run, monkeypatch):

@@ -15,7 +15,7 @@ from numba.extending import get_cython_function_address, intrinsic
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.simd import emit
-from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.kernel import inlined, subroutine
 
 HEIGHT = 64
 """The rows in a block of a factor."""
@@ -71,26 +71,26 @@ _dgeqrt = _bind("lapack", "dgeqrt")
 
 
 @subroutine
-def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
-    """Add `factor * rows[:n_rows].T @ rows[:n_rows]` to the upper triangle of `gram`.
+def add_gram(rows: Matrix, n_rows: int, scale: float, gram: Matrix) -> None:
+    """Add `scale * rows[:n_rows].T @ rows[:n_rows]` to the upper triangle of `gram`.
 
     Entries below the diagonal may change too.
     """
     width = rows.shape[1]
-    _dsyrk((_LOWER, _PLAIN, width, n_rows, float(factor), rows, width, 1.0, gram, gram.shape[1]))
+    _dsyrk((_LOWER, _PLAIN, width, n_rows, float(scale), rows, width, 1.0, gram, gram.shape[1]))
 
 
 @subroutine
-def add_product(target: Matrix, left: Matrix, right: Matrix, factor: float, top: int, bottom: int,
+def add_product(target: Matrix, left: Matrix, right: Matrix, scale: float, top: int, bottom: int,
                 first: int, stop: int) -> None:
-    """Add `factor * left.T @ right` to `target`, in `[top:bottom, first:stop]` alone."""
+    """Add `scale * left.T @ right` to `target`, in `[top:bottom, first:stop]` alone."""
     if len(left) and first < stop:
-        _dgemm((_PLAIN, _TRANSPOSED, stop - first, bottom - top, len(left), float(factor),
+        _dgemm((_PLAIN, _TRANSPOSED, stop - first, bottom - top, len(left), float(scale),
                 right[0, first:], right.shape[1], left[0, top:], left.shape[1], 1.0,
                 target[top, first:], target.shape[1]))
 
 
-@subroutine
+@inlined
 def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
     """Overwrite the upper triangle of `[top:bottom, top:bottom]` with its Cholesky factor, if any.
 
@@ -106,12 +106,12 @@ def substitute(R: Matrix, values: Matrix, top: int, bottom: int, first: int, sto
             R.shape[1], values[top, first:], values.shape[1]))
 
 
-@subroutine
+@inlined
 def invert_triangle(R: Matrix, size: int) -> None:
     _dtrtri((_LOWER, _PLAIN, size, R, R.shape[1], 0))
 
 
-@subroutine
+@inlined
 def reciprocal_condition(R: Matrix, size: int, norm: float, work: Vector,
                          integers: Indices) -> float:
     """Estimate 1 / cond(R'R), given its 1-norm. Needs 3 size + 1 reals and size integers."""
@@ -119,14 +119,14 @@ def reciprocal_condition(R: Matrix, size: int, norm: float, work: Vector,
     return work[0]
 
 
-@subroutine
+@inlined
 def eigenvectors(matrix: Matrix, work: Vector) -> None:
     """Overwrite the rows with those of its upper triangle, largest last. Needs 4 size reals."""
     size = len(matrix)
     _dsyev((_VECTORS, _LOWER, size, matrix, size, work, work[size:], 3 * size, 0))
 
 
-@subroutine
+@inlined
 def householder_qr(columns: Matrix, panel: int, reflectors: Vector, work: Vector) -> None:
     """Overwrite `columns` (one column per row) with R' and the reflectors of their QR."""
     n_columns, length = columns.shape

@@ -3,7 +3,7 @@
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.routines import HEIGHT, add_product, factor_block, substitute
 from shrinkpath.linalg.vectors import fill
-from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.kernel import inlined, subroutine
 
 INVERTED_AT_ONCE = 24
 # What a panel of rows needs from this many rows and columns above it stays in the cache.
@@ -48,7 +48,7 @@ def solve_transposed(
             substitute(R, values, top, bottom, first, stop)
 
 
-@subroutine
+@inlined
 def _subtract_above(
     R: Matrix, values: Matrix, zeros: int, top: int, bottom: int, first: int, stop: int
 ) -> None:

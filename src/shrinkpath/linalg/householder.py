@@ -13,7 +13,7 @@ from shrinkpath.linalg.routines import add_product, substitute
 from shrinkpath.linalg.simd.lanes import LANES, aligned_empty
 from shrinkpath.linalg.simd.transpose import transpose
 from shrinkpath.linalg.vectors import add_multiple, dot, fill
-from shrinkpath.runtime.kernel import kernel, strict_subroutine, subroutine
+from shrinkpath.runtime.kernel import inlined, kernel, strict_subroutine
 from shrinkpath.runtime.threads import checkpoint
 
 _HEIGHT = 264  # a block of sufficient statistics and the row for its mean, in whole vectors
@@ -59,7 +59,7 @@ def _extend(
         add_product(rows, normals, products, -1.0, 0, count, first, width)
 
 
-@subroutine
+@inlined
 def _reflect_panel(R: Matrix, top: int, columns: Matrix, count: int, overlaps: Matrix) -> None:
     """Fold each of `columns` into R, and leave in its place the normal of that reflection.
 

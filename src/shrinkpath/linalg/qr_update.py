@@ -46,9 +46,9 @@ def reflect(matrix: Matrix, k: int, stop: int, work: Vector) -> None:
     matrix[k, k] = norm
     fill(projection, 0.0)
     add_rows(projection, normal, matrix, k, k + 1)
-    factor = 1.0 / (norm * normal[0])
+    scale = 1.0 / (norm * normal[0])
     for i in range(k, n_rows):
-        add_multiple(matrix[i, k + 1 : stop], factor * normal[i - k], projection)
+        add_multiple(matrix[i, k + 1 : stop], scale * normal[i - k], projection)
 
 
 @subroutine

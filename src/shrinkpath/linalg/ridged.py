@@ -43,7 +43,7 @@ def fill_over_rows(
         size = min(len(block), len(active) - start)
         for i in range(size):
             source, target = vectors[active[start + i]], block[i]
-            factor = 1 / math.sqrt(ridge[start + i])
+            scale = 1 / math.sqrt(ridge[start + i])
             for j in range(len(target)):
-                target[j] = factor * source[j]
+                target[j] = scale * source[j]
         add_gram(block, size, 1.0, matrix)

@@ -16,9 +16,9 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @subroutine
-def add_multiple(target: Vector, factor: float, source: Vector) -> None:
+def add_multiple(target: Vector, scale: float, source: Vector) -> None:
     for i in range(len(target)):
-        target[i] += factor * source[i]
+        target[i] += scale * source[i]
 
 
 @subroutine
@@ -34,18 +34,18 @@ def gather(target: Vector, source: Vector, positions: Indices) -> None:
 
 
 @subroutine
-def add_rows(target: Vector, factors: Vector, matrix: Matrix, top: int, left: int) -> None:
-    """Add `factors @ matrix[top:, left:]` to `target`, over the lengths of the two vectors."""
-    whole = len(factors) - len(factors) % 4
+def add_rows(target: Vector, scales: Vector, matrix: Matrix, top: int, left: int) -> None:
+    """Add `scales @ matrix[top:, left:]` to `target`, over the lengths of the two vectors."""
+    whole = len(scales) - len(scales) % 4
     # Four rows a sweep, so that loads and stores of the target do not set the pace.
     for i in range(0, whole, 4):
         a, b = matrix[top + i, left:], matrix[top + i + 1, left:]
         c, d = matrix[top + i + 2, left:], matrix[top + i + 3, left:]
-        fa, fb, fc, fd = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        fa, fb, fc, fd = scales[i], scales[i + 1], scales[i + 2], scales[i + 3]
         for j in range(len(target)):
             target[j] += fa * a[j] + fb * b[j] + fc * c[j] + fd * d[j]
-    for i in range(whole, len(factors)):
-        add_multiple(target, factors[i], matrix[top + i, left:])
+    for i in range(whole, len(scales)):
+        add_multiple(target, scales[i], matrix[top + i, left:])
 
 
 @subroutine

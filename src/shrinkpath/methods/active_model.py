@@ -1,9 +1,9 @@
 """A least-squares model that terms enter and leave, by updates of a triangular factor.
 
-The matrix is [Z y T], laid out as in `linalg.factor`. With k columns in the model, T is inverse(R')
-in its first k rows, and turns with R. That makes the two directions alike. Adding a term gains the
-projection of y on the term's columns in the rows from k on. Dropping one loses the projection of y
-on its columns of T in the rows before k.
+The matrix is [Z y T], laid out as in `linalg.qr_update`. With k columns in the model, T is
+inverse(R') in its first k rows, and is rotated with R. That makes the two directions alike. Adding
+a term gains the projection of y on the term's columns in the rows from k on. Dropping one loses the
+projection of y on its columns of T in the rows before k.
 """
 
 import math
@@ -17,7 +17,7 @@ from shrinkpath.linalg.gram_schmidt import orthonormalise, project_out
 from shrinkpath.linalg.qr_update import back_substitute, qr_delete, reflect, unexplained
 from shrinkpath.linalg.vectors import add_rows, dot, fill, move_to_end, swap_columns
 from shrinkpath.methods.sparse_fits import SparseFit, term_starts
-from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
 
 
@@ -51,7 +51,7 @@ class ActiveModel:
             self.matrix[:, start : start + len(block)] = design.take(block)
         self.matrix[:, p] = design.Y[0]
         self._work = np.empty(sum(self.matrix.shape))
-        self._sums = np.empty((2, p))
+        self._products, self._squares = np.empty(p), np.empty(p)
         self._positions = np.empty(p, dtype=np.int64)
         self._widest = int(np.diff(self.starts).max(initial=0))
 
@@ -95,10 +95,10 @@ class ActiveModel:
     def _changes(self, adding: bool) -> Changes:
         changes = Changes(np.empty(len(self.holds)), np.empty(len(self.holds)))
         block = np.empty((self._widest + self._aliased + 1, len(self.matrix)))
-        _price(
+        _evaluate_moves(
             self.matrix, self.order, self._slots, self.rank_tol, self.k, self.starts, self.holds,
-            adding, self._aliased, changes.norm, changes.rank, self._sums, self._positions, block,
-            self._work,
+            adding, self._aliased, changes.norm, changes.rank, self._products, self._squares,
+            self._positions, block, self._work,
         )  # fmt: skip
         return changes
 
@@ -162,7 +162,7 @@ def _solve(matrix: Matrix, p: int, coef: Vector) -> float:
 
 
 @kernel
-def _price(
+def _evaluate_moves(
     matrix: Matrix,
     order: Indices,
     slots: Indices,
@@ -174,7 +174,8 @@ def _price(
     aliased: int,
     norms: Vector,
     ranks: Vector,
-    sums: Matrix,
+    products: Vector,
+    squares: Vector,
     positions: Indices,
     block: Matrix,
     work: Vector,
@@ -183,8 +184,7 @@ def _price(
     p = len(order)
     rows = matrix[k:] if adding else matrix[:k]
     left, width = (k, p - k) if adding else (p + 1, len(slots))
-    products, squares = sums[0, :width], sums[1, :width]
-    _sum_columns(rows, left, p, products, squares)
+    _sum_columns(rows, left, p, products[:width], squares[:width])
     for position in range(p):
         positions[order[position]] = position
 
@@ -223,7 +223,7 @@ def _price(
             norms[term], ranks[term] = math.sqrt(dot(change, change)), rank - (count - rank)
 
 
-@subroutine
+@inlined
 def _sum_columns(rows: Matrix, left: int, p: int, products: Vector, squares: Vector) -> None:
     """Each column's product with column p, and with itself, from column `left` on."""
     fill(products, 0.0)

@@ -58,11 +58,11 @@ def _inverse_root(gram: Matrix) -> Matrix:
 def _pivots(A: Matrix, c: Vector, count: int, sign: int, tie: float) -> Indices:
     p = len(c)
     order, rows = np.arange(p), np.empty((count, p))
-    table = np.array([A.diagonal(), c, c])
+    diagonal, c, work = A.diagonal().copy(), c.copy(), np.empty(p)
     steps = math.ceil(_WORK_PER_CALL / p**2)
     for first in range(0, count, steps):
         checkpoint()
-        _factor(A, rows, order, table, first, min(first + steps, count), sign, tie)
+        _factor(A, rows, order, diagonal, c, work, first, min(first + steps, count), sign, tie)
     return order[:count]
 
 
@@ -71,14 +71,16 @@ def _factor(
     A: Matrix,
     rows: Matrix,
     order: Indices,
-    table: Matrix,
+    diagonal: Vector,
+    c: Vector,
+    work: Vector,
     first: int,
     stop: int,
     sign: int,
     tie: float,
 ) -> None:
-    """Compute these rows of the factor. `table` holds A's diagonal, c, and working space."""
-    p, diagonal, c, work = len(order), table[0], table[1], table[2]
+    """Compute these rows of the factor, and update A's `diagonal` and `c` to match."""
+    p = len(order)
     for k in range(first, stop):
         best, pivot = -math.inf, -1
         for j in range(k, p):
@@ -88,7 +90,8 @@ def _factor(
             if work[j] >= best - tie and (pivot < 0 or sign * order[j] < sign * order[pivot]):
                 pivot = j
         swap_columns(rows, k, k, pivot)
-        swap_columns(table, len(table), k, pivot)
+        diagonal[k], diagonal[pivot] = diagonal[pivot], diagonal[k]
+        c[k], c[pivot] = c[pivot], c[k]
         order[k], order[pivot] = order[pivot], order[k]
 
         for i in range(k):

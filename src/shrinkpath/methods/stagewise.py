@@ -50,11 +50,11 @@ class Stagewise(Method):
         most = max(_FEWEST_DEFAULT_STEPS, int(_DEFAULT_WORK / (p + 32)))
         marks = recorded_steps(most) if values is None else values.astype(np.int64)
         products = _Products(design)
-        # Rows: each column's product with the residual, its weight in the choice, its coefficient.
-        table = np.zeros((3, products.rows.shape[1]))
-        table[0, :p] = design.correlation[0]
+        # The next step goes to the column whose gradient, times its weight, is largest.
+        gradient, weight, current = np.zeros((3, products.rows.shape[1]))
+        gradient[:p] = design.correlation[0]
         unit_free = self.step is None and not design.options.standardize
-        table[1, :p] = 1 / design.standardizer.norms if unit_free else 1.0
+        weight[:p] = 1 / design.standardizer.norms if unit_free else 1.0
         used = np.empty(min(p, marks[-1]), dtype=np.int64)
         records = np.zeros((len(marks), len(used)))
         state, is_used = np.zeros(3, dtype=np.int64), np.zeros(p, dtype=np.int64)
@@ -67,15 +67,15 @@ class Stagewise(Method):
         while status not in (_ENDED, _DONE):
             checkpoint()
             status = _advance(
-                table, products.rows, products.row_of, self.step or 0.0, negligible,
-                marks, records, used, is_used, state,
+                gradient, weight, current, products.rows, products.row_of, self.step or 0.0,
+                negligible, marks, records, used, is_used, state,
             )  # fmt: skip
             if status == _NEEDS_PRODUCTS:
-                products.fetch(np.abs(table[0, :p]) * table[1, :p])
+                products.fetch(np.abs(gradient[:p]) * weight[:p])
 
         steps, n_used, count = state
         if status == _ENDED and (count == 0 or marks[count - 1] < steps):
-            records[count, :n_used] = table[2, used[:n_used]]
+            records[count, :n_used] = current[used[:n_used]]
             marks, count = np.append(marks[:count], steps), count + 1
         columns, coef = used[:n_used], records[:count, :n_used]
         residuals = design.Y[0] - coef @ design.take(columns).T
@@ -100,23 +100,25 @@ class _Products:
         if capacity == p:
             self.rows[:, :p], self.row_of = design.gram, np.arange(p)
 
-    def fetch(self, promise: Vector) -> None:
-        """Let the most promising absent columns replace the least promising present ones."""
-        count = min(_FETCHED_TOGETHER, len(self.rows) // 2, len(promise) - len(self.rows))
+    def fetch(self, score: Vector) -> None:
+        """Let the absent columns of highest score replace the present ones of lowest score."""
+        count = min(_FETCHED_TOGETHER, len(self.rows) // 2, len(score) - len(self.rows))
         absent = np.flatnonzero(self.row_of < 0)
-        wanted = absent[np.argpartition(-promise[absent], count - 1)[:count]]
+        wanted = absent[np.argpartition(-score[absent], count - 1)[:count]]
         # Among ties, the earliest is the one that the search is waiting for.
-        awaited = absent[(promise[absent] >= promise.max() * (1 - _TIE)).argmax()]
+        awaited = absent[(score[absent] >= score.max() * (1 - _TIE)).argmax()]
         wanted[0] = wanted[0] if awaited in wanted else awaited
-        rows = np.where(self.column_of < 0, -1.0, promise[self.column_of]).argsort()[:count]
+        rows = np.where(self.column_of < 0, -1.0, score[self.column_of]).argsort()[:count]
         self.row_of[self.column_of[rows][self.column_of[rows] >= 0]] = -1
         self.row_of[wanted], self.column_of[rows] = rows, wanted
-        self.rows[rows, : len(promise)] = self.design.correlate(self.design.take(wanted).T)
+        self.rows[rows, : len(score)] = self.design.correlate(self.design.take(wanted).T)
 
 
 @kernel
 def _advance(
-    table: Matrix,
+    gradient: Vector,
+    weight: Vector,
+    coef: Vector,
     products: Matrix,
     row_of: Indices,
     step: float,
@@ -128,7 +130,6 @@ def _advance(
     state: Indices,
 ) -> int:
     """Take steps (full ones if `step` is 0), record the `marks`, and say why it stopped."""
-    gradient, weight, coef = table[0], table[1], table[2]
     width, zero = len(gradient), spread(0.0)
     row, change = 0, 0.0
     for _ in range(2 + int(_WORK_PER_CALL / (width + 32))):
@@ -155,11 +156,11 @@ def _advance(
         if row < 0:
             return _NEEDS_PRODUCTS
 
-        square, pull = products[row, column], gradient[column]
+        square, slope = products[row, column], gradient[column]
         # A fixed step lowers the error only while the full step is over half as long.
-        if abs(pull) <= max(0.5 * step * square * (1 + 1e-9), negligible * math.sqrt(square)):
+        if abs(slope) <= max(0.5 * step * square * (1 + 1e-9), negligible * math.sqrt(square)):
             return _ENDED
-        change = math.copysign(step, pull) if step > 0 else pull / square
+        change = math.copysign(step, slope) if step > 0 else slope / square
         coef[column] += change
         state[_STEPS] += 1
         if not is_used[column]:

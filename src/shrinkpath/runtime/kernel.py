@@ -3,7 +3,6 @@
 import functools
 import gc
 import hashlib
-import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -36,21 +35,28 @@ _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 _LINALG = Path(__file__).parents[1] / "linalg"
 _IN_EVERY_KERNEL = __file__, _LINALG / "simd/lanes.py", _LINALG / "simd/emit.py"
 
-_subroutines: set[Callable[..., Any]] = set()
+_subroutines: dict[Any, Any] = {}  # from what a kernel calls to its Python function
 _compiling = threading.Lock()
 _log = logging.getLogger("shrinkpath.compile")
 
 
 def subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile `function` into the kernels that call it."""
-    _subroutines.add(function)
+    _subroutines[function] = function
     return register_jitable(**_OPTIONS)(function)
 
 
 def strict_subroutine(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A `subroutine` whose arithmetic is done exactly as written."""
-    _subroutines.add(function)
+    _subroutines[function] = function
     return register_jitable(**_OPTIONS | {"fastmath": False})(function)
+
+
+def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A `subroutine` that is pasted into its caller. With one caller, that compiles faster."""
+    pasted = numba.njit(function, inline="always", **_OPTIONS)
+    _subroutines[pasted] = function
+    return pasted
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -124,8 +130,8 @@ def _ingredients(function: Any) -> set[bytes]:
         used = function.__globals__.get(name)
         if isinstance(used, int | float):
             found.add(f"{name}={used!r}".encode())
-        elif inspect.isfunction(used) and used in _subroutines and used is not function:
-            found |= _ingredients(used)
+        elif callable(used) and _subroutines.get(used, function) is not function:
+            found |= _ingredients(_subroutines[used])
     return found
 
 

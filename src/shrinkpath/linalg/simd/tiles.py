@@ -18,7 +18,7 @@ from shrinkpath.linalg.blas import add_gram as add_gram_by_blas
 from shrinkpath.linalg.simd import emit
 from shrinkpath.linalg.simd.emit import INDEX
 from shrinkpath.linalg.simd.lanes import LANES, VECTOR, broadcast
-from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.kernel import inlined, subroutine
 
 HEIGHT = LANES
 # Sums for three vectors of eight rows take 24 of the 32 registers.
@@ -87,7 +87,7 @@ def _tile_product(width: int) -> Any:
     """`add_product` for eight rows and `width` columns at most."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        *matrices, factor, top, bottom, first, stop = values
+        *matrices, scale, top, bottom, first, stop = values
         target, left, right = (
             _Entries(context, builder, *pair, stop)
             for pair in zip(signature.args, matrices, strict=False)
@@ -104,16 +104,16 @@ def _tile_product(width: int) -> Any:
                 for vector, totals in zip(vectors, sums, strict=True):
                     total = _add_multiple(builder, builder.load(totals[i]), entry, vector)
                     builder.store(total, totals[i])
-        factor = broadcast(builder, factor)
+        scale = broadcast(builder, scale)
         for column, totals in zip(columns, sums, strict=True):
             new = [
-                _add_multiple(builder, target.load(row, column), factor, builder.load(total))
+                _add_multiple(builder, target.load(row, column), scale, builder.load(total))
                 for row, total in zip(rows, totals, strict=True)
             ]
             _store_rows(target, rows, column, new)
 
     def tile(
-        _: Any, target: Any, left: Any, right: Any, factor: Any, a: Any, b: Any, c: Any, d: Any
+        _: Any, target: Any, left: Any, right: Any, scale: Any, a: Any, b: Any, c: Any, d: Any
     ) -> Any:
         return types.void(target, left, right, types.float64, *[types.int64] * 4), generate
 
@@ -156,7 +156,7 @@ def substitute(R: Matrix, values: Matrix, top: int, bottom: int, first: int, sto
     _substitute(R, values, top, bottom, first, stop)
 
 
-@subroutine
+@inlined
 def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
     for i in range(top, bottom):
         row = matrix[i, i:bottom]
@@ -173,9 +173,9 @@ def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
 
 
 @subroutine
-def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
+def add_gram(rows: Matrix, n_rows: int, scale: float, gram: Matrix) -> None:
     if rows.shape[1] > _WIDEST_GRAM:
-        add_gram_by_blas(rows, n_rows, factor, gram)
+        add_gram_by_blas(rows, n_rows, scale, gram)
         return
     pieces = 1 + n_rows // (_DEPTH + _DEPTH // 2)
     for piece in range(pieces):
@@ -184,7 +184,7 @@ def add_gram(rows: Matrix, n_rows: int, factor: float, gram: Matrix) -> None:
             stop = min(first + _BREADTH, rows.shape[1])
             for top in range(0, stop, LANES):
                 bottom = min(top + LANES, stop)
-                add_product(gram, some, some, factor, top, bottom, max(first, top), stop)
+                add_product(gram, some, some, scale, top, bottom, max(first, top), stop)
 
 
 @subroutine
@@ -192,7 +192,7 @@ def add_product(
     target: Matrix,
     left: Matrix,
     right: Matrix,
-    factor: float,
+    scale: float,
     top: int,
     bottom: int,
     first: int,
@@ -201,8 +201,8 @@ def add_product(
     for row in range(top, bottom, LANES):
         column = first
         while stop - column > 2 * LANES:
-            _add_wide_tile(target, left, right, factor, row, bottom, column, stop)
+            _add_wide_tile(target, left, right, scale, row, bottom, column, stop)
             column += _WIDE
         while column < stop:
-            _add_narrow_tile(target, left, right, factor, row, bottom, column, stop)
+            _add_narrow_tile(target, left, right, scale, row, bottom, column, stop)
             column += LANES

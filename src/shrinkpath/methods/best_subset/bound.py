@@ -22,7 +22,7 @@ from shrinkpath.linalg.simd.lanes import (
 )
 from shrinkpath.linalg.vectors import fill
 from shrinkpath.methods.best_subset.screen import N_SCREEN_ROWS, rounding
-from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.kernel import inlined
 
 # Further rows of a node's table, indexed by column. URGENCY scales a column's cost when choosing
 # where to branch, and is NaN once the column is decided. For SURE_COST, see `joint_cost`.
@@ -34,7 +34,7 @@ _DEPENDENT_VARIANCE = 1e13
 _PANEL = 32
 
 
-@subroutine
+@inlined
 def start_bound(
     inverse: Matrix,
     table: Matrix,
@@ -55,7 +55,7 @@ def start_bound(
     for i in range(m):
         for j in range(i, m):
             inverse[i, j] = columns[j, i]
-        # A dependent column is taken to stand out by its floor, which only adds to the span.
+        # A dependent column is taken to stand out by `rank_tol`, which only adds to the span.
         inverse[i, i] = math.copysign(max(abs(columns[i, i]), rank_tol[i]), columns[i, i])
     invert_triangle(inverse, m)
 
@@ -77,9 +77,9 @@ def start_bound(
     return columns[m, m] ** 2
 
 
-@subroutine
+@inlined
 def start_joint_cost(inverse: Matrix, table: Matrix, m: int, work: Matrix) -> None:
-    """Find a multiple of V's diagonal that exceeds V, as a Cholesky factor of the gap proves."""
+    """Find a multiple of V's diagonal that exceeds V, as a Cholesky factor of the excess proves."""
     multiple, proven = 1.1, False
     while not proven and multiple < m:  # m itself always serves
         multiple *= 1.1 + m / 1000  # fewer tries where each is dear
@@ -92,7 +92,7 @@ def start_joint_cost(inverse: Matrix, table: Matrix, m: int, work: Matrix) -> No
         table[SURE_COST, j] = 1 / (multiple * table[VARIANCE, j])
 
 
-@subroutine
+@inlined
 def joint_cost(table: Matrix) -> tuple[float, float]:
     """The sum and the largest of what the free columns cost at least, whichever others go too.
 
@@ -110,12 +110,12 @@ def joint_cost(table: Matrix) -> tuple[float, float]:
     return total(sums), largest(highest)
 
 
-@subroutine
+@inlined
 def drop_cost(table: Matrix, column: int) -> float:
     return table[COEF, column] ** 2 / table[VARIANCE, column]
 
 
-@subroutine
+@inlined
 def drop(inverse: Matrix, table: Matrix, drops: Matrix, n_drops: int, column: int) -> None:
     """Update b and V's diagonal for the loss of `column`, and record it as drop `n_drops`."""
     width = table.shape[1]
@@ -131,7 +131,7 @@ def drop(inverse: Matrix, table: Matrix, drops: Matrix, n_drops: int, column: in
         store(table, VARIANCE * width + j, load(table, VARIANCE * width + j) - shared * shared)
 
 
-@subroutine
+@inlined
 def costliest(table: Matrix, numbers: Vector) -> int:
     """The free column that costs most to drop, or -1. `numbers` counts from zero."""
     width, none = table.shape[1], spread(-1.0)
@@ -144,7 +144,7 @@ def costliest(table: Matrix, numbers: Vector) -> int:
     return int(largest(where_greater(spread(largest(highest)), highest, none, columns)))
 
 
-@subroutine
+@inlined
 def inherit_bound(table: Matrix, new_table: Matrix) -> None:
     width = table.shape[1]
     for at in range(COEF * width, N_ROWS * width, LANES):

@@ -38,10 +38,10 @@ from shrinkpath.methods.best_subset.screen import (
     move_back,
     start_screen,
 )
-from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 
 # What a node counts: free columns, terms and groups; the largest size it might still improve; the
-# columns dropped since the root; and the term whose turn it is to be dropped, or -1.
+# columns dropped since the root; and the term to be dropped next, or -1.
 _COLUMNS, _TERMS, _GROUPS, _LAST, _DROPS, _DUE, N_COUNTS = range(7)
 # The role of a column in a node that is left for later. Zero means dropped.
 FIXED, FREE = 1, 2
@@ -61,7 +61,7 @@ def _leave(roles: Indices, table: Matrix, m: int, term_of: Indices, fixed: Indic
             roles[column] = FIXED
 
 
-@subroutine
+@inlined
 def _count_terms(node: Indices, term_of: Indices) -> int:
     """Count the root's free terms and groups. Returns the most columns that one has."""
     first, widest = 0, 1
@@ -73,7 +73,7 @@ def _count_terms(node: Indices, term_of: Indices) -> int:
     return widest
 
 
-@subroutine
+@inlined
 def _last_by_joint_cost(
     table: Matrix, node: Indices, limits: Vector, bound: float, size: int, lowest: int, widest: int
 ) -> int:
@@ -89,7 +89,7 @@ def _last_by_joint_cost(
     return last
 
 
-@subroutine
+@inlined
 def _take_term(
     products: Vector, table: Matrix, node: Indices, term_of: Indices, numbers: Vector, depth: int
 ) -> int:
@@ -137,7 +137,8 @@ def explore(
     products: Matrix,
     tables: Stack,
     counts: IndexMatrix,
-    sums: Matrix,
+    rss: Vector,
+    bounds: Vector,
     inverse: Matrix,
     drops: Matrix,
     columns: Matrix,
@@ -168,7 +169,6 @@ def explore(
     node = counts[root]
     node[_COLUMNS], node[_LAST], node[_DUE] = n_free, len(norms) - 1, -1
     widest = _count_terms(node, term_of)
-    rss, bounds = sums[0], sums[1]
     pairs = node[_LAST] > root + 1
     rss[root] = start_screen(
         products[root], tables[root], vectors, rank_tol[:n_free], term_of, pairs

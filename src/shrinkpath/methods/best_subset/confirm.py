@@ -8,7 +8,7 @@ from shrinkpath.linalg.gram_schmidt import orthonormalise, project_out
 from shrinkpath.linalg.vectors import dot
 from shrinkpath.methods.best_subset.leaders import admit, set_limits
 from shrinkpath.methods.best_subset.screen import COLUMN, SCANNED, could_gain
-from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.kernel import inlined, subroutine
 
 # Rows of `stack`. A term is named by its first column.
 CHOSEN, FACTORED, USED, MODEL = range(4)
@@ -91,11 +91,11 @@ def offer(fits: Fits, size: int) -> bool:
     return True
 
 
-@subroutine
+@inlined
 def offer_neighbours(
     fits: Fits, products: Vector, table: Matrix, m: int, size: int, rss: float, pairs: bool
 ) -> int:
-    """Offer a node's fixed terms, and with them each promising free column or pair of them.
+    """Offer a node's fixed terms, and with them each free column or pair that could gain.
 
     Returns the number of models offered.
     """

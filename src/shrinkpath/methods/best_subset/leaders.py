@@ -7,13 +7,13 @@ length. `members[k * n_best + place]` starts with that leader's k terms, ascendi
 import math
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Vector
-from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 
 # Residual norms this close are equal to rounding, and the earlier terms win.
 TIE = 1e-13
 
 
-@subroutine
+@inlined
 def _compare(model: Indices, other: Indices) -> int:
     for i in range(len(model)):
         if model[i] != other[i]:
@@ -26,12 +26,12 @@ def admit(norms: Matrix, members: IndexMatrix, norm: float, model: Indices) -> b
     """Rank `model` among the leaders of its size. False if that changes nothing."""
     size, n_best = len(model), norms.shape[1]
     top, place = size * n_best, n_best
-    for rival in range(n_best - 1, -1, -1):
-        order = _compare(model, members[top + rival])
-        if order == 0 and norms[size, rival] < math.inf:
+    for candidate in range(n_best - 1, -1, -1):
+        order = _compare(model, members[top + candidate])
+        if order == 0 and norms[size, candidate] < math.inf:
             return False
-        if norm < norms[size, rival] + (TIE if order < 0 else -TIE):
-            place = rival
+        if norm < norms[size, candidate] + (TIE if order < 0 else -TIE):
+            place = candidate
     for row in range(n_best - 1, place - 1, -1):
         norms[size, row] = norms[size, row - 1] if row > place else norm
         for i in range(size):

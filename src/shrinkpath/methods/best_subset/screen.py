@@ -23,14 +23,14 @@ from shrinkpath.linalg.simd.lanes import (
     where_greater,
 )
 from shrinkpath.linalg.vectors import dot
-from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.kernel import inlined, subroutine
 
 # Rows of a table. SCANNED is 0 for a term of one column, and NaN for what the scan passes over.
 DIAGONAL, GRADIENT, SCANNED, COLUMN, PIVOT_ROW, SLACK = range(6)
 N_SCREEN_ROWS = 6
 
 
-@subroutine
+@inlined
 def rounding(n_columns: int, n_rows: int) -> float:
     """The share of a diagonal that outweighs the rounding in forming and factoring a matrix."""
     return 2 * EPSILON * (n_columns + n_rows)
@@ -41,7 +41,7 @@ def _at(i: int, j: int, width: int) -> int:
     return (j & -LANES) * width + i * LANES + (j & (LANES - 1))
 
 
-@subroutine
+@inlined
 def start_screen(
     products: Vector,
     table: Matrix,
@@ -68,7 +68,7 @@ def start_screen(
     return shrink * dot(vectors[m], vectors[m])
 
 
-@subroutine
+@inlined
 def move_back(products: Vector, table: Matrix, m: int, column: int, target: int) -> None:
     """Swap `column` into position `target`, which is not before its own."""
     width, position = table.shape[1], target

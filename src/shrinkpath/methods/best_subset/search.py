@@ -186,7 +186,8 @@ class Search:
             aligned_empty(largest + 1, width * width),  # products
             aligned_empty(largest + 1, N_ROWS, width),  # tables
             np.zeros((n_levels, branch.N_COUNTS), dtype=np.int64),  # counts
-            np.zeros((2, n_levels)),  # sums
+            np.zeros(n_levels),  # rss
+            np.zeros(n_levels),  # bounds
             aligned_empty(side, side),  # inverse
             aligned_empty(side, side),  # drops
             aligned_empty(m + 1 if side else 0, n_rows),  # columns
