@@ -270,7 +270,7 @@ def _assess(
     dataset = designs.dataset
 
     def error(choice: Choice, test: RowSubset) -> float:
-        return plan.metric.held_out(dataset, choice.design, choice.fit, test)[0]
+        return plan.metric.held_out(dataset, choice.design, choice.fit, test).errors[0]
 
     trials = [Trial(dataset.whole, splits), *(Trial(outer.train, inner) for outer, inner in nested)]
     every = [split for _, inner in nested for split in inner]

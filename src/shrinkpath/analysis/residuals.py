@@ -111,7 +111,7 @@ class Residuals:
     @property
     def squares(self) -> Vector:
         """Each row's squared error, summed over the responses."""
-        return SQUARED_ERROR.losses(self.observed.T, self.predicted.T[None].copy())[0]
+        return SQUARED_ERROR.losses(self.observed.T, self.predicted.T[None])[0]
 
     @property
     def shares(self) -> Vector:

@@ -1,18 +1,27 @@
 """How wrong predictions are. Every held-out error comes from here."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.dataset import Dataset, RowSubset
-from shrinkpath.design.sample import Sample
 from shrinkpath.design.standardizer import Models
 from shrinkpath.design.sufficient_stats import SufficientStats
-from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
-from shrinkpath.methods.path import DesignPath, Predictor
+from shrinkpath.linalg.arrays import Matrix, Stack, Vector
+from shrinkpath.methods.expanded import ExpandedPath
+from shrinkpath.methods.path import DesignPath
 
 _BLOCK_ENTRIES = 2**19
+
+
+class HeldOut(NamedTuple):
+    """How each of m fits does on some held-out rows."""
+
+    errors: Vector
+    predicted: Stack | None = None
+    """(m, responses, rows), if the rows were predicted one by one, and are few."""
 
 
 class Metric(ABC):
@@ -20,47 +29,44 @@ class Metric(ABC):
 
     @abstractmethod
     def losses(self, observed: Matrix, predicted: Stack) -> Matrix:
-        """(m, rows), from (responses, rows) and (m, responses, rows). May spend `predicted`."""
+        """(m, rows), from (responses, rows) and (m, responses, rows)."""
 
     def held_out(
         self, dataset: Dataset, design: Design, path: DesignPath, test: RowSubset
-    ) -> Vector:
-        """The error on `test` of each fit of a path, which `design` gave."""
-        width = max(
-            len(path.df) * len(design.Y), 0 if dataset.sample.is_sparse else path.coef.shape[2]
-        )
-        return self.on_rows(path.predictor(design), dataset.sample, dataset.rows(test), width)
-
-    def on_rows(self, predict: Predictor, sample: Sample, rows: Indices, width: int) -> Vector:
-        """The error of each fit. Predicting one row takes about `width` numbers."""
-        height, total, weight = max(1, _BLOCK_ENTRIES // width), np.zeros(1), 0.0
+    ) -> HeldOut:
+        """Score each fit of a path, which `design` gave, on the rows of `test`."""
+        sample, rows, predict = dataset.sample, dataset.rows(test), path.predictor(design)
+        width = max(len(path.df) * len(design.Y), 0 if sample.is_sparse else path.coef.shape[2])
+        height, total = max(1, _BLOCK_ENTRIES // width), np.zeros(len(path.df))
+        n_kept, kept = len(path.df) * len(design.Y) * len(rows), []
         for start in range(0, len(rows), height):
             some = rows[start : start + height]
-            weights = sample.weights_of(some)
-            total = total + self.losses(sample.Y[some].T, predict(sample, some)) @ weights
-            weight += weights.sum()
-        return total / weight
+            predicted = predict(sample, some)
+            total += self.losses(sample.Y[some].T, predicted) @ sample.weights_of(some)
+            kept += [predicted] * (n_kept <= _BLOCK_ENTRIES // 4)
+        joined = None if not kept else kept[0] if len(kept) == 1 else np.dstack(kept)
+        return HeldOut(total / dataset.weight(test), joined)
 
 
 class SquaredError(Metric):
     """Summed over the responses."""
 
     def losses(self, observed: Matrix, predicted: Stack) -> Matrix:
-        predicted -= observed
-        predicted *= predicted
-        return predicted[:, 0] if len(observed) == 1 else predicted.sum(axis=1)
+        squares = predicted - observed
+        squares *= squares
+        return squares[:, 0] if len(observed) == 1 else squares.sum(axis=1)
 
     def held_out(
         self, dataset: Dataset, design: Design, path: DesignPath, test: RowSubset
-    ) -> Vector:
+    ) -> HeldOut:
         """Whole folds of tall data need no rows: their statistics give the same error."""
         by_fold = dataset.stats.at_hand(factored=not design.well_conditioned)
         tall = not len(test.loose) and dataset.count(test) > dataset.sample.X.shape[1]
-        if not by_fold or (dataset.holds_rows and not tall):
+        if not by_fold or (dataset.holds_rows and not tall) or isinstance(path, ExpandedPath):
             return super().held_out(dataset, design, path, test)
         models, folds = path.models(design), [by_fold[fold] for fold in test.folds]
         total = sum((_sum_of_squares(fold, models) for fold in folds), np.zeros(1))
-        return total / sum(fold.weight for fold in folds)
+        return HeldOut(total / sum(fold.weight for fold in folds))
 
 
 SQUARED_ERROR = SquaredError()

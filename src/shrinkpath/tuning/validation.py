@@ -67,7 +67,9 @@ def fold_errors(
         for position in positions:
             errors = np.full((len(paths), len(values)), np.nan)
             for row, path in zip(errors, paths, strict=True):
-                row[: len(path.df)] = metric.held_out(dataset, design, path, splits[position].test)
+                row[: len(path.df)] = metric.held_out(
+                    dataset, design, path, splits[position].test
+                ).errors
             if len(positions) > 1:
                 errors = errors[:, np.searchsorted(direction * values, direction * grids[position])]
             results.append(errors)
