@@ -1,19 +1,33 @@
 """The problem that every method solves, whatever the data's shape or storage."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from shrinkpath.design.budget import Budget
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
-from shrinkpath.design.spectrum import Spectrum, decompose, from_gram
+from shrinkpath.design.spectrum import Spectrum, from_columns, from_gram, from_outer
 from shrinkpath.design.standardizer import Standardizer
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.qr_update import independent_factor
 from shrinkpath.runtime.lazy import lazy
+
+
+class SparseColumns(NamedTuple):
+    """Z = `stored - directions.T @ loadings`, which is never formed."""
+
+    stored: Any
+    """(m, p), in CSC format."""
+    directions: Matrix
+    """(fixed, m): an orthonormal basis of the intercept and the kept columns."""
+    loadings: Matrix
+    """(fixed, p): `directions @ stored`."""
 
 
 class Design(ABC):
@@ -27,8 +41,15 @@ class Design(ABC):
     """Whether `gram` is at hand and, bar a factor's known dependence, keeps nine digits."""
     sample_rows: Indices | None = None
     """The sample's row behind each row of Z, unless they are compressed."""
-    most_held: int | None = None
-    """If tall data was left as rows, how many of its columns a method may hold at once."""
+    sparse_columns: SparseColumns | None = None
+    """The columns as they are stored, if they are sparse."""
+    copyable = True
+    """Whether a method may hold a dense copy of all the columns."""
+    most_held: float = math.inf
+    """With more columns than this in hand, a method is better off with `compress()`."""
+    compress: Callable[[], "Design"]
+    """If `most_held` is finite: the same problem on at most p + 1 rows."""
+    budget = Budget()
     _leading: Spectrum | None = None
 
     def __init__(
@@ -123,18 +144,35 @@ class Design(ABC):
 
     @lazy
     def spectrum(self) -> Spectrum:
-        return decompose(self)
+        rank, short = self.rank_bound, min(self.Y.shape[1], self.p)
+        self._require_decomposition(6 * short**2)
+        found = None
+        if rank < self.p:
+            found = from_outer(self.short_gram, self, self.Y, self.rank_tol, rank)
+        if not found and self.well_conditioned:
+            found = from_gram(self.gram, self.correlation, self.variance)
+        if found:
+            return found
+        self._require_decomposition(5 * self.Y.shape[1] * self.p + 6 * short**2)
+        return from_columns(self.take, self.Y, self.standardizer.norms, self.rank_tol, rank)
+
+    def _require_decomposition(self, doubles: float) -> None:
+        what = f"Decomposing {self.n:,} rows of {self.p:,} columns"
+        self.budget.require(doubles, what, "The lasso needs far less.")
 
     def leading(self, count: int) -> Spectrum:
         """At least the first `count` directions of `spectrum`, for a well-conditioned design."""
         known = self._leading
         if known is None or len(known.singular) < count:
-            known = self._leading = from_gram(self, count) or self.spectrum
+            known = from_gram(self.gram, self.correlation, self.variance, count)
+            known = self._leading = known or self.spectrum
         return known
 
     @lazy
     def ordered_factor(self) -> tuple[Indices, Indices, Matrix]:
         """`independent_factor` of Z with the responses as its last columns."""
+        cells = self.Y.shape[1] * (self.p + len(self.Y))
+        self.budget.require(3 * cells, f"A QR factor of {self.p:,} columns")
         return independent_factor(np.hstack((self.Z, self.Y.T)), self.rank_tol)
 
     @lazy

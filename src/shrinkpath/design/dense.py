@@ -1,4 +1,4 @@
-"""Designs held whole in memory, built from a summary."""
+"""Designs held whole in memory, built from sufficient statistics."""
 
 import math
 from dataclasses import replace
@@ -7,13 +7,12 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.refill import NO_REFILL, clear_constants, find_refill
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import Standardizer, fit_standardizer
 from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.conditioning import rescaled, safe_cholesky
-
-_NO_REFILL = np.empty(0)
 
 
 class DenseDesign(Design):
@@ -105,8 +104,8 @@ def from_cross_products(
 def _prepare(
     stats: SufficientStats, sample: Sample, options: DesignOptions
 ) -> tuple[SufficientStats, Standardizer]:
-    """Refill gaps, choose the basis, and put the means back if no intercept takes them."""
-    refill = _NO_REFILL
+    """Refill, fit the standardizer, and put the means back if no intercept takes them."""
+    refill = NO_REFILL
     if len(sample.structure.missing):
         stats, refill = _refill_missing(stats, sample)
     mean = stats.mean
@@ -120,20 +119,18 @@ def _prepare(
 
 
 def _refill_missing(stats: SufficientStats, sample: Sample) -> tuple[SufficientStats, Vector]:
-    """Move the value in the gaps to the mean of this training set's observed cells."""
     filled, flags = sample.structure.missing.T
-    missing_share = stats.mean[flags]
-    excess = stats.origin[filled] - sample.fill_values + stats.offset[filled]
-    refill = np.divide(excess, 1 - missing_share, out=np.zeros(len(flags)), where=missing_share < 1)
+    refill = find_refill(sample, stats.origin, stats.offset, stats.variance)
+    if not refill.any():
+        return stats, refill
 
     matrix, offset = stats.matrix.copy(), stats.offset.copy()
-    offset[filled] += refill * missing_share
+    offset[filled] += refill * stats.mean[flags]
     matrix[:, filled] += refill * matrix[:, flags]
     if not stats.factored:
         matrix[filled] += refill[:, None] * matrix[flags]
     refilled = replace(stats, offset=offset, matrix=matrix)
-    # A column whose observed cells are all equal is now constant, up to what cancelling left.
-    constant = filled[refilled.variance[filled] <= 1e-13 * stats.variance[filled]]
+    constant = clear_constants(sample, stats.origin, offset, refilled.variance, stats.variance)
     matrix[:, constant] = 0.0
     if not stats.factored:
         matrix[constant] = 0.0

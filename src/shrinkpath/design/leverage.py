@@ -37,6 +37,8 @@ def map_row_scores(design: Design, function: Callable[[RowScores], Result]) -> l
         return [function(RowScores(spectrum.left, design.Y.T, leverage, shares))]
 
     rank, kept, responses = len(spectrum.singular), len(standardizer.kept), len(design.Y)
+    cells = (rank + kept + responses) * sample.X.shape[1]
+    design.budget.require(6 * cells, f"The leverages on {design.p:,} columns")
     directions = np.zeros((rank + kept + responses, design.p))
     directions[:rank] = spectrum.expand(design, np.diag(1 / spectrum.singular))
     kept_coef = None

@@ -35,7 +35,7 @@ class Simulator:
         self.dataset, self.sigma = dataset, sigma
         n, p = dataset.sample.X.shape
         summarised = not needs_rows and min(map(len, dataset.folds)) > p + 2
-        self.factors = _factor_cells(dataset) if summarised else None
+        self.factors = _factor_folds(dataset) if summarised else None
         room = _BATCH_CELLS // (p if summarised else max(n, p))
         self.batch_size = max(min(room, _TALL_BATCH if n > p else _WIDE_BATCH), _SMALLEST_BATCH)
 
@@ -70,7 +70,7 @@ class Simulator:
         return replace(fold, origin=origin, offset=np.append(fold.offset[:p], means), matrix=matrix)
 
 
-def _factor_cells(dataset: Dataset) -> list[SufficientStats]:
+def _factor_folds(dataset: Dataset) -> list[SufficientStats]:
     """From cross-products where those keep their digits, and otherwise by QR."""
     folds = []
     for rows, fold in zip(
@@ -134,6 +134,8 @@ class _OneResponse(Design):
         )
         self.well_conditioned, self.sample_rows = shared.well_conditioned, shared.sample_rows
         self.kept_directions, self.correlation = shared.kept_directions, shared.correlation[own]
+        self.copyable, self.budget = shared.copyable, shared.budget
+        self.sparse_columns = shared.sparse_columns
 
     def take(self, columns: Indices) -> Matrix:
         return self._shared.take(columns)

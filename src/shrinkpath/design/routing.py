@@ -1,15 +1,22 @@
 """From the shape of the data, and what a method needs, to the design that suits both."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.budget import Budget
 from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.dense import from_cross_products, from_factor, from_rows
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge
 from shrinkpath.design.wide import WideDesign, affordable_columns
-from shrinkpath.runtime.memory import TooLarge, gigabytes, require_memory
+from shrinkpath.runtime.memory import TooLarge, gigabytes
+from shrinkpath.runtime.threads import available_cores
+
+_Route = Callable[[RowSubset, DesignOptions], Design]
 
 # Wide data with no more entries than this is simply copied.
 LARGEST_COPIED_WIDE = 2**17
@@ -33,11 +40,7 @@ class Designs:
     def of(self, subset: RowSubset, options: DesignOptions) -> Design:
         design = self._kept.get((subset.key, options))
         if design is None:
-            # Fitting the standardizer reports values that are out of range.
-            with np.errstate(over="ignore", invalid="ignore"):
-                design = self._route(subset, options)
-            if options.keep:
-                design.project_out_kept()
+            design = self._build(self._route, subset, options)
             # With its Gram matrix and spectrum, a design is about four times its rows.
             size = 32 * (design.p + len(design.Y)) * design.Y.shape[1]
             if size < self._room:
@@ -45,51 +48,75 @@ class Designs:
                 self._kept[subset.key, options] = design
         return design
 
+    def _build(self, route: _Route, subset: RowSubset, options: DesignOptions) -> Design:
+        # Fitting the standardizer reports values that are out of range.
+        with np.errstate(over="ignore", invalid="ignore"):
+            design = route(subset, options)
+        if options.keep:
+            design.project_out_kept()
+        return design
+
     def _route(self, subset: RowSubset, options: DesignOptions) -> Design:
         dataset, sample, needs = self.dataset, self.dataset.sample, options.needs
         if not dataset.holds_rows:
             return self._from_stats(subset, options)
         n, p, responses = dataset.count(subset), sample.X.shape[1], sample.Y.shape[1]
-        complete = not len(sample.structure.missing)
+        large, budget = n * p > LARGEST_COPIED_WIDE, self._budget()
 
         few_columns = options.single_fit and needs == "columns" and n > p >= _FEWEST_BY_ROWS
-        if few_columns and complete and sample.kernel_ready:
-            room = affordable_columns(n, p)
-            if room >= _SMALLEST_ROOM:
-                design = WideDesign(sample, dataset.rows(subset), options)
-                design.most_held = room
-                return design
-        if sample.is_sparse and n * p > LARGEST_COPIED_WIDE and complete:
-            if n <= p and needs == "dense" and n * p > LARGEST_DENSIFIED:
+        design: Design
+        if few_columns and sample.kernel_ready and affordable_columns(n, p) >= _SMALLEST_ROOM:
+            design = WideDesign(sample, dataset.rows(subset), options)
+            design.copyable, design.most_held = False, affordable_columns(n, p)
+            design.compress = partial(self._build, self._from_stats, subset, options)
+        elif (
+            sample.is_sparse
+            and large
+            and (n <= p or (needs == "columns" and p > _WIDEST_SPARSE_GRAM))
+        ):
+            if needs == "dense" and n * p > LARGEST_DENSIFIED:
                 raise TooLarge(
                     f"This method would need a dense copy of the {n:,} x {p:,} sparse matrix "
                     f"({gigabytes(8 * n * p)}). Pass X.toarray(), or use the lasso."
                 )
-            if n <= p or (needs == "columns" and p > _WIDEST_SPARSE_GRAM):
-                return SparseDesign(sample, dataset.rows(subset), options)
-        if n > p and responses < max(_MANY_RESPONSES, 4 * p):
+            budget = budget.require(5 * sample.X.nnz, "Working copies of the sparse matrix")
+            design = SparseDesign(sample, dataset.rows(subset), options)
+        elif n > p and responses < max(_MANY_RESPONSES, 4 * p):
             return self._from_stats(subset, options)
-        require_memory(2 * n * (p + responses), f"A working copy of the {n:,} x {p:,} table")
-        if n <= p and n * p > LARGEST_COPIED_WIDE and complete:
-            return WideDesign(sample, dataset.rows(subset), options)
-        return from_rows(sample, dataset.rows(subset), options)
+        else:
+            wide = n <= p and large
+            copies = 0.5 if wide and needs != "dense" else 2
+            what = f"A working copy of the {n:,} x {p:,} table"
+            budget = budget.require(n * (copies * p + 2 * responses), what)
+            design = (WideDesign if wide else from_rows)(sample, dataset.rows(subset), options)
+        design.budget = budget
+        return design
+
+    def _budget(self, held: float = 0.0) -> Budget:
+        folds = len(self.dataset.folds)
+        return Budget(held, min(folds, available_cores()) if folds > 1 else 1)
 
     def _from_stats(self, subset: RowSubset, options: DesignOptions) -> Design:
         """From cross-products or, where those lose digits, from a QR factor."""
-        sample = self.dataset.sample
+        sample, design = self.dataset.sample, None
+        cells = (sample.X.shape[1] + sample.Y.shape[1]) ** 2
+        what = f"The cross-products of {sample.X.shape[1]:,} columns"
+        # The design of all rows stays while the folds' are built, each through a few more matrices.
+        shared = (len(self.dataset.folds) + 2) * cells
         if options not in self._ill_conditioned:
+            self._budget(shared).require(4 * cells, what, "Use fewer columns.")
             design = from_cross_products(self._merged(subset, factored=False), sample, options)
-            if design:
-                return design
-            if subset is self.dataset.whole:
+            if not design and subset is self.dataset.whole:
                 self._ill_conditioned.add(options)
-        return from_factor(self._merged(subset, factored=True), sample, options)
+        if not design:
+            shared += len(self.dataset.folds) * cells
+            self._budget(shared).require(5 * cells, what, "Use fewer columns.")
+            design = from_factor(self._merged(subset, factored=True), sample, options)
+        design.budget = self._budget(shared).require(2 * cells, what)
+        return design
 
     def _merged(self, subset: RowSubset, factored: bool) -> SufficientStats:
         dataset, sample = self.dataset, self.dataset.sample
-        width = sample.X.shape[1] + sample.Y.shape[1]
-        what = f"The cross-products of {sample.X.shape[1]:,} columns"
-        require_memory((len(dataset.folds) + 6) * width**2, what, "Use fewer columns.")
         pieces = compute_stats(sample, [subset.loose], factored) if len(subset.loose) else []
         if subset.folds:
             by_fold = dataset.stats.get(factored)

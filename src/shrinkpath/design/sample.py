@@ -11,6 +11,7 @@ from scipy import sparse
 from shrinkpath.design.structure import Structure
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.runtime.lazy import lazy
+from shrinkpath.runtime.memory import require_memory
 from shrinkpath.runtime.threads import parallel_map
 
 Result = TypeVar("Result")
@@ -70,10 +71,11 @@ class Sample:
 
     @lazy
     def fill_values(self) -> Vector:
-        """What each column of `structure.missing` holds in its gaps."""
-        return np.array(
-            [self.X[self.X[:, [flag]].argmax(), column] for column, flag in self.structure.missing]
-        )
+        """What each column of `structure.missing` holds where a value is missing."""
+        filled, flags = self.structure.missing.T
+        if self.is_sparse:
+            return self.X[self.X[:, flags].tocsc().argmax(axis=0), filled]
+        return self.X[[self.X[:, flag].argmax() for flag in flags], filled]
 
     @property
     def is_sparse(self) -> bool:
@@ -100,7 +102,10 @@ class Sample:
     @lazy
     def kernel_X(self) -> Matrix:
         """X as kernels take it, copied only if it is not so already."""
-        return self.X if self.kernel_ready else dense(self.X)
+        if self.kernel_ready:
+            return self.X
+        require_memory(self.X.shape[0] * self.X.shape[1], "A copy of X in double precision")
+        return dense(self.X)
 
     def block(self, rows: Indices | slice) -> Any:
         """These rows of X, sparse if it is."""

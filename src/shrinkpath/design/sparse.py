@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from shrinkpath.design.base import Design
+from shrinkpath.design.base import Design, SparseColumns
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.refill import NO_REFILL, clear_constants, find_refill
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import (
@@ -24,7 +25,6 @@ from shrinkpath.linalg.arrays import (
     Vector,
 )
 from shrinkpath.runtime.kernel import kernel
-from shrinkpath.runtime.memory import require_memory
 from shrinkpath.runtime.threads import checkpoint
 
 _BLOCK_CELLS = 2**16
@@ -79,8 +79,25 @@ def cross_products(sample: Sample, rows: Indices) -> tuple[float, Vector, Vector
     return weight, origin, offset, gram
 
 
+def _refilled(X: Any, shares: Vector, sample: Sample) -> tuple[Any, Vector, Matrix]:
+    """These rows of X with their own fill values, the refill, and their `_column_moments`."""
+    p = X.shape[1]
+    moments, origin = np.empty((3, p)), np.zeros(p)
+    _column_moments(*compressed(X), shares, moments)
+    filled, flags = sample.structure.missing.T
+    refill = find_refill(sample, origin, moments[1], moments[2]) if len(flags) else NO_REFILL
+    if refill.any():
+        X, before = X + X @ sparse.csc_array((refill, (flags, filled)), (p, p)), moments[2].copy()
+        _column_moments(*compressed(X), shares, moments)
+        clear_constants(sample, origin, moments[1], moments[2], before)
+    return X, refill, moments
+
+
 class SparseDesign(Design):
-    """Z is `columns` less its projection on `directions`, which is never formed."""
+    """Holds the weighted and scaled columns, and centres them as they are used."""
+
+    sparse_columns: SparseColumns
+    copyable = False
 
     def __init__(self, sample: Sample, rows: Indices, options: DesignOptions) -> None:
         self.sample_rows = rows
@@ -88,9 +105,7 @@ class SparseDesign(Design):
         weight = float(weights.sum())
         shares, roots = weights / weight, np.sqrt(weights / weight)
         X = sample.by_columns if len(rows) == len(sample.Y) else sample.by_rows[rows].tocsc()
-        moments = np.zeros((3, X.shape[1]))
-        _column_moments(*compressed(X), shares, moments)
-        present, mean, variance = moments
+        X, refill, (present, mean, variance) = _refilled(X, shares, sample)
         first = sample.Y[rows[0]]
         Y = sample.Y[rows] - first
         y_offset = shares @ Y
@@ -98,7 +113,7 @@ class SparseDesign(Design):
         standardizer = fit_standardizer(
             np.append(mean, first + y_offset),
             np.append(variance, shares @ Y**2),
-            np.empty(0),
+            refill,
             sample.structure,
             options,
         )
@@ -121,53 +136,56 @@ class SparseDesign(Design):
             positions,
             values,
         )
-        self.columns = sparse.csc_array(
-            (values, positions, starts.astype(np.int32)), shape=(len(rows), self.p)
-        )
+        stored = sparse.csc_array((values, positions, starts.astype(np.int32)), (len(rows), self.p))
+        directions = roots[None] if options.fit_intercept else self.kept_directions
+        self.sparse_columns = SparseColumns(stored, directions, _products(directions, stored))
         # Telling whether rows repeat would take a dense copy.
         self.interpolates = self.rank_bound < self.p
-        self.directions = roots[None] if options.fit_intercept else self.kept_directions
-        """(fixed, m): an orthonormal basis of the intercept and the kept columns."""
-        self.loadings = self._products(self.directions)
-        """(fixed, p): `directions @ columns`."""
 
     def take(self, columns: Indices) -> Matrix:
-        require_memory(
-            2 * self.n * len(columns), f"A dense copy of {len(columns):,} sparse columns"
-        )
-        block = self.columns[:, columns].toarray(order="C")
-        block -= self.directions.T @ self.loadings[:, columns]
+        what = f"A dense copy of {len(columns):,} sparse columns"
+        self.budget.require(2 * self.n * len(columns), what)
+        stored, directions, loadings = self.sparse_columns
+        block = stored[:, columns].toarray(order="C")
+        block -= directions.T @ loadings[:, columns]
         return block
 
     def correlate(self, vectors: Matrix) -> Matrix:
-        return self._products(vectors - (vectors @ self.directions.T) @ self.directions)
+        stored, directions, _ = self.sparse_columns
+        return _products(vectors - (vectors @ directions.T) @ directions, stored)
 
     def combine(self, coef: Matrix) -> Matrix:
-        return (self.columns @ coef.T).T - (coef @ self.loadings.T) @ self.directions
+        stored, directions, loadings = self.sparse_columns
+        return (stored @ coef.T).T - (coef @ loadings.T) @ directions
 
     def outer(self) -> Matrix:
-        require_memory(5 * self.n**2, f"Decomposing {self.n:,} rows", "The lasso needs far less.")
-        products = (self.columns @ self.columns.T).toarray()
-        products -= self.directions.T @ (self.directions @ products)
-        products -= (products @ self.directions.T) @ self.directions
+        self._require_decomposition(5 * self.n**2)
+        stored, directions, _ = self.sparse_columns
+        products = (stored @ stored.T).toarray()
+        products -= directions.T @ (directions @ products)
+        products -= (products @ directions.T) @ directions
         return products
 
     def _narrow(self, columns: Indices, loadings: Matrix) -> None:
-        self.columns = self.columns[:, columns]
-        self.directions = np.vstack((self.directions, self.kept_directions))
-        self.loadings = np.vstack((self.loadings[:, columns], loadings))
+        stored, directions, earlier = self.sparse_columns
+        self.sparse_columns = SparseColumns(
+            stored[:, columns],
+            np.vstack((directions, self.kept_directions)),
+            np.vstack((earlier[:, columns], loadings)),
+        )
 
-    def _products(self, vectors: Matrix) -> Matrix:
-        """`vectors @ columns`"""
-        if len(vectors) == 1:
-            return (self.columns.T @ vectors[0])[None]
-        products = np.empty((len(vectors), self.p))
-        for start in range(0, len(vectors), _LANES):
-            some = vectors[start : start + _LANES]
-            lanes = np.zeros((self.n, _LANES))
-            lanes[:, : len(some)] = some.T
-            _multiply_lanes(*compressed(self.columns), lanes, products[start : start + _LANES])
-        return products
+
+def _products(vectors: Matrix, stored: Any) -> Matrix:
+    """`vectors @ stored`"""
+    if len(vectors) == 1:
+        return (stored.T @ vectors[0])[None]
+    products = np.empty((len(vectors), stored.shape[1]))
+    for start in range(0, len(vectors), _LANES):
+        some = vectors[start : start + _LANES]
+        lanes = np.zeros((stored.shape[0], _LANES))
+        lanes[:, : len(some)] = some.T
+        _multiply_lanes(*compressed(stored), lanes, products[start : start + _LANES])
+    return products
 
 
 @kernel
@@ -242,7 +260,7 @@ def _add_products(
 
 @kernel
 def _centre_and_mirror(gram: Matrix, means: Vector) -> None:
-    for top in range(0, len(gram), 32):  # strips that stay in cache while they are turned
+    for top in range(0, len(gram), 32):  # strips that stay in cache while they are transposed
         for j in range(top, len(gram)):
             for i in range(top, min(top + 32, j + 1)):
                 gram[i, j] = gram[j, i] = gram[i, j] - means[i] * means[j]

@@ -67,7 +67,7 @@ class Standardizer:
     deviations: Vector
     """The standard deviation of each of the user's columns."""
     refill: Vector
-    """What the training set adds to the value in each of `structure.missing`."""
+    """What the training set adds to the fill value of each of `structure.missing`."""
     kept: Indices = field(default_factory=lambda: _NONE)
     """The independent kept columns."""
     kept_fit: Matrix | None = None
@@ -97,7 +97,8 @@ class Standardizer:
         full = np.zeros((*coef.shape[:-1], len(self.frequencies)))
         full[..., used] = rescaled
         filled, flags = self.structure.missing.T
-        full[..., flags] += full[..., filled] * self.refill
+        if self.refill.any():  # several columns may share an indicator
+            np.add.at(full, (..., flags), full[..., filled] * self.refill)
         for levels in self.structure.factors:
             shares = self.frequencies[levels]
             if not shares.all():
@@ -108,7 +109,7 @@ class Standardizer:
 def fit_standardizer(
     mean: Vector, variance: Vector, refill: Vector, structure: Structure, options: DesignOptions
 ) -> Standardizer:
-    """Pick and scale the columns that vary, given the moments of [X Y] with gaps refilled."""
+    """Pick and scale the columns that vary, given the moments of [X Y] after the refill."""
     p = len(structure.terms)
     _check_range(mean, variance)
     deviation = np.sqrt(variance)
@@ -140,7 +141,7 @@ def fit_standardizer(
 
     centre = mean if options.fit_intercept else np.zeros(len(mean))
     if len(refill) and options.fit_intercept:
-        # Models apply to the user's columns, whose gaps still hold the old value.
+        # Models apply to the user's columns, which still hold the old fill value.
         centre = mean.copy()
         centre[structure.missing[:, 0]] -= refill * mean[structure.missing[:, 1]]
     norms = size[columns] / scale

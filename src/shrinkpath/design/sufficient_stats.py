@@ -1,4 +1,4 @@
-"""Mergeable summaries of rows: all that any method needs to know of tall data."""
+"""Mergeable statistics of rows: all that any method needs to know of tall data."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -22,7 +22,7 @@ _FEWEST_BLOCK_ROWS = 256  # fewer, and updating the Gram matrix costs more than 
 _WORK_PER_CALL = 2e9  # Ctrl-C is noticed between calls
 _WORK_PER_STRIPE = 2e7
 _MOST_STRIPES = 16
-_SLAB_CELLS = 2**19  # for each cell of rows; converted, they are still in the cache when summed
+_SLAB_CELLS = 2**19  # for each fold; converted, they are still in the cache when summed
 _NO_GRAM = np.empty((0, 0))
 
 
@@ -51,7 +51,7 @@ class SufficientStats:
 
 
 def merge(fold_stats: Sequence[SufficientStats]) -> SufficientStats:
-    """The summary of all their rows. It only adds, so a held-out outlier cancels nothing."""
+    """The statistics of all their rows. It only adds, so a held-out outlier cancels nothing."""
     first = fold_stats[0]
     if len(fold_stats) == 1:
         return first
@@ -73,7 +73,7 @@ def merge(fold_stats: Sequence[SufficientStats]) -> SufficientStats:
 
 
 def merge_folds(*parts: dict[int, SufficientStats]) -> dict[int, SufficientStats]:
-    """Each cell's summary, from those of the parts in which it has rows."""
+    """Each fold's statistics, from those of the parts in which it has rows."""
     with np.errstate(over="ignore", invalid="ignore"):  # the fit names a column that is too large
         return {
             fold: merge([part[fold] for part in parts if fold in part])
@@ -84,7 +84,7 @@ def merge_folds(*parts: dict[int, SufficientStats]) -> dict[int, SufficientStats
 def compute_stats(
     sample: Sample, folds: Sequence[Indices], factored: bool
 ) -> list[SufficientStats]:
-    """A summary of each set of rows (ascending, not empty), from one pass over X."""
+    """The statistics of each set of rows (ascending, not empty), from one pass over X."""
     n, p = sample.X.shape
     if sample.is_sparse and not factored:
         entries = sample.X.nnz / n
@@ -95,7 +95,7 @@ def compute_stats(
             fewest_rows=(8 * p / (entries + 8)) ** 2 / 8,
         )
     width = p + sample.Y.shape[1]
-    # Narrow rows cost more to move than to multiply, and their summaries are cheap to hold.
+    # Narrow rows cost more to move than to multiply, and their statistics are cheap to hold.
     narrow = len(folds) * width**2 <= _SLAB_CELLS
     if (
         narrow
@@ -126,7 +126,7 @@ def _by_slabs(
     height: int,
     at_once: int,
 ) -> list[SufficientStats]:
-    """Go over rows of another type or layout a slab at a time, once for all cells."""
+    """Go over rows of another type or layout a slab at a time, once for all folds."""
 
     def task(start: int) -> dict[int, SufficientStats]:
         inside = [
@@ -144,7 +144,7 @@ def _by_slabs(
 
 
 def _stats_of_columns(sample: Sample, start: int, folds: list[Indices]) -> list[SufficientStats]:
-    """Of X in Fortran order. The cells count their rows from `start`."""
+    """Of X in Fortran order. The folds count their rows from `start`."""
     X, Y, count = sample.X, sample.Y, len(folds)
     firsts = [start + rows[0] for rows in folds]
     origins = np.ascontiguousarray(np.hstack((X[firsts], Y[firsts])))
@@ -171,9 +171,9 @@ def _in_stripes(
     row_work: float,
     fewest_rows: float,
 ) -> list[SufficientStats]:
-    """Cut few large cells into stripes, so that there is a task for every core.
+    """Cut few large folds into stripes, so that there is a task for every core.
 
-    With `fewest_rows`, making a stripe's summary outweighs merging it.
+    With `fewest_rows`, making a stripe's statistics outweighs merging them.
     """
     work = row_work * sum(map(len, folds))
     shortest = min(map(len, folds), default=0)
@@ -240,9 +240,9 @@ def _absorb_columns(
     mean: Vector,
     grams: Stack,
 ) -> None:
-    """Turn a tile of rows at a time, and add it to every cell's summary while it is in the cache.
+    """Transpose a tile of rows at a time, and add it to every fold while it is in the cache.
 
-    In tile t, cell c has the rows `rows[bounds[c, t] : bounds[c, t + 1]]`.
+    In tile t, fold c has the rows `rows[bounds[c, t] : bounds[c, t + 1]]`.
     """
     for t in range(bounds.shape[1] - 1):
         top = start + t * len(tile)
@@ -266,7 +266,7 @@ def _add_rows(
     mean: Vector,
     gram: Matrix,
 ) -> float:
-    """Add rows to a summary of this `weight`, a block at a time, and return the new weight.
+    """Add rows to statistics of this `weight`, a block at a time, and return the new weight.
 
     Updates `offset`, and the upper triangle of `gram` unless that is empty. Leaves the last block
     centred and weighted in `block`, followed by a row that accounts for the move of the mean.

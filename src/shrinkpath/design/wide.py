@@ -9,7 +9,8 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
-from shrinkpath.design.sample import Sample
+from shrinkpath.design.refill import NO_REFILL, clear_constants, find_refill
+from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
 from shrinkpath.linalg.routines import add_gram
@@ -23,6 +24,8 @@ _BLOCK_CELLS = 2**17  # a block of columns stays in the second-level cache
 _FEWEST_BLOCK_COLUMNS = 256
 _BLOCK_ROWS = _BLOCK_CELLS // _FEWEST_BLOCK_COLUMNS
 _MOST_STRIPES = 16
+# X of another type or layout is converted once if it is no larger, and otherwise as it is read.
+_MOST_CONVERTED_CELLS = 2**23
 _ALL = slice(None)
 
 
@@ -37,21 +40,38 @@ class WideDesign(Design):
     def __init__(self, sample: Sample, rows: Indices, options: DesignOptions) -> None:
         self.sample_rows = self._rows = rows
         self._block_width = max(_BLOCK_CELLS // len(rows) // 64 * 64, _FEWEST_BLOCK_COLUMNS)
-        self._X = X = sample.kernel_X
+        self._in_place = sample.kernel_ready or sample.X.size <= _MOST_CONVERTED_CELLS
+        self._X = sample.kernel_X if self._in_place else sample.X
         weights = sample.weights_of(rows)
         weight = float(weights.sum())
         shares = weights / weight
         self._roots = np.sqrt(shares)
 
-        p, responses = X.shape[1], sample.Y.shape[1]
-        origin = np.concatenate((X[rows[0]], sample.Y[rows[0]]))
-        of_X, of_Y = np.zeros((3, p)), np.zeros((3, responses))
-        _moments(sample.Y, rows, shares, shares, 0, responses, of_Y)
-        first = shares * (sample.Y[rows, 0] - origin[p] - of_Y[0, 0])
-        self._by_blocks(p, 16, lambda at: _moments(X, rows, shares, first, at.start, at.stop, of_X))
-        offset, variance, covariance = np.hstack((of_X, of_Y))
+        p, responses = sample.X.shape[1], sample.Y.shape[1]
+        moments, of_Y = np.zeros((4, p + responses)), np.zeros((4, responses))
+        _moments(sample.Y, rows, shares, shares, 0, of_Y)
+        moments[:, p:] = of_Y
+        origin, offset, variance, covariance = moments
+        first = shares * (sample.Y[rows, 0] - origin[p] - offset[p])
+
+        def measure(at: slice) -> None:
+            X, some, sources = self._read(np.arange(at.start, at.stop), rows)
+            found = np.empty((4, len(sources)))
+            _moments(X, some, shares, first, sources[0], found)
+            moments[:, at] = found
+
+        self._refill = NO_REFILL, np.empty(0, np.int64)
+        """For each of the user's columns, its refill and its indicator. Empty if none moves."""
+        self._by_blocks(p, 16, measure)
+        filled, flags = sample.structure.missing.T
+        refill = find_refill(sample, origin, offset, variance) if len(flags) else NO_REFILL
+        if refill.any():
+            self._refill, before = (np.zeros(p), np.zeros(p, np.int64)), variance.copy()
+            self._refill[0][filled], self._refill[1][filled] = refill, flags
+            self._by_blocks(p, 16, measure)
+            clear_constants(sample, origin, offset, variance, before)
         standardizer = fit_standardizer(
-            origin + offset, variance, np.empty(0), sample.structure, options
+            origin + offset, variance, refill, sample.structure, options
         )
         if not options.fit_intercept:
             origin[:] = offset[:] = 0.0
@@ -72,14 +92,27 @@ class WideDesign(Design):
             self.correlation = (covariance[standardizer.columns] * self._factors)[None]
 
     def take(self, columns: Indices | slice, rows: slice = _ALL) -> Matrix:
-        sources, roots = self._sources[columns], self._roots[rows]
+        X, some, sources = self._read(self._sources[columns], self._rows[rows])
+        roots = self._roots[rows]
         block = np.empty((len(roots), len(sources)))
         origin, offset = self._origin[columns], self._offset[columns]
         factors = self._factors[columns]
-        _standardise(self._X, self._rows[rows], roots, sources, origin, offset, factors, block)
+        _standardise(X, some, roots, sources, origin, offset, factors, block)
         if self._loadings is not None:
             block -= self.kept_directions[:, rows].T @ self._loadings[:, columns]
         return block
+
+    def _read(self, sources: Indices, rows: Indices) -> tuple[Matrix, Indices, Indices]:
+        """A matrix for kernels with these columns and rows, refilled, and their places in it."""
+        refills, flags = self._refill
+        refilled = np.flatnonzero(refills[sources]) if len(refills) else sources[:0]
+        if self._in_place and not len(refilled):
+            return self._X, rows, sources
+        span, places = self._X[rows[0] : rows[-1] + 1], np.arange(len(sources))
+        adjacent = len(sources) and np.array_equal(sources, sources[0] + places)
+        block = dense(span[:, slice(sources[0], sources[-1] + 1) if adjacent else sources])
+        block[:, refilled] += refills[sources[refilled]] * span[:, flags[sources[refilled]]]
+        return block, rows - rows[0], places
 
     def correlate(self, vectors: Matrix) -> Matrix:
         products = np.empty((len(vectors), self.p))
@@ -96,6 +129,7 @@ class WideDesign(Design):
     def outer(self) -> Matrix:
         blocks = self._blocks(self.p)
         stripes = min(_MOST_STRIPES, max(2, self.p // (16 * self.n)))
+        self._require_decomposition((stripes + 2) * self.n**2)
 
         def stripe(first: int) -> Matrix:
             total, transposed = np.zeros((self.n, self.n)), np.empty((self._block_width, self.n))
@@ -132,11 +166,13 @@ def _add_outer(block: Matrix, transposed: Matrix, total: Matrix) -> None:
 
 @kernel
 def _moments(
-    X: InputMatrix, rows: Indices, shares: Vector, y: Vector, start: int, stop: int, moments: Matrix
+    X: InputMatrix, rows: Indices, shares: Vector, y: Vector, start: int, moments: Matrix
 ) -> None:
-    """Add up the columns' means (less the first row), variances, and centred products with y."""
-    origin, offset = X[rows[0], start:], moments[0, start:stop]
-    variance, covariance = moments[1, start:], moments[2, start:]
+    """Each column's first row, mean less that, variance, and centred product with y."""
+    origin, offset, variance, covariance = moments[0], moments[1], moments[2], moments[3]
+    for j in range(len(origin)):
+        origin[j] = X[rows[0], start + j]
+        offset[j] = variance[j] = covariance[j] = 0.0
     for i in range(len(rows)):
         values, share = X[rows[i], start:], shares[i]
         for j in range(len(offset)):

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.blas import eigenvectors
 from shrinkpath.linalg.vectors import add_multiple, add_rows, dot, fill, multiply_rows
@@ -61,9 +60,7 @@ class PartialLeastSquares(ComponentMethod):
     def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         count, m = self._wanted(design, values), design.Y.shape[1]
         costly = m * design.p > _MOST_CACHED_CELLS and count * _ROWS_PER_COMPONENT > m
-        diagonal = (
-            design.has_spectrum or (costly and design.p > m) or isinstance(design, SparseDesign)
-        )
+        diagonal = design.has_spectrum or (costly and design.p > m) or not design.copyable
         found = _directions(design, count, diagonal)
         counts = counts_reached(len(found.gains), values)
         coef = _coefficients(design, found, counts, diagonal)
@@ -245,7 +242,7 @@ def _leading_direction(rows: Matrix, square: Matrix, work: Vector, direction: Ve
 
 @subroutine
 def _orthonormalise(vector: Vector, basis: Matrix, overlap: Vector, scratch: Vector) -> float:
-    """Against the first `len(overlap)` rows of `standardizer`, whose parts in it go to `overlap`.
+    """Against the first `len(overlap)` rows of `basis`, whose parts in it go to `overlap`.
 
     Returns the length of what was left.
     """

@@ -60,7 +60,7 @@ class Ridge(Method):
         if (
             not wide
             or design.sample.is_sparse
-            or len(design.standardizer.refill)
+            or design.standardizer.refill.any()
             or len(values) == 1
         ):
             return self.paths(design, values)

@@ -4,13 +4,11 @@ With thousands of active columns of a few entries each, a sweep over them costs 
 update of a dense factor. Sweeps are sped up by Anderson's extrapolation of the last few.
 """
 
-from typing import TypeGuard
-
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.routing import LARGEST_DENSIFIED
-from shrinkpath.design.sparse import SparseDesign, compressed
+from shrinkpath.design.sparse import compressed
 from shrinkpath.linalg.arrays import Indices, InputVector, Matrix, Positions, Vector
 from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
@@ -26,18 +24,16 @@ _MOST_ROUNDS = 2000
 _NEARLY = 0.9
 
 
-def is_large_and_sparse(design: Design) -> TypeGuard[SparseDesign]:
+def is_large_and_sparse(design: Design) -> bool:
     large = design.n > _FEWEST_ROWS and design.n * design.p > LARGEST_DENSIFIED
-    return large and isinstance(design, SparseDesign)
+    return large and design.sparse_columns is not None
 
 
 class _Stalled(Exception):
     """The columns are too close to dependent for coordinate descent."""
 
 
-def sweep_path(
-    design: SparseDesign, penalty: Penalty, start: Fit, alphas: Vector
-) -> Solution | None:
+def sweep_path(design: Design, penalty: Penalty, start: Fit, alphas: Vector) -> Solution | None:
     """The solutions at `alphas`, or None if the sweeps stall."""
 
     def solver(chosen: WorkingSet, start: Fit, done: int, entries: int, most: int) -> Batch:
@@ -69,23 +65,24 @@ def sweep_path(
 class _SparseSet(WorkingSet):
     """Makes no dense copy of its columns."""
 
-    design: SparseDesign
     fewest_candidates = 2048
 
     def __init__(self, design: Design, columns: Indices, previous: WorkingSet | None) -> None:
         super().__init__(design, np.sort(columns))
 
     def residuals(self, coef: Matrix) -> Matrix:
-        design = self.design
+        design = self.design.sparse_columns
+        assert design is not None
         inside = coef @ design.loadings[:, self.columns].T
-        return self.y - (design.columns[:, self.columns] @ coef.T).T + inside @ design.directions
+        return self.y - (design.stored[:, self.columns] @ coef.T).T + inside @ design.directions
 
 
 class _Problem:
-    def __init__(self, design: SparseDesign, columns: Indices, penalty: Penalty) -> None:
+    def __init__(self, design: Design, columns: Indices, penalty: Penalty) -> None:
         self.y, self.penalty, self.factors = design.Y[0], penalty, penalty.factors[columns]
-        stored = design.columns[:, columns]
-        self.loadings = np.ascontiguousarray(design.loadings.T[columns])
+        assert design.sparse_columns is not None
+        stored = design.sparse_columns.stored[:, columns]
+        self.loadings = np.ascontiguousarray(design.sparse_columns.loadings.T[columns])
         self.arrays = (*compressed(stored), self.loadings)
         squares = np.add.reduceat(stored.data**2, stored.indptr[:-1])
         self.squares = np.maximum(

@@ -66,6 +66,8 @@ def trace(
     limits = (drops, penalty.positive, most_active, most_entries)
     scales = (chosen.y_norm, float(chosen.design.standardizer.response_tol[0]))
     capacity = min(most_fits, 2 * most_active + 8 if targets is None else len(targets))
+    what = f"The path of {width:,} columns"
+    chosen.design.budget.require((6 * capacity + m) * width, what)
     grid = _NO_TARGETS if targets is None else targets
 
     for gram in (chosen.gram, _NO_GRAM) if by_gram else (_NO_GRAM,):

@@ -7,7 +7,6 @@ set and is judged in double precision, so no answer rests on single precision.
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.linalg.arrays import NOISE, Matrix, SingleStack, SingleVector, Vector
 from shrinkpath.runtime.kernel import kernel
 from shrinkpath.runtime.threads import parallel_map
@@ -20,13 +19,8 @@ _CELLS_PER_TASK = 2**20
 _SINGLE_EPSILON = 2.0**-24
 
 
-def is_never_copied(design: Design) -> bool:
-    """Whether there is room for neither its Gram matrix nor its columns."""
-    return isinstance(design, SparseDesign) or design.most_held is not None
-
-
 def screen_for(design: Design, penalty: Penalty) -> "Screen":
-    return (Screen if is_never_copied(design) else TiledScreen)(design, penalty)
+    return (TiledScreen if design.copyable else Screen)(design, penalty)
 
 
 class Screen:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.solvers.kkt_check import is_never_copied, screen_for
+from shrinkpath.solvers.kkt_check import screen_for
 from shrinkpath.solvers.problem import Fit, Fits, Penalty, Solution, WorkingSet
 
 _MOST_UNSCREENED_COLUMNS = 512
@@ -30,7 +30,7 @@ Solver = Callable[[WorkingSet, Fit, int, int, int], Batch]
 
 def is_screened(design: Design) -> bool:
     wide = design.p > max(design.rank_bound, _MOST_UNSCREENED_COLUMNS)
-    return wide or (is_never_copied(design) and design.p > 0)
+    return wide or (not design.copyable and design.p > 0)
 
 
 def solve_path(
