@@ -98,7 +98,7 @@ class Standardizer:
         full[..., used] = rescaled
         filled, flags = self.structure.missing.T
         if self.refill.any():  # several columns may share an indicator
-            np.add.at(full, (..., flags), full[..., filled] * self.refill)
+            np.add.at(full.T, flags, (full[..., filled] * self.refill).T)
         for levels in self.structure.factors:
             shares = self.frequencies[levels]
             if not shares.all():
