@@ -18,7 +18,7 @@ def numbers(n=N, noise=1.0):
 
 
 def messy():
-    """Its gaps, a level and a run of rows without a response all come late."""
+    """Its missing values, a level and a run of rows without a response all come late."""
     X, y = numbers()
     rng, row = np.random.default_rng(1), np.arange(N)
     X[(row > N / 2) & (rng.random(N) < 0.1), 3] = np.nan

@@ -53,10 +53,10 @@ def test_frame_is_encoded(frame):
     assert table.encoding.structure.terms.tolist() == [0, 0, 1, 1, 1, 2]
     assert [columns.tolist() for columns in table.encoding.structure.factors] == [[2, 3, 4]]
     assert table.encoding.library == frame.__module__.split(".")[0]
-    assert any("1 gap in 'area'" in note for note in table.notes)
+    assert any("1 missing value in 'area'" in note for note in table.notes)
 
 
-def test_gap_is_refused_by_default(frame):
+def test_missing_value_is_refused_by_default(frame):
     with pytest.raises(ValueError, match=r"'area' .* row 1 .*impute"):
         prepare(frame(HOUSES), "price")
 
@@ -140,8 +140,8 @@ def test_stray_text_never_makes_a_category(frame):
 
 
 def test_text_that_spells_numbers(frame):
-    with_gap = beside_numbers(frame, ["1", "NA", "3", "1", "3"], lenient=True)
-    assert with_gap.X[:, 1].tolist() == [1, 2, 3, 1, 3]
+    with_missing = beside_numbers(frame, ["1", "NA", "3", "1", "3"], lenient=True)
+    assert with_missing.X[:, 1].tolist() == [1, 2, 3, 1, 3]
     on_purpose = beside_numbers(frame, ["1", "3", "3", "1", "3"])
     assert on_purpose.encoding.names == ["x", "c[1]", "c[3]"]
 

@@ -114,13 +114,13 @@ def test_shapes_of_responses():
     assert table.response_names == ["y0", "y1"]
 
 
-def test_gap_gets_the_weighted_mean_and_an_indicator():
-    gapped = np.array([[1, 5], [np.nan, 6], [4, 7]])
-    table = prepare(gapped, [1, 2, 3], [2, 9, 1], missing="impute")
+def test_missing_value_gets_the_weighted_mean_and_an_indicator():
+    lacking = np.array([[1, 5], [np.nan, 6], [4, 7]])
+    table = prepare(lacking, [1, 2, 3], [2, 9, 1], missing="impute")
     np.testing.assert_allclose(table.X, [[1, 0, 5], [2, 1, 6], [4, 0, 7]])
     assert table.encoding.structure.missing.tolist() == [[0, 1]]
     assert table.encoding.structure.terms.tolist() == [0, 0, 1]
-    assert np.isnan(gapped[1, 0])
+    assert np.isnan(lacking[1, 0])
 
 
 def test_rows_without_a_response_leave_with_their_weights_and_groups():

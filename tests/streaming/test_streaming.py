@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -11,6 +12,8 @@ import shrinkpath as sp
 from shrinkpath.analysis.registry import METHODS
 from shrinkpath.encoding.messages import UnseenLevelWarning
 from shrinkpath.streaming import blocks
+from shrinkpath.streaming.prepare import prepare
+from shrinkpath.tuning.fold_assignment import Folding
 
 FEW = ["least-squares", "lasso", "forward-stepwise"]
 
@@ -49,7 +52,7 @@ def test_compare_takes_one_pass_over_plain_numbers(passes):
 
 
 @pytest.mark.parametrize(("cells", "groups"), [(19_000, None), (70_001, None), (40_000, "site")])
-def test_text_gaps_weights_and_groups_at_any_block_size(cells, groups, monkeypatch):
+def test_text_missing_values_weights_and_groups_at_any_block_size(cells, groups, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_CELLS", cells)
     frame, options = messy(), {"sample_weight": "w", "groups": groups, "cv": 4, "random_state": 3}
     found = sp.compare(frame.lazy(), "y", FEW, **options)
@@ -157,3 +160,40 @@ def test_memory_does_not_grow_with_the_rows(tmp_path):
 
     peak(2 * N)  # loads the kernels
     assert peak(20 * N) < 1.2 * peak(2 * N)
+
+
+FORMULA = "y ~ spline(d) * town + poly(a, 3) + log(row) + b:c + C(code, ref=2)"
+
+
+@pytest.mark.parametrize("library", ["polars", "dask"])
+def test_a_formula_gives_what_it_gives_in_memory(library):
+    frame = messy()
+    lazy = frame.lazy() if library == "polars" else dd.from_pandas(frame.to_pandas(), 3)
+    options = {"formula": FORMULA, "lenient": True, "folding": Folding(4)}
+    found, expected = (prepare(data, None, "w", **options) for data in (lazy, frame))
+    assert found.stream is not None
+    assert_same_model(*(sp.Ridge(cv=4).fit_table(table) for table in (found, expected)))
+
+
+def test_a_formula_names_the_row_of_a_stream():
+    formula = f"y ~ log({N + 5} - row)"
+    with pytest.raises(ValueError, match=f"is 0 in row {N - 2} "):
+        prepare(messy().lazy(), formula=formula, lenient=True, folding=Folding())
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_many_levels_and_a_missing_value_stay_sparse(lazy):
+    x = np.append(np.nan, np.arange(99_999.0))
+    frame = pl.DataFrame({"x": x, "shop": np.arange(100_000) % 43_000, "y": 1.0})
+    options = {"categorical": "shop", "missing": "impute", "folding": Folding(10)}
+    tracemalloc.start()
+    try:
+        table = prepare(frame.lazy() if lazy else frame, "y", **options)
+        with pytest.warns(UnseenLevelWarning):
+            unseen = table.encoding.combine(frame.with_columns(shop=-1), np.ones(43_002))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (table.X.shape, table.X.nnz) == ((100_000, 43_002), 200_000)
+    assert_close(unseen[1:], x[1:] + 1)
+    assert peak < 60e6

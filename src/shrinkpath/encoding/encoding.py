@@ -11,11 +11,13 @@ from shrinkpath.design.sample import dense
 from shrinkpath.design.structure import Structure
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Categorical, Coded
+from shrinkpath.encoding.formula.expansion import part_names
 from shrinkpath.encoding.layout import Layout
 from shrinkpath.encoding.messages import counted, listed
 from shrinkpath.encoding.na_values import NaValues
 from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.records import as_table
 from shrinkpath.encoding.sparse import is_sparse
 from shrinkpath.encoding.surprises import Surprises, reported_once
 from shrinkpath.encoding.terms.base import Rows, Term
@@ -216,6 +218,8 @@ class Encoding:
 
     def read(self, X: Any) -> tuple[Numbers, dict[int, Indices]]:
         """The checked inputs of new rows, as `encode` takes them. An unseen level is -1."""
+        if not isinstance(X, np.ndarray):
+            X = as_table(X, self.inputs)
         numbers, columns = self._read_frame(X) if numeric.is_frame(X) else (self._read_array(X), {})
         self.check(numbers)
         missing = None if self.fills is None or is_sparse(numbers) else np.isnan(numbers)
@@ -286,6 +290,11 @@ class Encoding:
         if self.given_terms is None:
             return [self._position(item, argument)]
         known = list(dict.fromkeys([*self.term_names, *self.inputs]))
+        if isinstance(item, str) and item not in known and (parts := part_names(item)):
+            # As a formula would spell it, such as "C(b):a" for the term "a:b".
+            for k, term in enumerate(self.given_terms):
+                if parts == {part.name for part in term.parts}:
+                    return [k]
         if isinstance(item, str) and item not in self.left_out:
             name = known[locate([item], known, argument)[0]]
         else:
@@ -300,6 +309,18 @@ class Encoding:
             return locate([item], self.inputs, argument)[0]
         if isinstance(item, bool) or not isinstance(item, int | np.integer):
             raise ValueError(f"{argument} takes column names or positions, not {item!r}.")
+        if self.named and str(item) in self.inputs:  # a pandas label
+            position = self.inputs.index(str(item))
+            if (
+                item != position
+                and 0 <= item < self.n_inputs
+                and not (self.left_out or self.formula)
+            ):
+                raise ValueError(
+                    f"{argument}: {item} is the label of one column and the position of another. "
+                    f"Give the label as text, such as '{item}'."
+                )
+            return position
         if self.formula is not None and self.named:
             raise ValueError(f"{argument}: with a formula, give terms by name, not {item!r}.")
         if self.left_out:
@@ -319,11 +340,14 @@ class Encoding:
         """
         terms, whole = self.structure.terms, set(self.term_names)
         result = np.ones(len(terms))
-        by_name = hasattr(values, "keys") and any(isinstance(key, str) for key in [*values.keys()])
-        if isinstance(values, Mapping) or by_name:
-            # Whole terms come first, so that a level named beside its factor prevails.
-            for key, value in sorted(values.items(), key=lambda item: item[0] not in whole):
-                level = key not in whole and key in self.names
+        keys = [*values.keys()] if hasattr(values, "keys") else []
+        if keys and not isinstance(values, Mapping) and whole.issuperset(map(str, keys)):
+            values = {str(key): value for key, value in values.items()}
+        if isinstance(values, Mapping) or any(isinstance(key, str) for key in keys):
+            # Inputs come first, then terms, then single columns, so that the narrower prevails.
+            rank = dict.fromkeys(self.names, 2) | dict.fromkeys(whole, 1)
+            for key, value in sorted(values.items(), key=lambda item: rank.get(item[0], 0)):
+                level = rank.get(key) == 2
                 columns = self.names.index(key) if level else self.columns_of([key], argument)
                 result[columns] = numeric.as_numbers([value], argument)[0]
         elif values is not None:

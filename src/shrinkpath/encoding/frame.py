@@ -107,10 +107,10 @@ class Frame:
         column = self._native_column(position)
         if self.library == "pandas":
             if column.dtype == object:  # its cells need not be hashable, nor of one type
-                with decimal.localcontext(decimal.ExtendedContext):  # a signalling NaN is a gap
+                with decimal.localcontext(decimal.ExtendedContext):  # a signalling NaN is missing
                     column = column.map(str).where(column.notna())
             codes, distinct = column.factorize()
-            # A gap has the code -1.
+            # A missing value has the code -1.
             column = pl.Series([*map(str, distinct), None], dtype=pl.String).gather(codes)
         elif column.dtype == pl.Object:
             column = pl.Series([None if cell is None else str(cell) for cell in column])
@@ -119,7 +119,7 @@ class Frame:
         return cells.nameless(column).cast(pl.String)
 
     def levels(self, position: int, *, declared: bool) -> Coded:
-        """The column as categories. In `declared` ones only a blank is a gap; "NA" is a level."""
+        """The column as categories. In `declared` ones only a blank is missing; "NA" is a level."""
         text = self.text(position)
         if self.kinds[position] is Kind.NUMBER:
             text = cells.nameless(text).str.strip_suffix(".0")
@@ -128,7 +128,7 @@ class Frame:
         return cells.code_levels(cells.without_missing(text))
 
     def numbers(self, positions: Sequence[int]) -> Matrix:
-        """These columns as numbers, with NaN for gaps. Text has to spell numbers."""
+        """These columns as numbers, with NaN for missing values. Text has to spell numbers."""
         stored = [self.kinds[position] is Kind.NUMBER for position in positions]
         if all(stored):
             return self._without_codes(self._stored_numbers(positions), positions)

@@ -1,6 +1,6 @@
 """The arguments of a fit, each of which holds values or names columns of X."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Coded
 from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.formula.expansion import Formula, expand_formula
+from shrinkpath.encoding.formula.syntax import FormulaError
 from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.na_values import NaValues
-from shrinkpath.encoding.names import locate
+from shrinkpath.encoding.names import locate, match
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.records import as_table
+from shrinkpath.encoding.terms.expression import evaluate
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 
 if TYPE_CHECKING:
@@ -27,6 +31,7 @@ class Inputs:
     encoding: Encoding
     factors: dict[int, Coded] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    formula: Formula | None = None
 
     def numeric_names(self, columns: Indices) -> list[str]:
         positions = np.delete(np.arange(self.encoding.n_inputs), list(self.factors))
@@ -42,7 +47,8 @@ class Source:
         self.claimed: dict[int, str] = {}
         self.weights_label = "sample_weight"
         """How a message refers to the weights."""
-        if numeric.is_frame(X):
+        self.formula: Formula | None = None
+        if type(X) is not np.ndarray and numeric.is_frame(X := as_table(X)):
             from shrinkpath.encoding import frame
 
             self.frame = frame.Frame(X, na_values)
@@ -71,22 +77,62 @@ class Source:
         if not self._is_names(y):
             Y, single = numeric.as_responses(y, self.n_rows, several, self.na_values)
             return Y, _response_names(y, Y.shape[1]), single
-        frame, positions = self._claim([y] if isinstance(y, str) else list(y), "y")
+        single = _is_label(y)
+        frame, positions = self._claim([str(y)] if single else [*map(str, y)], "y")
         if not several:
             numeric.require_one_response(len(positions))
         names = [frame.names[position] for position in positions]
         Y = np.ascontiguousarray(frame.numbers(positions))
-        return Y, names, isinstance(y, str) or not several
+        return Y, names, single or not several
 
     def _is_names(self, y: Any) -> bool:
         listing = isinstance(y, list | tuple) or type(y).__name__ == "Index"
-        if listing and len(y) and isinstance(y[0], str) and self.frame is not None:
+        if self.frame is None:
+            return isinstance(y, str)
+        if not listing or not len(y):
+            return _is_label(y)
+        if isinstance(y[0], str):
             return len(y) != self.n_rows or y[0] in self.frame.names
-        return isinstance(y, str)
+        names = set(self.frame.names)
+        return len(y) != self.n_rows and all(_is_label(item) and str(item) in names for item in y)
+
+    def apply(self, text: str) -> Formula:
+        """From now on the inputs are those of this formula."""
+        names = Encoding(self.array.shape[1]).inputs if self.frame is None else self.frame.names
+        taken = frozenset(names[position] for position in self.claimed)
+        formula = self.formula = expand_formula(text, tuple(names), taken)
+        responses = [(names[j],) for j, argument in self.claimed.items() if argument == "y"]
+        for columns in filter(None, [formula.response_columns, *responses]):
+            if formula.inputs.issuperset(columns):
+                raise formula.error(
+                    f"the response cannot be an input: {listed(columns)}.", columns[0]
+                )
+        for name in formula.references.keys() - formula.inputs:
+            raise formula.error(f"{name!r} is put in C(), but also removed.", name)
+        return formula
+
+    def names_left_side(self, y: Any, formula: Formula) -> bool:
+        columns = formula.response_columns
+        return isinstance(y, str) and len(columns) == 1 and match([y], columns) == [0]
+
+    def left_side(self, formula: Formula) -> tuple[Matrix, list[str], bool]:
+        """As `responses`."""
+        assert formula.response is not None and formula.response_name is not None
+        if isinstance(formula.response, str):
+            return self.responses(formula.response, several=False)
+
+        def column(name: str) -> Vector:
+            frame, positions = self._locate([name], "formula")
+            return frame.numbers(positions)[:, 0]
+
+        return evaluate(formula.response, column)[:, None], [formula.response_name], True
 
     def weights(self, given: Any) -> Vector:
-        if isinstance(given, str):
-            frame, positions = self._claim([given], "sample_weight")
+        frame = self.frame
+        # A whole number is otherwise the weight of every row.
+        labelled = frame and (frame.named or self.claimed) and _is_label(given)
+        if isinstance(given, str) or (frame and labelled and str(given) in frame.names):
+            frame, positions = self._claim([str(given)], "sample_weight")
             self.weights_label = f"Column {given!r}"
             given = frame.numbers(positions)[:, 0]
         weights = numeric.as_numbers(given, "sample_weight")
@@ -96,8 +142,8 @@ class Source:
         return np.ascontiguousarray(weights, dtype=np.float64)
 
     def groups(self, given: Any) -> NDArray[Any]:
-        if isinstance(given, str):
-            frame, positions = self._claim([given], "groups")
+        if _is_label(given):
+            frame, positions = self._claim([str(given)], "groups")
             return frame.labels(positions[0])
         return numeric.one_per_row(np.asarray(given), self.n_rows, "groups")
 
@@ -114,14 +160,23 @@ class Source:
 
     @property
     def _free(self) -> list[int]:
+        if self.frame is not None and self.formula is not None:
+            return [j for j, name in enumerate(self.frame.names) if name in self.formula.inputs]
         width = self.array.shape[1] if self.frame is None else len(self.frame.names)
         return [position for position in range(width) if position not in self.claimed]
 
     def declared(self, categorical: Any) -> set[int]:
         """The positions of the columns that are categories by their type or by request."""
         given = () if categorical is None else categorical
-        names = [given] if isinstance(given, str) else [str(name) for name in given]
+        names = [str(given)] if _is_label(given) else [str(name) for name in given]
         named = self._locate(names, "categorical")[1] if names else []
+        if (formula := self.formula) is not None and formula.categorical:
+            frame, wrapped = self._locate(formula.categorical, "C() in the formula")
+            for position in sorted(self._of_kind("NUMBER").intersection(wrapped) - set(named)):
+                if (name := frame.names[position]) in formula.plain:
+                    fault = f"{name!r} is used both as a number and in C(). Choose one, or copy it."
+                    raise FormulaError(fault, formula.text, formula.plain[name])
+            named += wrapped
         return {*named, *self._of_kind("CATEGORY")}
 
     def by_storage(self, declared: set[int]) -> tuple[list[int], list[int]]:
@@ -144,7 +199,8 @@ class Source:
         declared = self.declared(categorical)
         frame = self.frame
         if frame is None:
-            return Inputs(self.array, Encoding(self.array.shape[1], na_values=self.na_values))
+            encoding = Encoding(self.array.shape[1], na_values=self.na_values)
+            return Inputs(self.array, encoding, formula=self.formula)
 
         from shrinkpath.encoding.roles import assign_roles
 
@@ -154,8 +210,13 @@ class Source:
         numbers = frame.numbers(roles.numeric)
         if lenient:
             numbers = roles.leave_out_empty(numbers, frame.names)
+        if self.formula is not None:
+            asked = {
+                name: why for name, why in roles.left_out.items() if name in self.formula.places
+            }
+            replace(roles, left_out=asked).refuse_left_out()
         notes = [f"Left out {name!r}: it {reason}." for name, reason in roles.left_out.items()]
-        named = frame.named or bool(roles.factors or roles.left_out or self.claimed)
+        named = frame.named or bool(roles.factors or roles.left_out or self.claimed or self.formula)
         encoding = Encoding(
             len(roles.inputs),
             [frame.names[position] for position in roles.inputs] if named else None,
@@ -164,7 +225,12 @@ class Source:
             na_values=self.na_values,
         )
         factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
-        return Inputs(numbers, encoding, factors, notes + roles.notes)
+        return Inputs(numbers, encoding, factors, notes + roles.notes, self.formula)
+
+
+def _is_label(value: Any) -> bool:
+    """pandas columns may be labelled with whole numbers."""
+    return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
 
 def _response_names(y: Any, count: int) -> list[str]:

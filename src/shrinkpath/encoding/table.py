@@ -1,7 +1,7 @@
 """From what a user passes to `fit` to checked numbers, with a record of each change."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.encoding import numeric
-from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.formula.expansion import parse_formula
+from shrinkpath.encoding.labels import require_same_labels
 from shrinkpath.encoding.messages import RowError, counted, listed, renumbered
 from shrinkpath.encoding.na_values import as_na_values
 from shrinkpath.encoding.numeric import Numbers
-from shrinkpath.encoding.source import Inputs, Source
+from shrinkpath.encoding.source import Source
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 
 
@@ -28,6 +29,7 @@ class Request(NamedTuple):
     several_responses: bool = False
     log_target: bool = False
     na_values: Any = None
+    formula: str | None = None
 
     def open(self, X: Any) -> Source:
         return Source(X, as_na_values(self.na_values))
@@ -64,15 +66,6 @@ class Table:
             return self.stream
         return Sample(self.X, self.Y, self.weights, self.encoding.structure, self.kept_rows)
 
-    def finished(self, request: Request) -> "Table":
-        """With its responses named for what they now hold."""
-        if not request.log_target:
-            return self
-        names = [f"log({name})" for name in self.response_names]
-        note = f"Coefficients and errors are those of {', '.join(names)}; "
-        note += "predictions are converted back."
-        return replace(self, response_names=names, notes=[*self.notes, note])
-
     def refuse_non_finite(self) -> None:
         """Raise for the first NaN or infinity in X, if there is one."""
         if self.stream is None and self.encoding.is_identity:
@@ -89,6 +82,10 @@ class Outcomes(NamedTuple):
     names: list[str]
     one_response: bool
 
+    @property
+    def positions(self) -> Indices:
+        return np.arange(len(self.Y)) if self.kept_rows is None else self.kept_rows
+
     def renumbering(self) -> AbstractContextManager[None]:
         """Errors meanwhile count the rows that were left out too."""
         return nullcontext() if self.kept_rows is None else renumbered(self.kept_rows.item)
@@ -98,9 +95,17 @@ def take_outcomes(
     source: Source, y: Any, sample_weight: Any, groups: Any, request: Request
 ) -> Outcomes:
     """Check them, and take the rows without a response out of `source`."""
-    Y, names, one_response = source.responses(y, request.several_responses)
+    has_left_side = request.formula is not None and parse_formula(request.formula).response_columns
+    responses = None if has_left_side else source.responses(y, request.several_responses)
     weights = None if sample_weight is None else source.weights(sample_weight)
     labels = None if groups is None else source.groups(groups)
+    formula = None if request.formula is None else source.apply(request.formula)
+    if responses is None:
+        assert formula is not None
+        if y is not None and not source.names_left_side(y, formula):
+            raise ValueError("y is given twice. Leave it out, or start the formula with ~.")
+        responses = source.left_side(formula)
+    Y, names, one_response = responses
 
     def response(column: int) -> str:
         return f"The response {names[column]!r}"
@@ -146,60 +151,18 @@ def note_outcomes(
 def read_outcomes(
     X: Any, y: Any, sample_weight: Any = None, encoding: Encoding | None = None
 ) -> tuple[Matrix, Vector]:
-    """The responses, gaps included, and the weights of rows that a fitted model is judged on."""
+    """The responses, missing ones included, and the weights of rows that a model is judged on.
+
+    If the model's `encoding` has a formula with a left side, y may be None or name its column.
+    """
+    require_same_labels(X=X, y=y, sample_weight=sample_weight)
     source = Source(X, encoding.na_values if encoding else ())
-    Y, names, _ = source.responses(y, several=True)
-    numeric.refuse_non_finite(
-        Y, lambda column: f"The response {names[column]!r}", allow_missing=True
-    )
+    formula = parse_formula(encoding.formula) if encoding and encoding.formula else None
+    if formula and formula.response_columns and (y is None or source.names_left_side(y, formula)):
+        Y, names, _ = source.left_side(formula)
+    else:
+        Y, names, _ = source.responses(y, several=True)
+    numeric.refuse_non_finite(Y, lambda j: f"The response {names[j]!r}", allow_missing=True)
     weights = source.weights(1.0 if sample_weight is None else sample_weight)
     numeric.check_weights(weights, source.weights_label)
     return Y, weights
-
-
-def encode_inputs(
-    inputs: Inputs, weights: Vector | None, request: Request, notes: list[str]
-) -> tuple[Numbers, Encoding]:
-    numbers, moments = inputs.numbers, None
-    factors = {
-        place: Categorical.learn(column, weights) for place, column in inputs.factors.items()
-    }
-    if factors or request.imputes:
-        fills = np.empty(0) if request.imputes else None
-        replace(inputs.encoding, factors=factors, fills=fills).check(numbers)
-        moments = numeric.moments(numbers, weights) if request.imputes else None
-    encoding = complete(inputs, factors, moments, notes)
-    codes = {place: column.codes for place, column in inputs.factors.items()}
-    return encoding.encode(numbers, codes), encoding
-
-
-def complete(
-    inputs: Inputs, factors: dict[int, Categorical], moments: Matrix | None, notes: list[str]
-) -> Encoding:
-    """The encoding with these levels and, given `moments`, fill values. Adds to `notes`."""
-    encoding = inputs.encoding
-    notes += inputs.notes
-    if encoding.n_inputs == 0:
-        raise ValueError(
-            f"X has no inputs: 0 feature(s) (shape={inputs.numbers.shape}) while a minimum of 1 is "
-            f"required. {' '.join(inputs.notes)}".strip()
-        )
-    if factors:
-        encoding = replace(encoding, factors=factors)
-        names = [encoding.inputs[place] for place in factors]
-        n_levels = counted(sum(len(factor.levels) for factor in factors.values()), "level")
-        notes.append(f"Gave a column to each of the {n_levels} of {listed(names)}.")
-    if gapped := [encoding.inputs[j] for j, factor in factors.items() if None in factor.levels]:
-        notes.append(f"Made the gaps in {listed(gapped)} a level of their own.")
-    if moments is None:
-        return encoding
-    gaps = moments[2]
-    columns = np.flatnonzero(gaps)
-    if len(columns):
-        notes.append(
-            f"Filled {counted(int(gaps.sum()), 'gap')} in "
-            f"{listed(inputs.numeric_names(columns))} with the training mean, and marked them "
-            "in an indicator column."
-        )
-    positions = np.delete(np.arange(encoding.n_inputs), list(factors))[columns]
-    return replace(encoding, fills=numeric.means(moments), indicators=tuple(positions.tolist()))

@@ -1,22 +1,32 @@
 """The part of a model file that says how to encode new rows."""
 
 import importlib.util
+from dataclasses import replace
 from typing import Any
 
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.formula.expansion import parse_formula
+from shrinkpath.encoding.terms.base import describe_term
+from shrinkpath.encoding.terms.kinds import restore_terms
 from shrinkpath.storage.values import finite, require
 
-ENCODING_KEYS = ("inputs", "named", "left_out", "library")
+ENCODING_KEYS = ("inputs", "named", "left_out", "library", "na_values", "formula", "terms")
 
 
 def describe_encoding(encoding: Encoding) -> dict[str, Any]:
     """The top-level keys of a model file, of `ENCODING_KEYS`, that `restore_encoding` reads."""
+    optional = {
+        "na_values": list(encoding.na_values),
+        "formula": encoding.formula,
+        "terms": [describe_term(term) for term in encoding.given_terms or ()],
+    }
     return {
         "inputs": _describe_inputs(encoding),
         "named": encoding.named,
         "left_out": encoding.left_out,
         "library": encoding.library,
+        **{key: value for key, value in optional.items() if value},
     }
 
 
@@ -43,7 +53,10 @@ def restore_encoding(document: dict[str, Any]) -> Encoding:
     fills = [entry["fill"] for entry in numeric.values()]
     imputes = bool(indicators) or any(fill is not None for fill in fills)
     has_pandas = document["library"] == "pandas" and importlib.util.find_spec("pandas")
-    return Encoding(
+    na_values, formula = document.get("na_values", []), document.get("formula")
+    valid = isinstance(na_values, list) and all(isinstance(code, str) for code in na_values)
+    require(valid, "na_values is no list of text")
+    encoding = Encoding(
         n_inputs=len(inputs),
         input_names=names if document["named"] else None,
         library="pandas" if has_pandas else "polars",
@@ -51,7 +64,14 @@ def restore_encoding(document: dict[str, Any]) -> Encoding:
         fills=finite(fills, "a fill value") if imputes else None,
         indicators=indicators,
         left_out=dict(document["left_out"]),
+        na_values=tuple(na_values),
     )
+    if "terms" not in document:
+        return encoding
+    encoding = encoding.with_terms(restore_terms(document["terms"], encoding.term_of_input))
+    if formula is None:
+        return encoding
+    return replace(encoding, formula=formula, intercept=parse_formula(formula).intercept)
 
 
 def _restore_factor(entry: dict[str, Any]) -> Categorical:

@@ -14,7 +14,8 @@ from shrinkpath.design.stream import NEEDS_ROWS
 from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.progress import stage
 from shrinkpath.runtime.threads import cores
-from shrinkpath.streaming.blocks import CHANGED, Block, Blocks, Container, has_rows, in_memory
+from shrinkpath.streaming.base import CHANGED, Block, Blocks, Container, has_rows, unmatched
+from shrinkpath.streaming.partitions import ADVICE, Parts, partition, shuffles_of
 
 Result = TypeVar("Result")
 
@@ -55,50 +56,47 @@ class Partitioned(Tasks, Container):
     """A Dask array or frame."""
 
     def __init__(self, whole: Block) -> None:
-        X = whole.X
+        X = _collection(whole.X)
+        if X.ndim == 1 and not isinstance(X, da.Array):
+            X = X.to_frame()
         if X.ndim != 2:
             raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimension(s).")
-        parts, lengths = _partitions(X)
-        Container.__init__(self, whole, sum(lengths), X.shape[1])
-        others = [self._cut(name, lengths) for name in Block._fields[2:]]
-        spans = pairwise(accumulate(lengths, initial=0))
+        others = {name: getattr(whole, name) for name in Block._fields[2:]}
+        lazy = {name: _collection(v) for name, v in others.items() if dask.is_dask_collection(v)}
+        held = {name: v for name, v in others.items() if name not in lazy and has_rows(v)}
+        parts = partition({"X": X} | lazy, held)
+        self.keeps_order = not parts["X"].shuffles
+        lengths = parts["X"].lengths
+        Container.__init__(self, whole._replace(X=X), sum(lengths), X.shape[1])
+
+        spans = list(pairwise(accumulate(lengths, initial=0)))
+        shares = {name: [value] * len(spans) for name, value in others.items()}
+        for name, value in held.items():
+            self._require_rows(len(value), name)
+            shares[name] = [dask.delayed(_slice(value, *span), traverse=False) for span in spans]
+        for name in lazy:
+            self._require_rows(sum(parts[name].lengths), name)
+            shares[name] = _recut(parts[name], lengths)
+        self.lazy = ["X", *lazy]
         self.lengths = [length for length in lengths if length]
         self.blocks = [
-            dask.delayed(_block)(start, stop, *arguments)
-            for (start, stop), *arguments in zip(spans, parts, *others, strict=True)
-            if stop > start
+            dask.delayed(_block)(*span, *arguments)
+            for span, *arguments in zip(spans, parts["X"].delayed, *shares.values(), strict=True)
+            if span[1] > span[0]
         ]
 
-    def _cut(self, argument: str, lengths: list[int]) -> list[Any]:
-        """The argument's share for each partition of X."""
-        given = getattr(self.whole, argument)
-        if dask.is_dask_collection(given):
-            parts, own = _partitions(given)
-        elif has_rows(given := in_memory(given)):
-            self._require_rows(len(given), argument)
-            rows, spans = getattr(given, "iloc", given), pairwise(accumulate(lengths, initial=0))
-            return [dask.delayed(rows[start:stop], traverse=False) for start, stop in spans]
-        else:
-            return [given] * len(lengths)
-        self._require_rows(sum(own), argument)
-        if own == lengths:
-            return parts
-        starts = list(accumulate(own, initial=0))
-        return [
-            dask.delayed(_join)(
-                [
-                    dask.delayed(_slice)(part, max(start - first, 0), stop - first)
-                    for part, (first, end) in zip(parts, pairwise(starts), strict=True)
-                    if max(start, first) < min(stop, end)
-                ]
-            )
-            for start, stop in pairwise(accumulate(lengths, initial=0))
-        ]
+    def require_order(self, name: str, other: str) -> None:
+        if not self.keeps_order:
+            raise unmatched(name, other, ADVICE)
 
     def collect(self) -> Block:
         if not self.is_small:
             raise TooLarge(NEEDS_ROWS)
-        return Block(0, *map(in_memory, self.whole[1:]))
+        if not self.blocks:
+            return Block(*dask.compute(*self.whole))
+        blocks = dask.compute(*self.blocks)
+        joined = {name: _join([getattr(block, name) for block in blocks]) for name in self.lazy}
+        return self.whole._replace(**joined)
 
     def map(self, function: Callable[[Any], Any], shape: tuple[int, ...]) -> Any:
         """A Dask array, so that the results too stay with the workers."""
@@ -110,14 +108,32 @@ class Partitioned(Tasks, Container):
         return da.concatenate(arrays or [da.empty((0, *shape))])
 
 
-def _partitions(collection: Any) -> tuple[list[Any], list[int]]:
-    """Its delayed blocks of whole rows, and their lengths. A frame has to be counted."""
-    if not isinstance(collection, da.Array):
-        return collection.to_delayed(), collection.map_partitions(len).compute().tolist()
-    if np.isnan(collection.shape).any():
-        collection = collection.copy().compute_chunk_sizes()
-    whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-    return whole_rows.to_delayed().ravel().tolist(), list(whole_rows.chunks[0])
+def computed_apart(value: Any, name: str) -> Any:
+    """An argument whose rows have to match those of an X that Dask does not compute."""
+    if shuffles_of(value):
+        raise unmatched(name, "those of X", ADVICE)
+    return value.compute()
+
+
+def _collection(value: Any) -> Any:
+    """The Dask array in an xarray object, or else the value itself."""
+    return value if hasattr(value, "to_delayed") else da.asarray(value)
+
+
+def _recut(parts: Parts, lengths: list[int]) -> list[Any]:
+    if parts.lengths == lengths:
+        return parts.delayed
+    own = list(pairwise(accumulate(parts.lengths, initial=0)))
+    return [
+        dask.delayed(_join)(
+            [
+                dask.delayed(_slice)(part, max(start - first, 0), stop - first)
+                for part, (first, end) in zip(parts.delayed, own, strict=True)
+                if max(start, first) < min(stop, end)
+            ]
+        )
+        for start, stop in pairwise(accumulate(lengths, initial=0))
+    ]
 
 
 def _slice(part: Any, start: int, stop: int) -> Any:
@@ -127,9 +143,9 @@ def _slice(part: Any, start: int, stop: int) -> Any:
 def _join(parts: list[Any]) -> Any:
     if isinstance(parts[0], np.ndarray):
         return np.concatenate(parts)
-    import pandas as pd
+    from dask.dataframe.dispatch import concat  # pandas' would make differing categories text
 
-    return pd.concat(parts)
+    return concat(parts)
 
 
 def _block(start: int, stop: int, X: Any, *others: Any) -> Block:

@@ -94,9 +94,9 @@ class Digest(Frame):
 
     def _repeated(self, position: int) -> Indices:
         counts = self.tallies[position].cells["count"].to_numpy()
-        gaps = without_missing(self._texts[position]).is_null().to_numpy()
-        # Gaps must not crowd out the filled cells, whose number some rules look at.
-        shrink = min(1.0, _DIGEST_ROWS / max(counts[~gaps].sum(), 1))
+        missing = without_missing(self._texts[position]).is_null().to_numpy()
+        # Missing values must not crowd out the filled cells, whose number some rules look at.
+        shrink = min(1.0, _DIGEST_ROWS / max(counts[~missing].sum(), 1))
         repeats = np.ceil(np.minimum(counts * shrink, _DIGEST_ROWS)).astype(np.int64)
         return np.repeat(np.arange(len(counts)), repeats)
 

@@ -11,13 +11,14 @@ from shrinkpath.design.structure import Structure
 from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge_folds
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.numeric import Numbers
 from shrinkpath.encoding.source import Source
 from shrinkpath.encoding.suspects import patterns, shared_patterns
 from shrinkpath.encoding.table import Outcomes, Request, take_outcomes
 from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.runtime.memory import require_memory
-from shrinkpath.streaming.blocks import Block
-from shrinkpath.tuning.fold_assignment import by_position, rows_by_label
+from shrinkpath.streaming.base import CHANGED, Block
+from shrinkpath.tuning.fold_assignment import by_content, by_position, rows_by_label
 
 if TYPE_CHECKING:
     from shrinkpath.streaming.digest import Tally
@@ -26,34 +27,52 @@ Folds = dict[int, SufficientStats]
 """The summary of each fold that has rows."""
 
 
+class BlockRows(NamedTuple):
+    """The rows of a block that have a response."""
+
+    numbers: Numbers
+    codes: dict[int, Indices]
+    outcomes: Outcomes
+    positions: Indices
+    """In the stream."""
+
+
 class FoldAssigner(NamedTuple):
-    """Gives a block's rows the folds that they would have in memory."""
+    """Gives a block's rows the folds that they would have in memory, if they keep their order."""
 
     n_folds: int
-    entropy: int = 0
+    entropy: int
+    keeps_order: bool
     groups: NDArray[Any] | None = None
     """The sorted labels of the groups, if there are any."""
     group_folds: Any = None
 
-    def compute_stats(
-        self, sample: Sample, positions: Indices, labels: NDArray[Any] | None, factored: bool
-    ) -> Folds:
+    def compute_stats(self, sample: Sample, block: BlockRows, factored: bool) -> Folds:
+        """`sample` holds the block's rows, encoded."""
         rows = sample.rows
         if not len(rows):
             return {}
         p = sample.X.shape[1]
         require_memory(3 * self.n_folds * p**2, f"The cross-products of {p:,} columns")
-        if self.n_folds == 1:
-            cells = [rows]
-        elif self.groups is None or labels is None:
-            cells = rows_by_label(rows, by_position(positions[rows], self.n_folds, self.entropy))
-        else:
-            cells = rows_by_label(rows, self.group_folds[self.groups.searchsorted(labels[rows])])
-        present = [fold for fold, cell in enumerate(cells) if len(cell)]
+        folds = [rows] if self.n_folds == 1 else rows_by_label(rows, self._assign(block, rows))
+        present = [fold for fold, members in enumerate(folds) if len(members)]
         # The fit names the column whose values are out of range.
         with np.errstate(over="ignore", invalid="ignore"):
-            found = compute_stats(sample, [cells[fold] for fold in present], factored)
+            found = compute_stats(sample, [folds[fold] for fold in present], factored)
         return dict(zip(present, found, strict=True))
+
+    def _assign(self, block: BlockRows, rows: Indices) -> NDArray[Any]:
+        if self.groups is not None and block.outcomes.groups is not None:
+            labels = block.outcomes.groups[rows]
+            found = self.groups.searchsorted(labels).clip(max=len(self.groups) - 1)
+            if (self.groups[found] != labels).any():
+                raise ValueError(CHANGED)
+            return self.group_folds[found]
+        if self.keeps_order:
+            return by_position(block.positions[rows], self.n_folds, self.entropy)
+        weights = [] if block.outcomes.weights is None else [block.outcomes.weights]
+        columns = *block.numbers.T, *block.codes.values(), *block.outcomes.Y.T, *weights
+        return by_content((column[rows] for column in columns), self.n_folds, self.entropy)
 
 
 class Groups(NamedTuple):
@@ -109,8 +128,7 @@ def open_block(block: Block, request: Request) -> tuple[Source, Outcomes, Indice
     """The block's rows that have a response, and their positions in the stream."""
     source = request.open(block.X)
     outcomes = take_outcomes(source, block.y, block.sample_weight, block.groups, request)
-    kept = outcomes.kept_rows
-    return source, outcomes, block.start + (np.arange(source.n_rows) if kept is None else kept)
+    return source, outcomes, block.start + outcomes.positions
 
 
 def survey_block(
@@ -138,8 +156,9 @@ def survey_block(
 
     sample = Sample(numbers, outcomes.Y, weights, Structure(np.arange(numbers.shape[1])))
     folds = None
-    if plain and not text and numeric_positions and (labels is None or assigner.n_folds == 1):
-        folds = assigner.compute_stats(sample, positions, None, factored=False)
+    is_encoded = plain and not text and numeric_positions and request.formula is None
+    if is_encoded and (labels is None or assigner.n_folds == 1):
+        folds = assigner.compute_stats(sample, BlockRows(numbers, {}, outcomes, positions), False)
     counts = np.array([source.n_rows, len(positions), sample.count])
     found = patterns(numbers, positions) if request.lenient and len(positions) else None
     source.take(np.arange(0))

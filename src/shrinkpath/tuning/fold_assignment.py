@@ -1,6 +1,7 @@
 """Which fold each row or group falls in, however the rows arrive."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from shrinkpath.linalg.arrays import Indices
 
 RUN = 2**14
-"""More rows than this are dealt by position, in runs of this length."""
+"""More rows than this are assigned by position, in runs of this length."""
 MOST_FOLDS_BY_POSITION = 256
 """With more, a fold might get none of a run's worth of scattered rows."""
 
@@ -27,6 +28,23 @@ def _assign_run(run: int, count: int, entropy: int) -> NDArray[Any]:
     return _narrow(order - order // count * count, count)  # NumPy vectorises // but not %
 
 
+def by_content(columns: Iterable[NDArray[Any]], count: int, entropy: int) -> NDArray[Any]:
+    """The fold of each row, from a hash of its values, for rows that have no fixed order.
+
+    Equal rows take turns, or else data with few distinct rows would be held out by value.
+    """
+    hashes: Any = np.uint64(entropy)
+    for column in columns:
+        # The last bits of a sum vary with its order. The offset keeps round numbers off the cut.
+        bits = column.astype(np.float64).view(np.uint64) + np.uint64(0x5A5A5A)
+        hashes = (hashes ^ (bits >> np.uint64(24))) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(32)
+    order = hashes.argsort()
+    ranks = np.empty(len(order), dtype=np.int64)
+    ranks[order] = np.arange(len(order)) - hashes[order].searchsorted(hashes[order])
+    return _narrow(((hashes >> np.uint64(32)).astype(np.int64) + ranks) % count, count)
+
+
 def draw_entropy(generator: np.random.Generator) -> int:
     return int(generator.integers(2**63))
 
@@ -40,7 +58,7 @@ def shuffled(n_rows: int, count: int, generator: np.random.Generator) -> NDArray
 
 
 def by_size(sizes: Indices, count: int, generator: np.random.Generator) -> NDArray[Any]:
-    """The fold of each group. Large ones first, dealt back and forth, keeps folds near one size."""
+    """The fold of each group. Going back and forth, large groups first, evens out the sizes."""
     _require_enough(len(sizes), count, "group")
     order, turn = generator.permutation(len(sizes)), np.arange(len(sizes)) % (2 * count)
     folds = np.empty(len(sizes), dtype=np.int64)

@@ -1,0 +1,1 @@
+"""Model formulas in R's notation. They are parsed, and never evaluated as code."""
