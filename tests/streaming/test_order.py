@@ -55,7 +55,7 @@ def test_columns_of_a_shuffled_dask_frame_stay_paired(how, n):
 def test_columns_of_a_grouped_query_stay_paired(n):
     q = pl.from_pandas(table(n)).lazy().group_by("id").mean()
     model = sp.LeastSquares().fit(q.select(INPUTS), q.select("y"), q.select("w"))
-    assert_close(model.coef_, [1, 2, 3])
+    assert_close(model.coef_, [[1, 2, 3]])
     assert (model.response_names_, model.coef_names_) == (["y"], INPUTS)
 
 

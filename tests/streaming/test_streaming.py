@@ -172,7 +172,9 @@ def test_a_formula_gives_what_it_gives_in_memory(library):
     options = {"formula": FORMULA, "lenient": True, "folding": Folding(4)}
     found, expected = (prepare(data, None, "w", **options) for data in (lazy, frame))
     assert found.stream is not None
-    assert_same_model(*(sp.Ridge(cv=4).fit_table(table) for table in (found, expected)))
+    found, expected = (sp.Ridge(cv=4).fit_table(table) for table in (found, expected))
+    assert_same_model(found, expected)
+    assert_close(np.asarray(found.predict(lazy)), expected.predict(frame))
 
 
 def test_a_formula_names_the_row_of_a_stream():
@@ -182,7 +184,8 @@ def test_a_formula_names_the_row_of_a_stream():
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-def test_many_levels_and_a_missing_value_stay_sparse(lazy):
+def test_many_levels_and_a_missing_value_stay_sparse(lazy, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 200_000)
     x = np.append(np.nan, np.arange(99_999.0))
     frame = pl.DataFrame({"x": x, "shop": np.arange(100_000) % 43_000, "y": 1.0})
     options = {"categorical": "shop", "missing": "impute", "folding": Folding(10)}

@@ -121,7 +121,7 @@ class Encoding:
                 others[k] = term
         incomplete = np.zeros(self.n_inputs, dtype=bool)
         incomplete[list(self.indicators)] = True
-        return Layout(sources, others, self._places, incomplete[self._numeric], self.fills)
+        return Layout(sources, others, self._used_places, incomplete[self._numeric], self.fills)
 
     @lazy
     def _numeric(self) -> Indices:
@@ -138,9 +138,14 @@ class Encoding:
         return {name: column for column, name in enumerate(names)} | self._categorical
 
     @property
+    def _used_places(self) -> dict[str, int]:
+        """Those that the layout looks up, which spares naming each column of a wide array."""
+        return self._places if self.given_terms else self._categorical
+
+    @property
     def fill_values(self) -> Vector:
         """What each column of `structure.missing` holds where a value is missing."""
-        return np.array([] if self.is_identity else [fill for *_, fill in self.layout.filled])
+        return np.empty(0) if self.is_identity else self.layout.filled[1]
 
     def label(self, column: int) -> str:
         """How a message refers to the numeric input at this place among the numeric ones."""
@@ -164,17 +169,14 @@ class Encoding:
         positions: Indices | None = None,
     ) -> Rows:
         """The numeric inputs and each factor's level positions, as terms take them."""
-        if is_sparse(numbers):
-            require_memory(numbers.shape[0] * numbers.shape[1], "A dense copy of X")
-            numbers = dense(numbers)
-        return Rows(numbers, codes, self._places, weights, positions)
+        return Rows(_densified(numbers), codes, self._places, weights, positions)
 
     def encode(self, numbers: Numbers, codes: Mapping[int, Indices]) -> Numbers:
         """The model's columns, from the numeric inputs and each factor's level positions."""
         if self.is_identity:
             return numbers
         build = self.layout.sparse if self._is_sparse(numbers.shape[0]) else self.layout.dense
-        return build(self.rows(numbers, codes))
+        return build(Rows(_densified(numbers), codes, self._used_places))
 
     def _is_sparse(self, n_rows: int) -> bool:
         width = self.layout.width
@@ -365,6 +367,13 @@ class Encoding:
                 f"{argument} must be 0 or more, but is {result[column]} for {self.names[column]!r}."
             )
         return result
+
+
+def _densified(numbers: Numbers) -> Numbers:
+    if not is_sparse(numbers):
+        return numbers
+    require_memory(numbers.shape[0] * numbers.shape[1], "A dense copy of X")
+    return dense(numbers)
 
 
 def _multiply(numbers: Numbers, coef: Numbers) -> Numbers:

@@ -12,7 +12,7 @@ from shrinkpath.encoding.terms.base import Rows, Term
 from shrinkpath.encoding.terms.factor import Factor
 from shrinkpath.encoding.terms.number import Curve
 from shrinkpath.encoding.terms.product import Product
-from shrinkpath.linalg.arrays import Indices, Mask, Vector
+from shrinkpath.linalg.arrays import IndexMatrix, Indices, Mask, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.memory import require_memory
 
@@ -46,14 +46,16 @@ class Layout:
 
         self._flags: dict[tuple[int, ...], tuple[int, int, str]] = {}
         """For the numeric inputs of each further indicator: its term, its offset and its name."""
-        owned = {(), *((j,) for j in self._sources[self._marked].tolist())}
+        self._owners = np.full(len(incomplete), -1)
+        """The plain term of each numeric input."""
+        self._owners[self._sources] = self._plain
         for k, term in others.items():
             widths[k] = term.width
             for part in term.parts:
-                if (key := self._key(part)) not in owned:
-                    owned.add(key)
+                key = self._key(part)
+                if key and key not in self._flags and (len(key) > 1 or self._owners[key] < 0):
                     names = [name for name in part.inputs if places[name] in key]
-                    self._flags[key] = k, widths[k], f"{names[0] if len(key) == 1 else part.name}"
+                    self._flags[key] = k, widths[k], names[0] if len(key) == 1 else part.name
                     widths[k] += 1
         self.starts: Indices = np.concatenate(([0], widths.cumsum()))
         """The first column of each term, and then the number of columns."""
@@ -84,21 +86,24 @@ class Layout:
         names[self._indicators] += "[missing]"
         return names.tolist()
 
+    def _indicator(self, key: tuple[int, ...]) -> int:
+        k, at, _ = self._flags.get(key) or (self._owners[key], 1, "")
+        return int(self.starts[k] + at)
+
     @lazy
-    def filled(self) -> list[tuple[int, int, float]]:
-        """Each column that holds one value where an indicator is 1, the indicator and the value."""
-        sources = self._sources[self._marked].tolist()
-        indicators = self._indicators.tolist()
-        fills = [] if self._fills is None else self._fills[self._marked].tolist()
-        found = [(flag - 1, flag, fill) for flag, fill in zip(indicators, fills, strict=False)]
-        indicator_of = dict(zip([*((j,) for j in sources), *self._flags], indicators, strict=True))
+    def filled(self) -> tuple[IndexMatrix, Vector]:
+        """`Structure.missing`, and the value that each of those columns is filled with."""
+        columns = [self.starts[self._plain[self._marked]]]
+        indicators = [columns[0] + 1]
+        fills = [np.empty(0) if self._fills is None else self._fills[self._marked]]
         for k, term in self.others.items():
             if isinstance(term, Curve) and term.fill is not None and (key := self._key(term)):
-                found += [
-                    (column, indicator_of[key], fill)
-                    for column, fill in enumerate(term.fill.tolist(), self.starts[k])
-                ]
-        return sorted(found)
+                columns.append(self.starts[k] + np.arange(term.width))
+                indicators.append(np.full(term.width, self._indicator(key)))
+                fills.append(term.fill)
+        pairs = np.column_stack((np.concatenate(columns), np.concatenate(indicators)))
+        order = pairs[:, 0].argsort()
+        return pairs[order], np.concatenate(fills)[order]
 
     def structure(self) -> Structure:
         factors, references, dummies = [], [], [self._indicators]
@@ -117,7 +122,7 @@ class Layout:
         return Structure(
             terms=np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts)),
             factors=tuple(factors),
-            missing=np.array([entry[:2] for entry in self.filled], np.int64).reshape(-1, 2),
+            missing=self.filled[0],
             references=np.array(references, dtype=np.int64),
             indicators=np.sort(self._indicators),
             dummies=np.sort(np.concatenate(dummies)),

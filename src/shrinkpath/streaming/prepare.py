@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.labels import require_same_labels
 from shrinkpath.encoding.row_source import HeldRows
@@ -70,6 +72,8 @@ def prepare(
     request = Request(
         missing, lenient, categorical, several_responses, log_target, na_values, formula
     )
+    if type(X) is type(y) is np.ndarray and sample_weight is None and groups is None:
+        return HeldRows(request, X, y, None, None).table()  # the checks below would slow tiny fits
     whole = as_container(Block(0, X, y, sample_weight, groups))
     given = whole if isinstance(whole, Block) else whole.whole
     require_same_labels(

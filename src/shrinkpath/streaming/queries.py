@@ -52,7 +52,8 @@ class Queries:
         for key, names in self.names.items():
             part = frame if len(self.names) == 1 else frame[:, start : start + len(names)]
             part.columns = names
-            parts[key] = part.to_series() if key != "X" and len(names) == 1 else part
+            # There are no lazy series, but weights and groups have to be one.
+            parts[key] = part.to_series() if key not in ("X", "y") and len(names) == 1 else part
             start += len(names)
         return parts
 

@@ -12,10 +12,10 @@ from shrinkpath.encoding.terms.expression import MOST_DEPTH, Expression, inputs_
 
 MOST_PRODUCTS = 10_000
 # A long formula could otherwise make the same few products for minutes.
-_MOST_STEPS = 2_000_000
+_MOST_STEPS = 1_000_000
 
-_Terms = dict[int, None]
-"""An ordered set of terms, each of which has a bit for each of its variables."""
+_Terms = dict[frozenset[int], None]
+"""An ordered set of terms. Their variables are numbered as they first appear in the formula."""
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,14 @@ def expand_formula(text: str, columns: tuple[str, ...] | None, taken: frozenset[
     response = None if left is None else reader.response(left)
     spent = taken.union(() if response is None else inputs_of(response))
     reader.dot = [name for name in columns or () if name not in spent]
-    masks = sorted(reader.terms(right, outermost=True), key=int.bit_count)
-    if not masks and not (reader.has_dot and columns is None):
+    terms = sorted(reader.terms(right, outermost=True), key=len)
+    if not terms and not (reader.has_dot and columns is None):
         reader.fail("it leaves no term to fit.", right)
-    variables = list(reader.bits)
+    variables = list(reader.numbers)
     return Formula(
         text=text,
         response=response,
-        terms=tuple(tuple(variables[k] for k in _bits(mask)) for mask in masks),
+        terms=tuple(tuple(variables[k] for k in sorted(term)) for term in terms),
         intercept=reader.intercept,
         has_dot=reader.has_dot,
         places=reader.places,
@@ -115,17 +115,11 @@ def expand_formula(text: str, columns: tuple[str, ...] | None, taken: frozenset[
 _parsed = functools.lru_cache(maxsize=8)(parse)
 
 
-def _bits(mask: int) -> Iterable[int]:
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
-
-
 class _TermReader(VariableReader):
     def __init__(self, text: str, resolve: Callable[[str], str]) -> None:
         super().__init__(text, resolve)
         self.dot: list[str] = []
-        self.bits: dict[Variable, int] = {}
+        self.numbers: dict[Variable, int] = {}
         self.plain: dict[str, int] = {}
         self.intercept, self.has_dot, self._steps = True, False, 0
 
@@ -144,12 +138,12 @@ class _TermReader(VariableReader):
             case "DOT":
                 self.has_dot = True
                 self._spend(len(self.dot), node)
-                return dict.fromkeys(self._mask(Variable(name)) for name in self.dot)
+                return dict.fromkeys(self._alone(Variable(name)) for name in self.dot)
             case "NAME" | "QUOTED" | "call":
                 variable = self.variable(node)
                 if node.kind != "call" and variable.column:
                     self.plain.setdefault(variable.column, node.position)
-                return {self._mask(variable): None}
+                return {self._alone(variable): None}
             case "interaction":
                 result = self.terms(children[0])
                 for child in children[1:]:
@@ -168,8 +162,8 @@ class _TermReader(VariableReader):
         fault = "this is no term. Arithmetic goes in I(), and 0 or 1 in the outermost sum."
         raise FormulaError(fault, self.text, node.position)
 
-    def _mask(self, variable: Variable) -> int:
-        return 1 << self.bits.setdefault(variable, len(self.bits))
+    def _alone(self, variable: Variable) -> frozenset[int]:
+        return frozenset([self.numbers.setdefault(variable, len(self.numbers))])
 
     def _sum(self, children: tuple[Node, ...], outermost: bool) -> _Terms:
         result: _Terms = {}
@@ -183,13 +177,13 @@ class _TermReader(VariableReader):
             if outermost and child.kind == "NUMBER" and float(child.text) in (0, 1):
                 self.intercept = adds == bool(float(child.text))
             elif adds:
-                added = [mask for mask in self.terms(child) if mask not in result]
+                added = [term for term in self.terms(child) if term not in result]
                 result.update(dict.fromkeys(added))
                 n_products += _count_products(added)
                 self._limit(n_products, child)
             else:
                 plain, self.plain = self.plain, {}
-                removed = [mask for mask in self.terms(child) if result.pop(mask, True) is None]
+                removed = [term for term in self.terms(child) if result.pop(term, True) is None]
                 n_products -= _count_products(removed)
                 self.plain = plain
         return result
@@ -211,7 +205,7 @@ class _TermReader(VariableReader):
         n_products = _count_products(result)
         for first in left:
             self._spend(len(right), node)
-            added = {first | second: None for second in right if first | second not in result}
+            added = {term: None for term in map(first.union, right) if term not in result}
             result.update(added)
             n_products += _count_products(added)
             self._limit(n_products, node)
@@ -227,5 +221,5 @@ class _TermReader(VariableReader):
             self.fail(f"this takes over {_MOST_STEPS:,} steps to expand. Simplify it.", node)
 
 
-def _count_products(masks: Iterable[int]) -> int:
-    return sum(mask.bit_count() > 1 for mask in masks)
+def _count_products(terms: Iterable[frozenset[int]]) -> int:
+    return sum(len(term) > 1 for term in terms)
