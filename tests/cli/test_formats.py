@@ -1,7 +1,13 @@
 """Each format gives the table that was stored in it, or a message that names the cause."""
 
+import bz2
+import datetime
 import decimal
+import gzip
 import io
+import lzma
+import pickle
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -10,10 +16,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pyreadstat
 import pytest
 import xlsxwriter
 
-from shrinkpath.io import pieces
+from shrinkpath.io import archives, pieces
+from shrinkpath.io.formats import read_sheet
+from shrinkpath.io.interpret import Selection
+from shrinkpath.io.sheet import ReadOptions
 
 X = np.arange(12.0) ** 2
 LINE = pl.DataFrame({"x": X, "y": 1 + 2 * X})
@@ -114,6 +124,12 @@ def test_windows_1252(fitted, mode, name):
     assert fitted(f"t.csv {mode}")["coefficients"] == pytest.approx({name: 2})
 
 
+@pytest.mark.parametrize("cell", ["€3 x", "±x", "charset=cp1252 ñ"])
+def test_valid_utf_8_is_never_taken_for_windows_1252(fitted, cell):
+    LINE.with_columns(c=pl.Series(["$1 a b", cell] * 6)).write_csv("t.csv")
+    assert f"c[{cell}]" in fitted("t.csv --categorical c")["coefficients"]
+
+
 def test_windows_1252_that_shows_only_in_a_late_block(fitted, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2**10)
     towns = ["Lugo"] * 300 + ["Coruña"] * 60 + ["Lugo"] * 600
@@ -142,3 +158,141 @@ def test_an_option_that_does_not_apply_is_refused(run, arguments):
     Path("t.xlsx").write_bytes(workbook([LINE.columns, *LINE.rows()]))
     message = run(f"fit {arguments} --target y", status=1).stderr
     assert f"{arguments.split()[1]} does not apply" in message
+
+
+@pytest.mark.parametrize(
+    ("suffix", "first"),
+    [("dta", "sepallength"), ("sav", "Sepal.Length"), ("sas7bdat", "Sepal_Length")],
+)
+def test_iris_as_the_statistical_packages_save_it(fitted, shared, suffix, first):
+    found = fitted(str(shared / f"data/formats/iris.{suffix}"), target=first)
+    b = list(found["coefficients"].values())
+    # R's lm(Sepal.Length ~ ., iris)
+    expected = [0.49589, 0.82924, -0.31516, -0.72356, -1.02350]
+    assert [*b[:3], b[4] - b[3], b[5] - b[3]] == pytest.approx(expected, abs=1e-5)
+    assert "[setosa]" in list(found["coefficients"])[3]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("labelled-num-na.sav", ["This is one", None]),
+        ("labelled-str.sav", ["Male", "Female"]),
+        ("tagged-na-int.dta", [1, 2, 3, 4, 5, None, None, None]),
+        ("umlauts.sav", [f"the {letter} umlaut" for letter in "äüäö"]),
+        ("types.dta", [float(np.float32(3.14)), 7]),
+        ("datetime.sas7bdat", [datetime.datetime(2015, 2, 2, 14, 42, 12)]),
+    ],
+)
+def test_labels_and_declared_missing_values(shared, name, expected):
+    sheet = read_sheet(shared / "data/formats" / name, ReadOptions())
+    frame, _ = Selection(sheet.cells.columns).read_whole(sheet)
+    assert frame.to_series().to_list()[: len(expected)] == expected
+
+
+def test_labels_make_levels_but_leave_scales_and_responses_as_numbers(run, fitted):
+    group, scale = np.tile([1.0, 2, 8], 4), np.r_[np.arange(11.0) % 5, 50]
+    y = 3 * (group == 2) + scale
+    pyreadstat.write_sav(
+        pd.DataFrame({"group": group, "scale": scale, "y": y}),
+        "t.sav",
+        variable_value_labels={
+            "group": {1: "NA", 2: "EU", 8: "refused"},
+            "scale": {0: "low", 4: "high"},
+            "y": {value: f"grade {value}" for value in y.tolist()},
+        },
+        missing_ranges={"scale": [50]},
+    )
+    b = fitted("t.sav --na-values 8 --save m.json")["coefficients"]
+    assert {"group[missing]", "scale[missing]"} < b.keys()
+    assert (b["scale"], b["group[EU]"] - b["group[NA]"]) == pytest.approx((1, 3))
+    found = pl.read_csv(run("predict m.json t.sav").stdout.encode())
+    assert found["prediction"].to_numpy() == pytest.approx(y)
+
+
+def zipped(method=zipfile.ZIP_DEFLATED, **members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def stored(write):
+    stream = io.BytesIO()
+    write(stream)
+    return stream.getvalue()
+
+
+CSV = LINE.write_csv().encode()
+READ = {
+    "JSON lines": LINE.write_ndjson().encode(),
+    "JSON with a mark": b"\xef\xbb\xbf " + LINE.write_json().encode(),
+    "gzipped JSON": gzip.compress(LINE.write_json().encode()),
+    "gzipped Parquet": gzip.compress(stored(LINE.write_parquet)),
+    "gzipped workbook": gzip.compress(workbook([LINE.columns, *LINE.rows()])),
+    "Feather of pandas": stored(LINE.to_pandas().to_feather),
+    "old Stata": stored(lambda file: LINE.to_pandas().to_stata(file, write_index=False)),
+    "zip from a Mac": zipped(**{"d/t.csv": CSV, "__MACOSX/d/._t.csv": b"\0", "README.txt": "Hi"}),
+    "zip of a workbook": zipped(t=workbook([LINE.columns, *LINE.rows()])),
+}
+
+
+@pytest.mark.parametrize("kind", READ)
+def test_the_content_tells_the_format(run, fitted, mode, kind):
+    Path("t").write_bytes(READ[kind])
+    assert fitted(f"t {mode}")["coefficients"] == pytest.approx({"x": 2})
+    run(f"fit - --target y --method least-squares {mode}", stdin=READ[kind])
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_xport, pyreadstat.write_por])
+def test_transport_files(fitted, write):
+    write(LINE.to_pandas().rename(columns=str.upper), "t")
+    assert fitted("t")["coefficients"] == pytest.approx({"X": 2})
+
+
+@pytest.mark.parametrize("name", ["PAR1", "ORC", "BZh", "X"])
+def test_a_name_is_no_signature(fitted, name):
+    LINE.rename({"x": name}).write_csv("t.csv")
+    assert fitted("t.csv")["coefficients"] == pytest.approx({name: 2})
+
+
+REFUSED = {
+    "bzip2": bz2.compress(CSV),
+    "xz": lzma.compress(CSV),
+    "NumPy": stored(lambda file: np.save(file, X)),
+    "pickle": pickle.dumps(X),
+    "R data": gzip.compress(b"X\n\0\0\0\3"),
+    "HTML": LINE.to_pandas().to_html().encode(),
+    "ARFF": b"% a comment\n\n@RELATION line\n",
+    "Word": zipped(**{"word/document.xml": ""}),
+    "one table, but this has 'a', 'b'": zipped(a=CSV, b=CSV),
+    "another archive": zipped(a=zipped(b=CSV)),
+    "unusual compression": zipped(zipfile.ZIP_BZIP2, a=CSV),
+    "one nested object": LINE.to_pandas().to_json().encode(),
+    "cannot be read as a table": LINE.write_json().encode()[:-9],
+    "Feather file is damaged": stored(LINE.write_ipc)[:-9],
+    "file is damaged, or": READ["old Stata"][:200],
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_what_is_not_read_is_named(run, cause):
+    Path("t").write_bytes(REFUSED[cause])
+    assert cause in run("fit t --target y", status=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["gzip", "zip", "workbook"])
+def test_expansion_past_the_limit_is_refused_before_it_takes_memory(run, mode, monkeypatch, kind):
+    monkeypatch.setattr(archives, "_ALWAYS_ALLOWED", 2**20)
+    rows = b"x,y\n" + b"1,2\n" * 2**23
+    name = "xl/workbook.xml" if kind == "workbook" else "t.csv"
+    Path("t").write_bytes(gzip.compress(rows) if kind == "gzip" else zipped(**{name: rows}))
+    run("fit absent.csv --target y", status=1)  # so that no import is counted
+    tracemalloc.start()
+    try:
+        assert "200 times its size" in run(f"fit t --target y {mode}", status=1).stderr
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < len(rows)

@@ -35,7 +35,7 @@ def test_new_rows_in_another_layout_and_with_an_unseen_level(run, houses):
     assert_allclose(table(result)["prediction"], np.exp(fit["intercept"] + np.array(logs)))
     assert table(result)["id"].to_list() == ["007", "'=1+1", "x"]
     assert result.stderr.count("'Genf'") == 1
-    assert "Filled 1 gap in 'area'" in result.stderr
+    assert "Filled 1 missing value in 'area'" in result.stderr
 
 
 def test_intervals_are_those_of_the_textbook(run, houses):
@@ -71,7 +71,9 @@ def test_blank_line_of_a_single_column_is_a_row(run, houses):
 def test_row_of_units_gets_no_prediction(run, houses):
     run(f"{FIT} --drop town,kind,w")
     units = "area,age,price\n,,EUR\n50,3,10\n60,4,12\n"
-    assert "'EUR' in row 2" in run("predict m.json -", status=1, stdin=units).stderr
+    result = run("predict m.json -", stdin=units)
+    assert table(result).height == 2
+    assert "Left out row 2" in result.stderr
     assert table(run("predict m.json -", stdin="area,age,id\n,,a\n50,3,b\n")).height == 2
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from streams import N, assert_close, messy
 
-from shrinkpath.io import pieces
+from shrinkpath.io import archives, pieces
 from shrinkpath.streaming import blocks
 
 FIT = "--target y --method ridge --cv 3 --json"
@@ -125,7 +125,7 @@ def test_what_cannot_be_streamed_is_read_whole_if_it_fits(run, frame, monkeypatc
     Path("wide.csv").write_text(frame.write_csv(), encoding="utf-16")
     assert "UTF-8" in run(f"fit wide.csv {FIT} --stream", status=1).stderr
     assert_same_fit(run, "wide.csv", "plain.csv")
-    monkeypatch.setattr(pieces, "_MEMORY_PER_BYTE", 1e12)
+    monkeypatch.setattr(archives, "MEMORY_PER_BYTE", 1e12)
     assert "blocks failed" in run(f"fit wide.csv {FIT}", status=1).stderr
     assert "need the rows" in run(f"fit plain.csv {FIT} --criterion loo", status=1).stderr
     run(f"fit plain.csv {FIT}")

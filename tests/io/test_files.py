@@ -10,10 +10,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from shrinkpath.io.files import read_sheet
-from shrinkpath.io.interpret import interpret
+from shrinkpath.io.formats import read_sheet
+from shrinkpath.io.interpret import Selection
 from shrinkpath.io.sheet import ReadOptions
-from shrinkpath.io.totals import without_totals
 
 TRUTH = {
     "town": ["Zürich", "New York", "Zürich", "None", "New York"],
@@ -70,9 +69,9 @@ def read(tmp_path):
     def read(content, decimal=None, verbatim=(), **options):
         path = tmp_path / "data [1]"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        sheet = without_totals(read_sheet(path, ReadOptions(["Price"], **options)))
+        sheet = read_sheet(path, ReadOptions(["Price"], decimal=decimal, **options))
         names = [name for name in sheet.cells.columns if name not in sheet.unnamed]
-        frame, _ = interpret(sheet, names, decimal=decimal, verbatim=verbatim)
+        frame, _ = Selection(names, verbatim=frozenset(verbatim), decimal=decimal).read_whole(sheet)
         return frame.to_dict(as_series=False)
 
     return read
@@ -98,10 +97,16 @@ REWRITES = {
     "blank rows": CLEAN.replace("\nNone", "\n\n   \n,,,,\nNone") + ",,,,\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator below the header": text([ROWS[0]] + [[*row, ""] for row in ROWS[1:]]),
+    "units row": CLEAN.replace("price\n", "price\n,m2,,,EUR\n"),
+    "closing note": CLEAN + "Source: the land registry, 2024\n",
+    "row names": text([ROWS[0]] + [[f"r{k}", *row] for k, row in enumerate(ROWS[1:])], "\t"),
+    "xlsx with units and notes": workbook(
+        data=[ROWS[0], ["", "m2", "", "", "EUR"], *STORED[1:], [], ["Made up for this test"]]
+    ),
     "index": text([[number or "", *row] for number, row in enumerate(ROWS)]),
-    "gap as NA": CLEAN.replace(",,", ",NA,"),
-    "gap as #N/A": CLEAN.replace(",,", ",#N/A,"),
-    "gap as None": CLEAN.replace(",,", ",None,"),
+    "missing as NA": CLEAN.replace(",,", ",NA,"),
+    "missing as #N/A": CLEAN.replace(",,", ",#N/A,"),
+    "missing as None": CLEAN.replace(",,", ",None,"),
     "level respelt": CLEAN.replace("New York,1500", "new  york,1500"),
     "capital booleans": CLEAN.replace("true", "TRUE"),
     "exponents": text(numbers_as("{:E}".format)),
@@ -129,9 +134,15 @@ def test_rewrite_reads_like_the_clean_file(read, rewrite):
 
 FAULTS = {
     "stray text": (CLEAN.replace("2100", "about 2100"), "'area' .* 'about 2100'"),
-    "units row": (CLEAN.replace("price\n", "price\n,m2,,,EUR\n"), "'area' .* 'm2'"),
-    "units in cells": ("price,w\n" + "".join(f"1,{i} kg\n" for i in range(20)), "'w' .* '0 kg'"),
-    "some percentages": ("price,rate\n1,5%\n2,6\n", "'6' without a %"),
+    "mixed units": (
+        "price,w\n" + "".join(f"1,{i} kg\n" for i in range(20)) + "1,5 g\n",
+        "'w' should hold numbers in 'kg', but has '5 g' in row 22. Write all its cells in one unit",
+    ),
+    "mixed currencies": ("price,n\n$1,1\n$2,1\n€3,1\n", "'€3'"),
+    "one unit": (CLEAN.replace("2100", "2100 ft"), "'area' .* '2100 ft'"),
+    "some percentages": ("price,rate\n1,5%\n2,6\n", "in '%', but has '6'"),
+    "cut last row": (CLEAN + "Bern,12", "Row 7 has 2 cells"),
+    "decimal comma unquoted": ("n,price\n1,2,5\n2,7,25\n", "Row 2 has 3 cells"),
     "comma or thousands": ('price,n\n"1,234",1\n"2,500",2\n', "1234 with --decimal point"),
     "point or thousands": ("price;n\n1.234;1\n2.500;2\n", "1234 with --decimal comma"),
     "one slip": ('price,n\n1.234,0.5\n2.345,1\n"1,5",2\n', "--decimal"),
@@ -145,9 +156,9 @@ FAULTS = {
     "empty": ("", "empty"),
     "cut gzip": (gzip.compress(CLEAN.encode())[:-9], "gzip file is damaged"),
     "cut parquet": (parquet()[:-9], "Parquet file is damaged"),
-    "cut xlsx": (workbook(data=ROWS)[:200], "no readable Excel workbook"),
+    "cut xlsx": (workbook(data=ROWS)[:200], "workbook is damaged"),
     "two sheets": (workbook(a=ROWS, b=ROWS), "'a', 'b' all fit. Choose one with --sheet"),
-    "not text": (np.random.default_rng(0).bytes(2000), "not CSV, Excel or Parquet"),
+    "not text": (np.random.default_rng(0).bytes(2000), "no known format"),
 }
 
 
@@ -180,6 +191,36 @@ def test_workbook_numbers_keep_every_digit(read, last):
     values = [1e-12, 1 / 3, 1.23456789e-7]
     rows = [["price", "n"], *([value, 1] for value in [*values, last])]
     assert read(workbook(data=rows))["price"][:3] == values
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_the_point_of_a_stored_number_is_no_thousands_mark(read, decimal):
+    rows = [["price", "n"], [1.234, "0,5"], ["NA", "1,5"], [2.345, "2,5"]]
+    assert read(workbook(data=rows), decimal=decimal)["price"] == [1.234, None, 2.345]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["id,1990,2000,price", "0,1,2,price", "# of rooms,100m,Na,price", "#,400,402,price"],
+)
+def test_headers_that_look_a_little_like_data(read, header):
+    assert list(read(f"{header}\n1,2.5,3,4\n2,1.5,0,7\n")) == header.split(",")
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["36 months", "60 months", "12 months"],
+        ["*", "**", "***"],
+        ["<18", "18-65", ">65"],
+        ["SKU 1", "SKU 2", "SKU 3"],
+        ["1st", "2nd", "3rd"],
+        ["2020Q1", "2020Q2", "2020Q3"],
+    ],
+)
+def test_levels_that_look_a_little_like_numbers(read, levels):
+    rows = [["price", "g"], *([k, level] for k, level in enumerate(levels * 3))]
+    assert read(text(rows))["g"] == levels * 3
 
 
 @pytest.mark.parametrize("name", ["*", "cost $"])

@@ -1,6 +1,8 @@
 """From the options that name a file and its columns to data."""
 
+import csv
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,18 +13,19 @@ from typing import NamedTuple, TypeVar
 from shrinkpath.cli.console import busy, tell
 from shrinkpath.cli.options import Columns, DecimalMark, File
 from shrinkpath.design.stream import NEEDS_ROWS
-from shrinkpath.encoding import cells
+from shrinkpath.encoding.cells import MARKS
+from shrinkpath.encoding.formula.expansion import expand_formula, parse_formula
 from shrinkpath.encoding.messages import RowError, listed
+from shrinkpath.encoding.na_values import NaValues, as_na_values
 from shrinkpath.encoding.names import locate, match
 from shrinkpath.encoding.table import Request, Table
 from shrinkpath.estimators import parameters
 from shrinkpath.io.columnar import ColumnarFiles
 from shrinkpath.io.file_blocks import FileBlocks, as_blocks
-from shrinkpath.io.files import read_sheet
+from shrinkpath.io.formats import read_sheet
 from shrinkpath.io.interpret import Selection
 from shrinkpath.io.pieces import CannotStream, TextFiles, is_data, open_files
 from shrinkpath.io.sheet import ReadOptions, Sheet
-from shrinkpath.io.totals import without_totals
 from shrinkpath.runtime.memory import TooLarge, require_memory
 from shrinkpath.streaming.prepare import prepare, prepare_blocks
 from shrinkpath.tuning.fold_assignment import Folding
@@ -31,6 +34,7 @@ Result = TypeVar("Result")
 
 # A file is read whole for the sake of its residuals only if it fits in memory this many times.
 _SPARE_MEMORY = 4
+_MARKS = dict(zip((DecimalMark.point, DecimalMark.comma), MARKS, strict=True))
 
 
 class Streaming(NamedTuple):
@@ -77,22 +81,23 @@ def connected(scheduler: str | None) -> Iterator[None]:
 
 def read(
     source: File,
-    wanted: Sequence[str],
+    options: ReadOptions,
     streaming: Streaming,
     whole: Callable[[Sheet], Result],
     in_blocks: Callable[[FileBlocks], Result],
 ) -> Result:
     """Hand the file to one of two functions. Errors about a row give its number in the file."""
-    options = ReadOptions(wanted, source.sheet, source.encoding, decimal_mark(source))
     with _naming_file(source):
         files = open_files(source.file, options)
     asked, advice = source.stream or streaming.on_cluster, NEEDS_ROWS
-    if asked and (files is None or source.stream is False):
+    if streaming.on_cluster and (files is None or source.stream is False):
         raise ValueError(
-            "--stream and --scheduler take a CSV or Parquet file, or a folder of them."
+            "--scheduler reads in blocks, so it takes a CSV, Parquet or Feather file, or a folder."
         )
     if asked and streaming.folding is None:
         raise TooLarge(NEEDS_ROWS)
+    if asked and files is None:
+        tell("Only CSV, Parquet and Feather files can be read in blocks. Reading this one whole.")
     if files is not None and (asked or (source.stream is None and _streams(files, streaming))):
         try:
             blocks = as_blocks(files)
@@ -105,10 +110,10 @@ def read(
     if files is not None and source.stream is None:
         require_memory(files.memory_for_whole() / 8, f"Reading {source.file} whole", advice)
     with _naming_file(source):
-        if files is not None and Path(source.file).is_dir():
+        if isinstance(files, ColumnarFiles) or (files and Path(source.file).is_dir()):
             sheet = files.whole()
         else:
-            sheet = without_totals(read_sheet(source.file, options))
+            sheet = read_sheet(source.file, options)
     with _naming_rows(sheet.place):
         return whole(sheet)
 
@@ -139,10 +144,31 @@ def _naming_rows(place: Callable[[int], str]) -> Iterator[None]:
         raise ValueError(error.at(place(error.row))) from error
 
 
-def decimal_mark(source: File) -> cells.DecimalMark | None:
-    if source.decimal is None:
-        return None
-    return "," if source.decimal is DecimalMark.comma else "."
+def read_options(source: File, wanted: Sequence[str], na_values: NaValues = ()) -> ReadOptions:
+    """`na_values` are those that a saved model brings."""
+    # Commas separate the values, and double quotes keep one together.
+    given = [
+        code for text in source.na_values or [] for code in next(csv.reader([text]), None) or [""]
+    ]
+    return ReadOptions(
+        wanted,
+        source.sheet,
+        source.encoding,
+        decimal=None if source.decimal is None else _MARKS[source.decimal],
+        no_header=source.no_header or None,
+        na_values=as_na_values([*na_values, *given]),
+    )
+
+
+def refuse_split_decimals(source: File, sheet: Sheet) -> None:
+    """Where commas are decimal marks, --na-values=-99,9 must not take 9 for a missing value."""
+    if source.decimal is DecimalMark.comma or (source.decimal is None and sheet.separator == ";"):
+        for text in source.na_values or []:
+            if re.fullmatch(r"-?\d+,\d+", text):
+                raise ValueError(
+                    f"--na-values={text} may be one number or two. Write one as "
+                    f"{text.replace(',', '.')}, or repeat the option for each."
+                )
 
 
 def named(given: Sequence[str] | str | None, available: list[str], flag: str) -> list[str]:
@@ -156,45 +182,70 @@ def named(given: Sequence[str] | str | None, available: list[str], flag: str) ->
 
 def read_table(source: File, columns: Columns, streaming: Streaming) -> tuple[Table, list[str]]:
     """The data of a fit, and the inputs to keep in every model."""
+    wanted = list(columns.target or [])
+    if columns.formula is not None:
+        formula = parse_formula(columns.formula)
+        if (formula.response is None) == (not wanted):
+            raise ValueError("Name the response once: with --target, or left of ~ in --formula.")
+        wanted += formula.columns
+    options = read_options(source, wanted)
 
     def whole(sheet: Sheet) -> tuple[Table, list[str]]:
-        selection, request, keep, own_notes = _select(sheet, source, columns)
-        frame, notes = selection.apply(sheet)
+        selection, request, keep, own_notes = _select(sheet, source, options, columns)
+        frame, notes = selection.read_whole(sheet)
         table = prepare(frame, *selection.arguments, **request._asdict())
         notes = [*sheet.notes, *own_notes, *notes, *table.notes]
         return replace(table, notes=notes, row_numbers=sheet.row_numbers), keep
 
     def in_blocks(files: FileBlocks) -> tuple[Table, list[str]]:
-        files.selection, request, keep, own_notes = _select(files.head, source, columns)
+        files.selection, request, keep, own_notes = _select(files.head, source, options, columns)
         blocks = files.on_cluster() if streaming.on_cluster else files
         assert streaming.folding is not None
         n_jobs = parameters.jobs(streaming.n_jobs)
         table = prepare_blocks(blocks, request, streaming.folding, n_jobs)
-        return replace(table, notes=[*files.notes, *own_notes, *table.notes]), keep
+        notes = [*files.notes, *own_notes, *files.cell_notes, *table.notes]
+        return replace(table, notes=notes), keep
 
-    return read(source, columns.target, streaming, whole, in_blocks)
+    return read(source, options, streaming, whole, in_blocks)
 
 
 def _select(
-    sheet: Sheet, source: File, columns: Columns
+    sheet: Sheet, source: File, options: ReadOptions, columns: Columns
 ) -> tuple[Selection, Request, list[str], list[str]]:
     """What the options mean for a file with this header; the inputs to keep; and notes."""
+    refuse_split_decimals(source, sheet)
     names = sheet.cells.columns
-    target, drop, keep, categorical, weights, groups = (
+    target, drop, categorical, weights, groups = (
         named(getattr(columns, role), names, f"--{role}")
-        for role in ("target", "drop", "keep", "categorical", "weights", "groups")
+        for role in ("target", "drop", "categorical", "weights", "groups")
     )
+    # With a formula, --keep may also name a term such as log(x), which the fit looks up.
+    terms = [text for text in columns.keep or [] if columns.formula and set(text) & set("(:")]
+    keep = named([text for text in columns.keep or [] if text not in terms], names, "--keep")
     _refuse_two_roles(target=target, drop=drop, keep=keep, weights=weights, groups=groups)
     _refuse_two_roles(target=target, weights=weights, categorical=categorical)
-    asked_for = {*target, *drop, *keep, *categorical, *weights, *groups}
-    unnamed = [name for name in sheet.unnamed if name not in asked_for]
-    unused = {*drop, *unnamed}
+    numeric, verbatim = {*target, *weights}, {*categorical, *groups}
+    asked_for, unused = {*numeric, *verbatim, *keep}, set(drop)
+    if columns.formula is not None:
+        formula = expand_formula(columns.formula, tuple(names), frozenset(drop))
+        _refuse_two_roles(formula=formula.columns, drop=drop)
+        if idle := [name for name in categorical if name not in formula.inputs]:
+            raise ValueError(f"--categorical: the formula does not use {listed(idle)}.")
+        numeric |= set(formula.response_columns)
+        # A column that the formula only removes has to be there, but need not be understood.
+        verbatim |= {*formula.categorical, *formula.places.keys() - formula.inputs - numeric}
+        asked_for |= set(formula.columns)
+        if not formula.has_dot:
+            unused = set(names) - asked_for
+    unnamed = [name for name in sheet.unnamed if name not in asked_for and name not in unused]
+    unused.update(unnamed)
     selection = Selection(
         [name for name in names if name not in unused],
-        numeric=frozenset(target + weights),
-        verbatim=frozenset(categorical + groups),
-        decimal=decimal_mark(source),
-        target=target if len(target) > 1 else target[0],
+        numeric=frozenset(numeric),
+        verbatim=frozenset(verbatim),
+        decimal=options.decimal,
+        na_values=options.na_values,
+        target=target[0] if len(target) == 1 else target or None,
         weights=weights[0] if weights else None,
         groups=groups[0] if groups else None,
     )
@@ -203,9 +254,11 @@ def _select(
         categorical=[name for name in categorical if name not in unused],
         several_responses=True,
         log_target=columns.log_target,
+        na_values=options.na_values,
+        formula=columns.formula,
     )
     notes = [f"Left out for want of a name in the header: {listed(unnamed)}."] if unnamed else []
-    return selection, request, keep, notes
+    return selection, request, keep + terms, notes
 
 
 def _refuse_two_roles(**roles: list[str]) -> None:

@@ -61,12 +61,21 @@ class File:
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="CSV, TSV, Excel, Parquet or a folder; - for standard input."
+            metavar="FILE",
+            help="CSV or similar, Excel, Parquet, Feather, JSON, Stata, SPSS or SAS; or a folder, "
+            "or - for standard input.",
         ),
     ]
     sheet: Annotated[str | None, _file("The sheet of a workbook to read.", "NAME")] = None
     decimal: Annotated[DecimalMark | None, _file("The decimal mark, if it is in doubt.")] = None
     encoding: Annotated[str | None, _file("The text encoding, such as cp1252.", "NAME")] = None
+    no_header: Annotated[
+        bool, _file("There is no header: number the columns from 1.", None, "--no-header")
+    ] = False
+    na_values: Annotated[
+        list[str] | None,
+        _file("More marks for a missing value. An empty one takes codes as data.", "X,X,..."),
+    ] = None
     stream: Annotated[
         bool | None, _file("Read in blocks, or all at once. By default the size decides.")
     ] = None
@@ -74,7 +83,11 @@ class File:
 
 @dataclass
 class Columns:
-    target: Annotated[list[str], _columns("The response to predict.", "COLUMN")]
+    target: Annotated[list[str] | None, _columns("The response to predict.", "COLUMN")] = None
+    formula: Annotated[
+        str | None,
+        _columns("The model's terms. A left side replaces --target.", "'y ~ a + log(b)'"),
+    ] = None
     drop: Annotated[list[str] | None, _columns("Leave this column out.", "COLUMN")] = None
     keep: Annotated[list[str] | None, _columns("Always in the model, unpenalised.", "COLUMN")] = (
         None
@@ -89,6 +102,10 @@ class Columns:
     log_target: Annotated[
         bool, _columns("Fit the logarithm; predict in the original units.", None, "--log-target")
     ] = False
+
+    def __post_init__(self) -> None:
+        if not self.target and self.formula is None:
+            raise typer.BadParameter("name the response with --target, or in a --formula.")
 
 
 @dataclass
@@ -160,6 +177,9 @@ class MethodParameters(Parameters):
     ] = None
     relax: Annotated[
         bool | None, _method("lasso, elastic-net: blend with a refit.", None, "--relax")
+    ] = None
+    covariance: Annotated[
+        str | None, _method("least-squares: auto, classical or hc3 standard errors.", "NAME")
     ] = None
     others: Annotated[
         list[str] | None,

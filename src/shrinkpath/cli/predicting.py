@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,14 @@ from typing import Any
 import polars as pl
 
 from shrinkpath.cli.console import show, tell
-from shrinkpath.cli.data import Streaming, check_output, decimal_mark, named, read
+from shrinkpath.cli.data import (
+    Streaming,
+    check_output,
+    named,
+    read,
+    read_options,
+    refuse_split_decimals,
+)
 from shrinkpath.cli.options import File
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted, renumbered
@@ -19,8 +27,8 @@ from shrinkpath.encoding.surprises import reported_once, unreported
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.io.file_blocks import FileBlocks
-from shrinkpath.io.interpret import Selection, refuse_units_row
-from shrinkpath.io.sheet import Sheet
+from shrinkpath.io.interpret import Selection
+from shrinkpath.io.sheet import ReadOptions, Sheet
 from shrinkpath.io.writing import as_csv, as_parquet, when_complete, write_atomically
 from shrinkpath.storage.model_file import load
 from shrinkpath.tuning.fold_assignment import Folding
@@ -42,22 +50,27 @@ def predict(
     model = load(model_path)
     estimator = model.model if isinstance(model, LogTarget) else model
     _check_interval(estimator, level, weights)
-    job_for = partial(_Job, model, estimator.encoding_, source, copy, level, weights)
+    encoding = estimator.encoding_
+    options = read_options(source, encoding.inputs, encoding.na_values)
+    options = replace(options, from_model=True)
+    # The model applies further codes as it does its own.
+    estimator.encoding_ = replace(encoding, na_values=options.na_values)
+    job_for = partial(_Job, model, encoding, source, options, copy, level, weights)
 
     def whole(sheet: Sheet) -> int:
         job = job_for(sheet)
-        frame, _ = job.selection.apply(sheet)
-        tell(*sheet.notes)
+        frame, notes = job.selection.read_whole(sheet)
+        tell(*sheet.notes, *notes)
         return job.write([(sheet, frame)], output)
 
     def in_blocks(files: FileBlocks) -> int:
         job = job_for(files.head)
         files.selection = job.selection
         count = job.write(files.frames(), output)
-        tell(*files.notes)
+        tell(*files.notes, *files.cell_notes)
         return count
 
-    count = read(source, estimator.encoding_.inputs, Streaming(Folding()), whole, in_blocks)
+    count = read(source, options, Streaming(Folding()), whole, in_blocks)
     if output is not None:
         tell(f"Wrote {counted(count, 'prediction')} to {output}.")
 
@@ -70,11 +83,13 @@ class _Job:
         model: Any,
         encoding: Encoding,
         source: File,
+        options: ReadOptions,
         copy: list[str] | None,
         level: float | None,
         weights: str | None,
         head: Sheet,
     ) -> None:
+        refuse_split_decimals(source, head)
         names = head.cells.columns
         inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
         self.model, self.level, self.n_inputs, self.count = model, level, len(inputs), 0
@@ -82,7 +97,9 @@ class _Job:
         head.require_readable(self.copied)
         factors = frozenset(inputs[position] for position in encoding.factors)
         used = list(dict.fromkeys(inputs + self.weight))
-        self.selection = Selection(used, frozenset(used), factors, decimal_mark(source))
+        self.selection = Selection(
+            used, frozenset(used), factors, options.decimal, options.na_values
+        )
 
     def write(self, pieces: Iterable[tuple[Sheet, pl.DataFrame]], output: Path | None) -> int:
         """Write all the predictions or none, and return their number."""
@@ -97,10 +114,6 @@ class _Job:
 
     def _tables(self, pieces: Iterable[tuple[Sheet, pl.DataFrame]]) -> Iterator[pl.DataFrame]:
         for sheet, frame in pieces:
-            if not self.count and frame.height:
-                first = frame.row(0, named=True)
-                if all(first[name] is None for name in first.keys() - self.selection.verbatim):
-                    refuse_units_row(sheet)
             with renumbered(lambda row: self.count + row):
                 results = _columns(self._predict(frame), self.model, self.copied)
             self.count += frame.height

@@ -1,20 +1,21 @@
 """What a column of text means: numbers, dates or categories."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from shrinkpath.encoding.categorical import FEW_LEVELS, Coded, level_key
 from shrinkpath.encoding.messages import DECLARE_CATEGORICAL, RowError
-from shrinkpath.encoding.missing import MISSING_MARKS
+from shrinkpath.encoding.missing import MISSING_AMONG_NUMBERS, MISSING_MARKS, advise_na_values
+from shrinkpath.encoding.units import MONEY, SIGN, singular, split_units, without_flags
 
 DecimalMark = Literal[".", ","]
 MARKS: tuple[DecimalMark, DecimalMark] = (".", ",")
 
-_CURRENCY = r"^([+-]?)\p{Sc}\s*|\s*\p{Sc}$"
 _GROUPING = "\\s'\N{RIGHT SINGLE QUOTATION MARK}"
-_WITH_UNIT = r"^[+-]?\d[\d.,]*\s*([\p{L}°][\p{L}°/.²³]{0,11}[23]?)$"
+_BEYOND_LIMIT = r"^[<>≤≥]=?\s*[+-]?[\d.,]+$"
+_MOST_ADVISED = 20
 _FEW_UNITS = 3
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
@@ -32,41 +33,49 @@ def nameless(column: pl.Series) -> pl.Series:
 
 
 def without_missing(text: pl.Series, spellings: frozenset[str] = MISSING_MARKS) -> pl.Series:
-    """`text` nameless and trimmed, with null for each spelling of a gap."""
+    """`text` nameless and trimmed, with null for each spelling of a missing value."""
     text = nameless(text).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(list(spellings)).fill_null(False), None)
 
 
 def number_cells(text: pl.Series) -> pl.Series:
-    """`text` ready for parsing. Among numbers, "None" too is a gap."""
-    return without_missing(text, MISSING_MARKS | {"none"})
+    """`text` ready for parsing: also without the marks that are missing only among numbers."""
+    text = without_missing(text)
+    return text.set(text.str.contains(MISSING_AMONG_NUMBERS).fill_null(False), None)
 
 
 def parse_numbers(text: pl.Series, decimal: DecimalMark) -> pl.Series:
-    """The number in each trimmed cell, or null."""
+    """The number in each cell that `split_units` has left, or null."""
     mark, other = (r"\.", ",") if decimal == "." else (",", r"\.")
     grouping = f"[{other}{_GROUPING}]"
     # Groups of two before the last one are the Indian style, 12,34,567.
     whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+|[1-9]\d?({grouping}\d\d)+{grouping}\d{{3}})"
     number = rf"(?i)^[+-]?(({whole}({mark}\d*)?|{mark}\d+)(e[+-]?\d+)?|inf|infinity)$"
     cell = pl.first()
-    bare = (
-        cell.str.replace_all("\N{MINUS SIGN}", "-", literal=True)
-        .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # how accountants write a negative number
-        .str.replace(_CURRENCY, "$1")
-        .str.replace(r"\s*%$", "e-2")
-    )
     value = cell.str.replace_all(grouping, "").str.replace(",", ".").cast(pl.Float64, strict=False)
-    numbers = text.to_frame().select(bare).select(pl.when(cell.str.contains(number)).then(value))
-    return numbers.to_series()
+    return text.to_frame().select(pl.when(cell.str.contains(number)).then(value)).to_series()
 
 
-def read_numbers(
+class Quantities(NamedTuple):
+    """A column of numbers, and what was written beside them."""
+
+    numbers: pl.Series
+    unit: str = ""
+    flagged: bool = False
+    truth_values: bool = False
+
+
+def read_numbers(text: pl.Series, *, required: bool = False) -> pl.Series | None:
+    found = read_quantities(text, required=required)
+    return None if found is None else found.numbers
+
+
+def read_quantities(
     text: pl.Series, decimal: DecimalMark = ".", *, required: bool = False
-) -> pl.Series | None:
-    """The column as numbers, or None if it is mostly text and numbers are not `required`.
+) -> Quantities | None:
+    """The column as numbers, or None if it holds categories and numbers are not `required`.
 
-    A stray text cell among numbers is refused, lest it turn the column into categories.
+    A stray cell among numbers is refused, lest it turn the column into categories.
     """
     # Most text columns have few distinct cells, and no digit in them.
     distinct = without_missing(nameless(text).unique()).drop_nulls().str.to_lowercase()
@@ -75,31 +84,73 @@ def read_numbers(
         return None
     cells = number_cells(text)
     if truth_values:
-        return (cells.str.to_lowercase() == "true").cast(pl.Float64).rename(text.name)
+        truths = (cells.str.to_lowercase() == "true").cast(pl.Float64)
+        return Quantities(truths.rename(text.name), truth_values=True)
 
-    numbers = parse_numbers(cells, decimal)
-    stray = numbers.is_null() & cells.is_not_null()
+    # A letter after every number is a unit. After only some of them, it is a flag.
+    unflagged = without_flags(cells)
+    flagged = (unflagged != cells).any() and cells.str.contains(r"^[^\p{L}\p{Sc}]*\d$").any()
+    bare, units = split_units(unflagged if flagged else cells)
+    if not required and not _are_measurements(cells, bare, units):
+        return None
+    numbers = parse_numbers(bare, decimal)
+    unit = _usual_unit(units.filter(numbers != 0))
+    # Zero needs no unit, and a currency sign is often written in only some cells.
+    optional = (numbers == 0) | pl.Series([unit]).str.contains(r"^\p{Sc}$")[0]
+    fits = (singular(units) == singular(pl.Series([unit]))[0]) | ((units == "") & optional)
+    if not unit:  # perhaps for want of any number but zero
+        fits |= numbers == 0
+    stray = cells.is_not_null() & ~(numbers.is_not_null() & fits)
     if stray.any():
-        if not required and 2 * (numbers.count() + _n_nearly(cells.filter(stray))) <= cells.count():
-            return None
-        row = stray.arg_true()[0]
-        advice = f"Correct the cell or, if the column holds categories, {DECLARE_CATEGORICAL}."
-        fault = f"Column {text.name!r} should hold numbers, but has {cells[row]!r}"
-        raise RowError(fault, row, "" if required else advice)
-    percent = cells.str.ends_with("%")
-    if percent.any() and (bare := ~percent & (numbers != 0)).any():
-        row = bare.arg_true()[0]
-        fault = f"Column {text.name!r} holds percentages, but has {cells[row]!r} without a %"
-        raise RowError(fault, row, "Write all its cells the same way.")
-    return numbers.rename(text.name)
+        row, kind = stray.arg_true()[0], f"numbers in {unit!r}" if unit else "numbers"
+        fault = f"Column {text.name!r} should hold {kind}, but has {cells[row]!r}"
+        other_unit = (numbers.is_not_null() & (units != "")).filter(stray).any()
+        advice = _advice(cells.filter(stray), numbers.filter(~stray), other_unit, required)
+        raise RowError(fault, row, advice)
+    return Quantities(numbers.rename(text.name), unit, flagged)
 
 
-def _n_nearly(cells: pl.Series) -> int:
-    """How many of these cells are quantities all the same: "1,5" among points, or "12 kg"."""
-    units = cells.str.extract(_WITH_UNIT).drop_nulls()
-    # A few such values make good levels, as "36 months" does; many suffixes make a code.
-    measured = units.n_unique() <= _FEW_UNITS and cells.n_unique() > FEW_LEVELS
-    return sum(parse_numbers(cells, mark).count() for mark in MARKS) + measured * len(units)
+def _are_measurements(cells: pl.Series, bare: pl.Series, units: pl.Series) -> bool:
+    """Whether most cells are quantities, or most distinct cells, as when one mark fills many."""
+    table = pl.DataFrame({"cell": cells, "bare": bare, "unit": units}).drop_nulls("cell")
+    cells, bare, units, counts = table.group_by("cell", "bare", "unit").len()
+    values = parse_numbers(bare, ".").fill_null(parse_numbers(bare, ","))
+    quantity = values.is_not_null()
+    worded = quantity & (units != "") & ~units.str.contains(f"{SIGN}|{MONEY}")
+    # A few repeated values make good levels, as "36 months" does. Many suffixes make a code.
+    varied = worded.sum() > FEW_LEVELS or (counts == 1).all()
+    if not varied or singular(units.filter(worded)).n_unique() > _FEW_UNITS:
+        quantity &= ~worded
+    if 2 * counts.filter(quantity).sum() > counts.sum():
+        return True
+    n_others = (~quantity & ~cells.str.contains(_BEYOND_LIMIT)).sum()
+    fractions = (values.filter(quantity) % 1 != 0).any()
+    return bool(quantity.sum() > max(n_others, 1 if fractions else FEW_LEVELS))
+
+
+def _usual_unit(units: pl.Series) -> str:
+    written = units.filter(units != "")
+    if written.is_empty():
+        return ""
+    unit = written.mode().sort()[0]
+    return unit if 2 * len(written) >= len(units) or written.str.contains(r"^\p{Sc}$").all() else ""
+
+
+def _advice(stray: pl.Series, numbers: pl.Series, other_unit: bool, required: bool) -> str:
+    if other_unit:
+        return "Write all its cells in one unit" + ("." if required else ", or leave it out.")
+    marks = stray.unique(maintain_order=True)
+    few = len(marks) <= _MOST_ADVISED
+    advice = "Correct such cells" + ("." if required else ", or leave the column out.")
+    if few:
+        advice = (
+            f"If such cells mean a missing value, give {advise_na_values(marks)} (in Python, "
+            f"na_values). Otherwise {advice.lower()}"
+        )
+    # A level for each value would ruin a measurement.
+    if not required and (numbers % 1 == 0).all() and (numbers.n_unique() <= FEW_LEVELS or not few):
+        advice += f" If it holds categories, {DECLARE_CATEGORICAL}."
+    return advice
 
 
 def looks_like_dates(text: pl.Series) -> bool:
@@ -107,7 +158,7 @@ def looks_like_dates(text: pl.Series) -> bool:
 
 
 def code_levels(text: pl.Series) -> Coded:
-    """The distinct cells in an order that the order of rows does not affect, gaps last."""
+    """The distinct cells in an order that the order of rows does not affect, missing ones last."""
     found = sorted(text.drop_nulls().unique(), key=lambda level: (level_key(level), level))
     codes = text.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(len(found))
     levels: list[str | None] = [*found, None] if text.has_nulls() else [*found]

@@ -52,4 +52,4 @@ def locate(wanted: Sequence[str], available: Sequence[str], argument: str) -> li
 
 
 def _squeezed(name: str) -> str:
-    return loosely(name).replace(" ", "").replace("_", "")
+    return loosely(name).replace(" ", "").replace("_", "").removeprefix("#")

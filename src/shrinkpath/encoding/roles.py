@@ -8,7 +8,7 @@ import numpy as np
 from shrinkpath.encoding import cells
 from shrinkpath.encoding.categorical import FEW_LEVELS, MOST_LEVELS, Coded, level_key
 from shrinkpath.encoding.frame import Frame, Kind
-from shrinkpath.encoding.messages import DECLARE_CATEGORICAL, counted, listed
+from shrinkpath.encoding.messages import DECLARE_CATEGORICAL, RowError, counted, listed
 from shrinkpath.linalg.arrays import Matrix
 
 # Above this many levels per filled cell, most rows would have a coefficient to themselves.
@@ -30,9 +30,9 @@ class Roles:
         return [position for position in self.inputs if position not in self.factors]
 
     def refuse_left_out(self) -> None:
-        for name, reason in self.left_out.items():
+        if faults := [f"Column {name!r} {reason}." for name, reason in self.left_out.items()]:
             raise ValueError(
-                f"Column {name!r} {reason}. Drop it, derive numbers from it or, "
+                f"{' '.join(faults)} Drop such a column, derive numbers from it or, "
                 f"to fit an effect for each value, {DECLARE_CATEGORICAL}."
             )
 
@@ -47,7 +47,7 @@ class Roles:
 
 def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection[int]) -> Roles:
     roles = Roles()
-    spelt_numbers, codes = [], []
+    spelt_numbers, codes, faults = [], [], []
     for position in positions:
         kind, name = frame.kinds[position], frame.names[position]
         if kind is Kind.OTHER:
@@ -60,7 +60,12 @@ def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection
             column = frame.levels(position, declared=False)
             text = frame.text(position)
             objection = frame.objection(position) or _too_many_levels(column)
-            if cells.read_numbers(text) is not None:
+            try:
+                numbers = cells.read_numbers(text)
+            except RowError as fault:
+                faults.append(fault)
+                continue
+            if numbers is not None:
                 # Any reader parses bare integers, so text of that kind was made on purpose.
                 bare = text.count() and cells.nameless(text).str.contains(r"^\d+$").all()
                 if bare and frame.holds_strings(position) and not objection:
@@ -77,6 +82,9 @@ def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection
         if name not in roles.left_out:
             roles.inputs.append(position)
 
+    if faults:
+        first, others = faults[0], (f"{other.fault}. {other.advice}" for other in faults[1:])
+        raise RowError(first.fault, first.row, "\n".join([first.advice, *others]))
     if spelt_numbers:
         roles.notes.append(f"Read the text in {listed(spelt_numbers)} as numbers.")
     if codes:

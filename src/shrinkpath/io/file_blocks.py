@@ -3,8 +3,7 @@
 import functools
 from abc import abstractmethod
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from shrinkpath.encoding.messages import RowError
+from shrinkpath.io.codes import Extents
 from shrinkpath.io.columnar import ColumnarFiles
-from shrinkpath.io.files import note_layout
-from shrinkpath.io.interpret import Selection, Styles
+from shrinkpath.io.header import note_blank_rows
+from shrinkpath.io.interpret import BadColumns, Findings, Selection
 from shrinkpath.io.pieces import (
     CannotStream,
     TextFiles,
@@ -41,7 +40,9 @@ class _Span(NamedTuple):
 
     def load(self, selection: Selection) -> Block:
         sheet = self.piece.read()
-        frame, _ = selection.apply(replace(sheet, cells=sheet.cells.head(self.length)))
+        frame = selection.read_piece(
+            replace(sheet, cells=sheet.cells.head(self.length)), Findings()
+        )
         return Block(self.start, frame, *selection.arguments)
 
 
@@ -51,10 +52,27 @@ class FileBlocks(Blocks):
     head: Sheet
     selection: Selection
     notes: list[str]
+    cell_notes: Sequence[str] = ()
 
-    @abstractmethod
+    _checked = False
+    """Whether all rows have been searched for codes."""
+
     def frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]:
         """The cells of each piece, and its selected columns with their types."""
+        extents = Extents()
+        for sheet, frame in self._frames():
+            if not self._checked:
+                extents = extents.merged(self.selection.extents(frame))
+            yield sheet, frame
+        self._refuse_codes(extents)
+
+    def _refuse_codes(self, extents: Extents) -> None:
+        if faults := extents.faults(self.selection.na_values):
+            raise BadColumns.of(faults)
+        self._checked = True
+
+    @abstractmethod
+    def _frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]: ...
 
     @abstractmethod
     def place(self, position: int) -> str:
@@ -81,6 +99,9 @@ class FileBlocks(Blocks):
         spans = self._spans()
         tasks = Tasks.of([functools.partial(span.load, self.selection) for span in spans])
         tasks.merges_spellings = self.merges_spellings
+        if not self._checked:
+            extents = self.selection.extents
+            self._refuse_codes(tasks.reduce(lambda block: extents(block.X), Extents.merged))
         return tasks
 
 
@@ -90,10 +111,10 @@ class _ColumnarBlocks(FileBlocks):
             raise NoRows
         self.files, self.head, self.notes = files, files.head, []
 
-    def frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]:
+    def _frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]:
         with stage("Reading", self.files.n_rows) as advance:
             for sheet in self.files.sheets():
-                yield sheet, self.selection.apply(sheet)[0]
+                yield sheet, self.selection.read_piece(sheet, Findings())
                 advance(sheet.cells.height)
 
     def place(self, position: int) -> str:
@@ -116,7 +137,7 @@ class _TextBlocks(FileBlocks):
         self.files, self.notes = files, []
         self.spans: list[_Span] = []
         for path in files.paths:
-            for _, self.head, _ in files.pieces(path):
+            for _, self.head in files.pieces(path):
                 return
         raise NoRows
 
@@ -127,50 +148,53 @@ class _TextBlocks(FileBlocks):
             with suppress(_FoundText):
                 return super().reduce(function, combine)
 
-    def frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]:
+    def _frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]:
         self.spans, self.notes = [], []
-        styles: Styles = defaultdict(set)
+        findings = Findings()
         with stage("Reading", self.files.size) as advance:
             for path in self.files.paths:
-                for sheet, frame in self._frames_of(path, styles):
+                for sheet, frame in self._frames_of(path, findings):
                     yield sheet, frame
                     advance(self.spans[-1].piece.size)
+        self.cell_notes = findings.notes()
 
-    def _frames_of(self, path: Path, styles: Styles) -> Iterator[tuple[Sheet, pl.DataFrame]]:
+    def _frames_of(self, path: Path, findings: Findings) -> Iterator[tuple[Sheet, pl.DataFrame]]:
         earlier, notes = Earlier(), []
-        for piece, sheet, is_last in one_ahead(self.files.pieces(path)):
+        for piece, sheet in one_ahead(self.files.pieces(path)):
             self._require_header(piece, sheet)
-            first_row = piece.layout.first_row
-            n_blank = sheet.row_numbers[-1] + 1 - first_row - earlier.n_rows - sheet.cells.height
-            sheet = replace(sheet, notes=sheet.notes + note_layout(first_row, n_blank))
-            if is_last:
+            blank = note_blank_rows(sheet, piece.layout.first_row, earlier.n_rows)
+            origin = [(path, sheet.cells.height)] if self.files.paths[1:] else []
+            sheet = replace(sheet, notes=sheet.notes + blank, files=origin)
+            if piece.ends_file:
                 sheet = without_totals(sheet, earlier)
             start = self.spans[-1].start + self.spans[-1].length if self.spans else 0
             self.spans.append(_Span(start, sheet.cells.height, piece))
-            frame, notes = self._typed(sheet, styles), sheet.notes
+            frame, notes = self._typed(sheet, findings), sheet.notes
             earlier.add(sheet.cells, frame)
             yield sheet, frame
         self.notes += [note for note in notes if note not in self.notes]
 
     def _require_header(self, piece: TextPiece, sheet: Sheet) -> None:
         if sheet.cells.width == 1:
-            raise CannotStream(f"{piece.path} has one column, so a blank row may be a gap.")
+            raise CannotStream(
+                f"{piece.path} has one column, so a blank row may be a missing value."
+            )
         try:
             require_same_columns(sheet, self.head)
         except ValueError as error:
             raise CannotStream(f"{piece.path}, from row {piece.first_row}: {error}") from None
 
-    def _typed(self, sheet: Sheet, styles: Styles) -> pl.DataFrame:
+    def _typed(self, sheet: Sheet, findings: Findings) -> pl.DataFrame:
         selection = self.selection
         try:
-            frame, _ = selection.apply(sheet, styles)
-        except RowError as error:
-            raise CannotStream(error.at(self.place(self.spans[-1].start + error.row))) from error
+            frame = selection.read_piece(sheet, findings)
+        except BadColumns as error:
+            raise CannotStream(str(error)) from error
         text = {name for name, dtype in frame.schema.items() if dtype == pl.String}
         if not text <= selection.verbatim:
             self.selection = replace(selection, verbatim=selection.verbatim | text)
             raise _FoundText
-        for subject, ways in styles.items():
+        for subject, ways in findings.styles.items():
             if len(ways) > 1:
                 raise CannotStream(
                     f"{subject} has both {' and '.join(sorted(ways))} by "

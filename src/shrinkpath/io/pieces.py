@@ -1,29 +1,26 @@
-"""Large files, and folders of files, as a sequence of sheets."""
+"""Large text files, and folders of files, as a sequence of sheets."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from shrinkpath.encoding.messages import listed
-from shrinkpath.io import files
+from shrinkpath.io import archives, delimited, formats
 from shrinkpath.io.columnar import ColumnarFiles
-from shrinkpath.io.files import Layout
+from shrinkpath.io.delimited import Layout
 from shrinkpath.io.sheet import NoRows, ReadOptions, Sheet
-from shrinkpath.io.totals import without_totals
+from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.streaming import blocks
 from shrinkpath.tuning.fold_assignment import RUN
 
 PIECE_BYTES = 2**22
 MOST_COLLECTED_BYTES = 2**25
-# Rough ratios: of the memory for reading text whole to its size, and of that size to gzip's.
-_MEMORY_PER_BYTE = 10
+# Roughly how much larger text is than its archive.
 _COMPRESSION = 4
 # A piece that finds no end of a row in this many times its size has met an unpaired quote.
 _MOST_GROWTH = 16
@@ -47,8 +44,6 @@ def list_files(path: str) -> list[Path]:
     ]
     if not found:
         raise ValueError(f"The folder has no file that ends in {', '.join(_SUFFIXES)}.")
-    if len({_magic(file) == files.PARQUET for file in found}) > 1:
-        raise ValueError("The folder has both Parquet and other data files.")
     return found
 
 
@@ -56,13 +51,15 @@ def is_data(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES
 
 
-def _magic(path: Path) -> bytes:
+@contextmanager
+def _open(path: Path) -> Iterator[IO[bytes]]:
     with path.open("rb") as file:
-        return file.read(4)
+        yield archives.unpacked(file)
 
 
-def _open(path: Path) -> BinaryIO:
-    return gzip.open(path) if _magic(path).startswith(files.GZIP) else path.open("rb")  # type: ignore[return-value]
+def _is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4).startswith((archives.GZIP, archives.ZIP))
 
 
 class TextPiece(NamedTuple):
@@ -74,20 +71,19 @@ class TextPiece(NamedTuple):
     encoding: str | None
     layout: Layout
     first_row: int
+    ends_file: bool
 
     def read(self) -> Sheet:
         with _open(self.path) as file:
-            file.seek(self.offset)
-            return self.sheet(self.parse(file.read(self.size)))
+            ahead = self.offset - file.seek(self.offset) if file.seekable() else self.offset
+            while skipped := len(file.read(min(ahead, PIECE_BYTES))):
+                ahead -= skipped
+            text, _ = delimited.decode(file.read(self.size), self.encoding)
+        return delimited.name_cells(self.parse(text)[0], self.layout, self.first_row, [])
 
-    def parse(self, data: bytes) -> pl.DataFrame:
-        text = files.with_plain_line_ends(files.decode(data, self.encoding)[0])
+    def parse(self, text: str) -> tuple[pl.DataFrame, list[str]]:
         body = text if self.offset else text[self.layout.header_length :]
-        return files.parse_rows(body, self.layout, self.first_row)
-
-    def sheet(self, cells: pl.DataFrame) -> Sheet:
-        names, separator = self.layout.names, self.layout.separator
-        return files.under_header(cells, [*names, ""], self.first_row, [], separator)
+        return delimited.parse_rows(body, self.layout, self.first_row, self.ends_file)
 
 
 @dataclass(frozen=True)
@@ -96,29 +92,27 @@ class TextFiles:
     options: ReadOptions
 
     def memory_for_whole(self) -> float:
-        return _MEMORY_PER_BYTE * self.size
+        return archives.MEMORY_PER_BYTE * self.size
 
     @property
     def size(self) -> int:
         return sum(
-            path.stat().st_size * (_COMPRESSION if _magic(path).startswith(files.GZIP) else 1)
-            for path in self.paths
+            path.stat().st_size * (_COMPRESSION if _is_packed(path) else 1) for path in self.paths
         )
 
     def is_small(self) -> bool:
         """Or so wide that it has few rows."""
         if (size := self.size) <= MOST_COLLECTED_BYTES:
             return True
-        with _open(self.paths[0]) as file, suppress(EOFError, OSError, zlib.error):
+        with _open(self.paths[0]) as file:
             head = file.read(PIECE_BYTES)
             return size * head.count(b"\n") <= RUN * len(head)
-        return True
 
     def whole(self) -> Sheet:
         sheets: list[Sheet] = []
         for path in self.paths:
             try:
-                sheet = without_totals(files.read_sheet(path, self.options))
+                sheet = formats.read_sheet(path, self.options)
                 require_same_columns(sheet, sheets[0] if sheets else sheet)
             except NoRows:
                 continue
@@ -135,45 +129,46 @@ class TextFiles:
             files=[file for sheet in sheets for file in sheet.files],
         )
 
-    def pieces(self, path: Path) -> Iterator[tuple[TextPiece, Sheet, bool]]:
-        """Each piece of one file that has rows, its cells, and whether it is the file's last."""
+    def pieces(self, path: Path) -> Iterator[tuple[TextPiece, Sheet]]:
+        """Each piece of one file that has rows, and its cells."""
         try:
             with _open(path) as file:
                 yield from self._pieces(path, file)
-        except (ValueError, LookupError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except TooLarge:
+            raise
+        except ValueError as error:
             raise CannotStream(f"{path}: {error}") from error
 
-    def _pieces(self, path: Path, file: BinaryIO) -> Iterator[tuple[TextPiece, Sheet, bool]]:
+    def _pieces(self, path: Path, file: IO[bytes]) -> Iterator[tuple[TextPiece, Sheet]]:
         encoding, data = self.options.encoding, _whole_rows(file, PIECE_BYTES)
-        if b"\0" in data or data.startswith(files.PARQUET):
+        if b"\0" in data:
             raise ValueError(
-                "It holds zero bytes, as UTF-16 does. Only Parquet, and text in UTF-8 or a "
-                "one-byte encoding, is streamed."
+                "It holds zero bytes, as UTF-16 does. Only text in UTF-8 or a one-byte encoding "
+                "is read in blocks."
             )
-        text = files.with_plain_line_ends(files.decode(data, encoding)[0])
-        layout = files.find_layout(text, self.options.wanted)
+        layout = delimited.find_layout(delimited.decode(data, encoding)[0], self.options)
         row_bytes = len(data) // max(data.count(b"\n"), 1)
-        size = max(PIECE_BYTES, blocks.ROWS_PER_COLUMN * len(layout.names) * row_bytes)
-        offset, first_row = 0, layout.first_row
-        guesses: set[tuple[str, ...]] = set()
+        size = max(PIECE_BYTES, blocks.ROWS_PER_COLUMN * len(layout.header.names) * row_bytes)
+        offset, first_row, guess = 0, layout.first_row, None
         while data:
             following = _whole_rows(file, size)
-            # Rows of totals must not be cut off from the rows above them.
+            # Rows of totals and closing notes must not be cut off from the rows above them.
             if len(following) < size:
                 data, following = data + following, b""
-            piece = TextPiece(path.resolve(), offset, len(data), encoding, layout, first_row)
-            cells = piece.parse(data)
+            text, notes = delimited.decode(data, encoding)
             if not data.isascii():
-                guesses.add(tuple(files.decode(data, encoding)[1]))
-            if len(guesses) > 1:
-                raise ValueError("Only a part of it is UTF-8. Give its --encoding.")
+                if guess not in (None, notes):
+                    raise ValueError("Only a part of it is UTF-8. Give its --encoding.")
+                guess = notes
+            place = path.absolute(), offset, len(data)
+            piece = TextPiece(*place, encoding, layout, first_row, ends_file=not following)
+            cells, closing = piece.parse(text)
             with suppress(NoRows):
-                notes = [note for guess in guesses for note in guess]
-                yield piece, replace(piece.sheet(cells), notes=notes), not following
+                yield piece, delimited.name_cells(cells, layout, first_row, (guess or []) + closing)
             offset, first_row, data = offset + len(data), first_row + cells.height, following
 
 
-def _whole_rows(file: BinaryIO, size: int) -> bytes:
+def _whole_rows(file: IO[bytes], size: int) -> bytes:
     """At least `size` bytes unless the file ends, up to a line end that is not inside quotes."""
     parts = [file.read(size)]
     # Finding that there is no quote is many times faster than counting none.
@@ -195,16 +190,17 @@ def require_same_columns(sheet: Sheet, first: Sheet) -> None:
 
 
 def open_files(path: str, options: ReadOptions) -> TextFiles | ColumnarFiles | None:
-    """None for what can only be read whole: standard input, a pipe or a workbook."""
-    in_folder = Path(path).is_dir()
-    if path == "-" or not (in_folder or Path(path).is_file()):
+    """None for what can only be read whole, such as standard input, a pipe or a workbook."""
+    root = Path(path) if Path(path).is_dir() else None
+    if path == "-" or not (root or Path(path).is_file()):
         return None
-    paths = list_files(path)
-    if _magic(paths[0]) == files.PARQUET:
-        options.refuse_unused("Parquet", [])
-        return ColumnarFiles("Parquet", paths, Path(path) if in_folder else None)
-    with _open(paths[0]) as file, suppress(EOFError, OSError, zlib.error):
-        if file.read(4) in (files.PARQUET, *files.WORKBOOKS) and not in_folder:
-            return None
-    options.refuse_unused("text", ["encoding", "decimal"])
-    return TextFiles(paths, options)
+    paths, found = list_files(path), set()
+    for file in paths:
+        with _open(file) as content:
+            found.add(formats.identify(content.read(formats.SIGNATURE_BYTES), options))
+    kind = found.pop()
+    if found:
+        raise ValueError(f"The folder has both {kind.name} and {found.pop().name} files.")
+    if kind in (formats.PARQUET, formats.FEATHER) and not any(map(_is_packed, paths)):
+        return ColumnarFiles(kind.name, paths, root)
+    return TextFiles(paths, options) if root or kind is formats.TEXT else None

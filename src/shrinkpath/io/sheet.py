@@ -24,8 +24,8 @@ class ReadOptions:
     encoding: str | None = None
     decimal: DecimalMark | None = None
     no_header: bool | None = None
-    may_lack_header: bool = False
-    """Whether to number the columns of a file without a header, rather than refuse it."""
+    from_model: bool = False
+    """Whether `wanted` are the inputs of a saved model, and so neither mistyped nor invented."""
     na_values: tuple[str, ...] = ()
 
     def refuse_unused(self, format_name: str, used: Sequence[str]) -> None:

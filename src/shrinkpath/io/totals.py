@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from shrinkpath.encoding import cells
+from shrinkpath.encoding.units import split_units
 from shrinkpath.io.sheet import Sheet
 
 _LABEL = re.compile(
@@ -87,7 +88,8 @@ def _ends_in_summary(column: pl.Series, labelled: bool, total: float, count: int
         if plain.null_count() == column.null_count():
             column = plain
         else:
-            readings = (cells.parse_numbers(column.str.strip_chars(), mark) for mark in cells.MARKS)
+            bare, _ = split_units(column.str.strip_chars())
+            readings = (cells.parse_numbers(bare, mark) for mark in cells.MARKS)
             return any(_ends_in_summary(numbers, labelled, total, count) for numbers in readings)
     values = column.to_numpy()
     last, above = values[-1], values[:-1][np.isfinite(values[:-1])]

@@ -72,8 +72,17 @@ def as_csv(frame: "pl.DataFrame", separator: str = ",", header: bool = True) -> 
         formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
         return ("'" + text).zip_with(formula.fill_null(False), text)
 
+    for name, dtype in frame.schema.items():
+        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            raise ValueError(f"CSV cannot hold {name!r}, of type {dtype}. Write a .parquet file.")
     textual = (pl.String, pl.Categorical, pl.Enum)
     columns = [defused(c.cast(pl.String)) if c.dtype in textual else c for c in frame]
-    names = defused(pl.Series(frame.columns))
-    table = pl.DataFrame(dict(zip(names, columns, strict=True)))
-    return table.write_csv(separator=separator, include_header=header)
+    # The header is written as a row, since two names may be alike once they are defused.
+    names = [pl.Series([name]) for name in defused(pl.Series(frame.columns))]
+    tables = [names, columns] if header else [columns]
+    return "".join(
+        pl.DataFrame({str(j): column for j, column in enumerate(table)}).write_csv(
+            separator=separator, include_header=False
+        )
+        for table in tables
+    )
