@@ -1,6 +1,7 @@
 """Formulas: their grammar, their errors, and their columns against those of statsmodels."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import KFold
 
 import shrinkpath as sp
 from shrinkpath.encoding.formula.expansion import parse_formula
@@ -256,6 +258,24 @@ def test_a_missing_value_is_filled_after_the_function(data):
     model = fit("y ~ spline(x) * f + z", data, missing="impute")
     assert model.aliased_ == []
     assert np.isfinite(model.predict(data.assign(z=np.nan))).all()
+
+
+def assert_folds_equal_refits(formula, frame):
+    alphas, folds = [0.01, 1.0], list(KFold(3, shuffle=True, random_state=0).split(frame))
+    found = fit(formula, frame, sp.Ridge(alphas=alphas, cv=folds), missing="impute").cv_
+    expected = np.zeros(2)
+    for k, alpha in enumerate(found.values):
+        for train, test in folds:
+            model = fit(formula, frame.iloc[train], sp.Ridge(alpha=alpha), missing="impute")
+            with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
+                errors = frame.y.iloc[test] - model.predict(frame.iloc[test])
+            expected[k] += (errors**2).sum() / len(frame)
+    assert_allclose(found.mean, expected, rtol=1e-9)
+
+
+def test_each_fold_learns_its_own_fill_values(data):
+    data.loc[::9, "x"] = data.loc[::14, "z"] = np.nan
+    assert_folds_equal_refits("y ~ log(x) + I(z / x) + z + f", data)
 
 
 AWKWARD = {
