@@ -70,7 +70,10 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
             preemptive_behaviour=False,
         ).best()
         if found is None or "\0" in (text := str(found)):
-            raise ValueError("The file is in no known format. If it is text, give its --encoding.")
+            raise ValueError(
+                "The file is in no known format, or is text with zero bytes or in another "
+                "encoding. If it is text, give its --encoding."
+            )
         if found.encoding == "cp1252":
             notes = ["Read the text as Windows-1252. If letters look wrong, give its --encoding."]
     else:
