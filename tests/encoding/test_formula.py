@@ -86,6 +86,21 @@ def test_interactions_are_measured_from_the_reference_level(data):
     assert encoding.names[-2:] == ["f[a]:x", "f[b]:x"]
 
 
+def test_a_chosen_reference(data):
+    model = fit("y ~ C(f, ref='c') * x", data)
+    expected = smf.ols("y ~ C(f, Treatment('c')) * x", data).fit()
+    assert_allclose([model.intercept_, *np.delete(model.coef_, 2)], expected.params)
+    assert_allclose(np.delete(model.se_, 2), expected.bse[1:])
+    assert (model.coef_[2], model.aliased_) == (0, [])
+    assert fit("y ~ C(f, ref='c')", data, sp.Ridge(1.0)).coef_.nonzero()[0].tolist() == [0, 1]
+
+
+def test_a_fold_without_the_chosen_reference_takes_another(data):
+    data.loc[0, "f"] = "rare"
+    chosen, usual = (fit(f"y ~ x + {f}", data, sp.BestSubset()) for f in ("C(f, ref='rare')", "f"))
+    assert_allclose(chosen.cv_.mean, usual.cv_.mean)
+
+
 @pytest.mark.parametrize(
     ("formula", "terms"),
     [

@@ -61,7 +61,7 @@ class Standardizer:
     response_tol: Vector
     """A residual no longer than this is an exact fit."""
     references: Indices
-    """The commonest level of each factor, where the intercept makes one level redundant."""
+    """The chosen or else commonest level of each factor, if the intercept makes one redundant."""
     frequencies: Vector
     """The mean of each of the user's columns, which for a level is its share of the weight."""
     deviations: Vector
@@ -121,8 +121,13 @@ def fit_standardizer(
     live = size[:p] > 0
     references = _NONE
     if structure.factors and options.fit_intercept:
-        references = np.array([levels[mean[levels].argmax()] for levels in structure.factors])
+        # A chosen reference prevails if it has rows here, and has no column in any method.
+        chosen = structure.references[mean[structure.references] > 0]
+        ranks = mean.copy()
+        ranks[chosen] = np.inf
+        references = np.array([levels[ranks[levels].argmax()] for levels in structure.factors])
         live[references] &= options.every_level
+        live[chosen] = False
     if options.exclude:
         live[list(options.exclude)] = False
     columns = live.nonzero()[0]
