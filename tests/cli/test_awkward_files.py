@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import shrinkpath as sp
 from shrinkpath.io import pieces
 from shrinkpath.io.formats import read_sheet
 from shrinkpath.io.interpret import Selection
@@ -186,6 +187,12 @@ def test_every_bad_column_is_listed_at_once(run, fitted):
     for part in "'dose' has -200", "'broken' in row 9", "'lost' in row 11":
         assert part in refusal.stderr
     assert fitted(f"t.csv {advice_of(refusal)}")["rows"] == 59
+
+
+def test_a_frame_has_every_bad_column_listed_too():
+    frame = pl.DataFrame({"a": ["1.5", "tbd", "2"], "b": ["1", "2.5", "lost"], "y": [1, 2, 4]})
+    with pytest.raises(ValueError, match=r"(?s)'a' .* 'tbd' in row 1.*'b' .* 'lost'"):
+        sp.LeastSquares().fit(frame, "y")
 
 
 def test_a_number_with_a_decimal_comma_is_not_split_into_two_codes(run, fitted):

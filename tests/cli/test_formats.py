@@ -108,6 +108,14 @@ def workbook(rows):
     return stream.getvalue()
 
 
+def test_a_stray_cell_far_from_the_table_is_refused_before_it_takes_memory(run):
+    with xlsxwriter.Workbook("t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["x", "y"])
+        sheet.write("XFD1048576", 1)
+    assert "spans 17,179,869,184 cells" in run("fit t.xlsx --target y", status=1).stderr
+
+
 def test_new_error_values_of_excel_are_missing(fitted):
     old = zipfile.ZipFile(io.BytesIO(workbook([LINE.columns, ("#REF!", 3), *LINE.rows()])))
     with zipfile.ZipFile("t.xlsx", "w") as new:

@@ -229,6 +229,15 @@ def test_names_are_not_patterns(read, name):
     assert read(f"price;{name}\n1;1,5\n2;NA\n")[name] == [1.5, None]
 
 
+@pytest.mark.parametrize("name", ["Alien: Covenant", "#3"])
+def test_a_last_row_with_a_number_in_its_place_is_no_note(read, name):
+    assert read(f"film,a,b,c,price\nA,1,2,3,4\nB,2,3,4,5\n{name},,,,6\n")["price"] == [4, 5, 6]
+
+
+def test_a_file_of_a_few_bytes(read):
+    assert read("7\n", no_header=True) == {"1": [7]}
+
+
 def test_header_may_hold_a_line_break(read):
     assert read('"area\n(m2)",price\n1,2\n') == {"area (m2)": [1], "price": [2]}
 

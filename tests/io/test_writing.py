@@ -36,3 +36,12 @@ def test_text_is_no_formula_and_numbers_stay_numbers():
     names, numbers = zip(*csv.reader(io.StringIO(as_csv(frame))), strict=True)
     assert names == ("'=name", "'=1+1", "'@x", "'-2+3", "-2.5", "a,b", "")
     assert set(numbers[1:]) == {"-1.5"}
+
+
+def test_names_that_are_alike_once_defused_keep_their_columns():
+    assert as_csv(pl.DataFrame({"=a": [1], "'=a": [2]})) == "'=a,'=a\n1,2\n"
+
+
+def test_a_column_that_csv_cannot_hold_is_named():
+    with pytest.raises(ValueError, match="cannot hold 'tags'"):
+        as_csv(pl.DataFrame({"tags": [[1, 2]]}))

@@ -104,7 +104,9 @@ def read_quantities(
     if stray.any():
         row, kind = stray.arg_true()[0], f"numbers in {unit!r}" if unit else "numbers"
         fault = f"Column {text.name!r} should hold {kind}, but has {cells[row]!r}"
-        other_unit = (numbers.is_not_null() & (units != "")).filter(stray).any()
+        # One bare number among units may be a code. Several are measurements.
+        odd = stray & numbers.is_not_null()
+        other_unit = (units.filter(odd) != "").any() or numbers.filter(odd).n_unique() > 1
         advice = _advice(cells.filter(stray), numbers.filter(~stray), other_unit, required)
         raise RowError(fault, row, advice)
     return Quantities(numbers.rename(text.name), unit, flagged)

@@ -5,7 +5,7 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -22,6 +22,7 @@ MEMORY_PER_BYTE = 10
 _ALWAYS_ALLOWED = 2**26
 _MOST_EXPANSION = 200
 _CHUNK = 2**22
+_BYTES_PER_CELL = 32
 _WORKBOOK_PARTS = ("xl/", "content.xml")
 _DOCUMENTS = {"word/": "a Word document", "ppt/": "a PowerPoint presentation"}
 _NO_TABLE = re.compile(r"(?i)(^|/)(__MACOSX/|\.|readme|licen[cs]e)|\.(md|pdf|docx?|html?|names)$")
@@ -101,6 +102,29 @@ def check_workbook(data: bytes) -> None:
         require_memory(sum(part.file_size for part in archive.infolist()) / 2, "The workbook")
         if damaged := archive.testzip():  # as when a declared size is false
             raise zipfile.BadZipFile(f"{damaged} fails its checksum")
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                _check_span(archive, name)
+
+
+def _check_span(archive: zipfile.ZipFile, name: str) -> None:
+    """The parser sets aside memory for every empty cell up to the furthest filled one."""
+    with archive.open(name) as part:
+        declared = re.findall(rb'dimension ref="\w+:([A-Z]{1,3})(\d+)"', part.read(2**12))
+    if declared and _span(declared) <= _ALWAYS_ALLOWED:
+        return
+    filled = re.finditer(rb'c r="([A-Z]{1,3})(\d+)"[^<>/]*>', archive.read(name))
+    n_cells = _span(cell.groups() for cell in filled)
+    advice = "Delete any stray cell far from the table, or save it as CSV."
+    require_memory(_BYTES_PER_CELL * n_cells / 8, f"A sheet that spans {n_cells:,} cells", advice)
+
+
+def _span(cells: Iterable[Sequence[bytes]]) -> int:
+    """The number of cells from A1 to the last of these columns and rows."""
+    last_column, height = (0, b""), 0
+    for letters, row in cells:
+        last_column, height = max(last_column, (len(letters), letters)), max(height, int(row))
+    return height * sum(26**k * (code - 64) for k, code in enumerate(reversed(last_column[1])))
 
 
 def _is_workbook(archive: zipfile.ZipFile) -> bool:

@@ -66,6 +66,7 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, list[str]]:
             data,
             cp_isolation=["utf_8", "utf_16", "cp1252"],
             threshold=9,
+            steps=1,
             chunk_size=0,
             preemptive_behaviour=False,
         ).best()
@@ -111,8 +112,8 @@ def _find_separator(lines: list[str], options: ReadOptions) -> str:
     tables = {mark: _split(lines, mark)[0] for mark in [*marks, " "]}
     profiles = {mark: Profile.of(rows, options) for mark, rows in tables.items()}
     # Spaces also occur in names and units, so they count only where the others do poorly.
-    spaced = profiles[" "].share_of_numbers
-    if all(profiles[m].width < 2 or profiles[m].share_of_numbers < spaced for m in marks):
+    spaced, others = profiles[" "], [profiles[mark] for mark in marks if profiles[mark].width > 1]
+    if spaced.width > 1 and all(p.share_of_numbers < spaced.share_of_numbers for p in others):
         marks.append(" ")
 
     def merit(mark: str) -> tuple[float, ...]:

@@ -28,6 +28,7 @@ _DIGITS = r"[.,]?\d(?:[\d.,'\u2019]|\s(?=\d{3}\b))*(?:[eE][+-]?\d+)?"
 _NUMBER = re.compile(rf"(\()?{_SIGNS}{_DIGITS}\s*[%$€£¥₹]?(?(1)\)|-?)|[+-]?inf", re.I)
 _WITH_UNIT = re.compile(rf"(?:[A-Z]{{3}} )?{_SIGNS}{_DIGITS}\s?[^\s\d]{{0,8}}")
 _MISSING = re.compile(MISSING_AMONG_NUMBERS)
+_LETTER = re.compile(r"[^\W\d]")
 _RULE = re.compile(r"[-=:+ ]{4,}")
 _PROSE = re.compile(r"[#*©]|.*[^\W\d]:(\s|$)")
 _HASH = re.compile(r"^#+\s*(?!of )(?=[^\s#])")
@@ -82,7 +83,7 @@ class Profile(NamedTuple):
         return [
             j
             for j, cell in enumerate(row)
-            if cell.lower() not in self.marks and not _NUMBER.fullmatch(cell)
+            if not _NUMBER.fullmatch(cell) and cell.lower() not in self.marks
             if _RULE.fullmatch(cell) or not _MISSING.fullmatch(cell)
         ]
 
@@ -110,8 +111,10 @@ class Candidate(NamedTuple):
 
 
 def best_header(rows: Sequence[Row], profile: Profile, options: ReadOptions) -> Candidate | None:
+    exact = set(options.wanted)
+
     def judge(number: int, row: Row) -> Candidate:
-        names = [cell for cell in row if cell]
+        names = [cell for cell in row if cell in exact or _LETTER.search(cell)]
         n_wanted = sum(position is not None for position in match(options.wanted, names))
         comment, n_words = row[0].startswith("#"), len(profile.words(row))
         # Among comments the last one names the columns; among other rows, the first.
@@ -258,8 +261,7 @@ def count_closing_notes(rows: Sequence[Row], profile: Profile) -> int:
         first = next(j for j, cell in enumerate(row) if cell)
         prose = first in words and _PROSE.match(row[first])
         misplaced = first in profile.numeric.intersection(words) or len(row) != profile.width
-        n_quantities = _n_quantities(row)
-        if n_quantities and not (prose and (misplaced or 2 * n_quantities < len(profile.numeric))):
+        if _n_quantities(row) and not (prose and (misplaced or row[first].endswith(":"))):
             return count
         # A name with no values may be a row of the table, unless something sets it apart.
         if words and (prose or misplaced or (number and not any(rows[number - 1]))):
