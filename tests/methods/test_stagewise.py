@@ -37,7 +37,7 @@ def test_steps_match_the_textbook(route, step):
 
 
 def test_steps_survive_a_small_cache_and_short_calls(monkeypatch):
-    monkeypatch.setattr(stagewise, "_CACHED_CELLS", 0)
+    monkeypatch.setattr(stagewise, "_CACHED_ENTRIES", 0)
     monkeypatch.setattr(stagewise, "_WORK_PER_CALL", 500)
     X, y = problem("wide")
     Z, centred, scale = standardised(X, y)

@@ -5,7 +5,7 @@ import pytest
 from subset_truth import KINDS, Problem
 
 import shrinkpath as sp
-from shrinkpath.methods import nested
+from shrinkpath.methods import nested, stepwise
 
 TALL_KINDS = [kind for kind in KINDS if kind != "wide"]
 
@@ -113,3 +113,34 @@ def test_moves_end_at_the_fitted_size():
     assert {move[1:] for move in forward.moves_} == set(forward.selected_)
     assert {move[1:] for move in backward.moves_} == set(problem.terms) - set(backward.selected_)
     assert backward.moves_ == problem.path(sp.BackwardStepwise).moves[:6]
+
+
+def test_forward_selection_across_several_blocks_of_columns():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((25, 1300)), rng.standard_normal(25)
+    path = sp.ForwardStepwise(max_k=12).path(X, y)
+    rest = np.c_[X, y] - np.c_[X, y].mean(axis=0)
+    free = np.ones(1300, dtype=bool)
+    for move in path.moves:
+        gains = (rest[:, -1] @ rest[:, :-1][:, free]) ** 2 / (rest[:, :-1][:, free] ** 2).sum(0)
+        best = np.flatnonzero(free)[gains.argmax()]
+        assert move == f"+x{best}"
+        direction, free[best] = rest[:, best] / np.linalg.norm(rest[:, best]), False
+        rest -= np.outer(direction, direction @ rest)
+    assert path.rss[12] == pytest.approx(rest[:, -1] @ rest[:, -1])
+
+
+@pytest.mark.parametrize("criterion", ["aic", "gcv"])
+@pytest.mark.parametrize("kind", [*KINDS, "very wide"])
+def test_screening_additions_changes_no_move(kind, criterion, monkeypatch):
+    if kind == "very wide":  # it ends in an exact fit, where weak and strong columns tie
+        rng = np.random.default_rng(1)
+        X, y = rng.standard_normal((60, 3000)), rng.standard_normal(60)
+    else:
+        problem = Problem(kind, 0)
+        X, y = problem.frame, problem.y
+    moves = []
+    for always_scored in (0, 10**9):
+        monkeypatch.setattr(stepwise, "_ALWAYS_SCORED", always_scored)
+        moves.append(sp.Stepwise(criterion=criterion).path(X, y).moves)
+    assert moves[0] == moves[1]

@@ -14,11 +14,14 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.linalg.gram_schmidt import orthonormalise, project_out
-from shrinkpath.linalg.qr_update import back_substitute, qr_delete, reflect, unexplained
-from shrinkpath.linalg.vectors import add_rows, dot, fill, move_to_end, swap_columns
+from shrinkpath.linalg.qr_update import back_substitute, qr_delete, unexplained
+from shrinkpath.linalg.vectors import add_multiple, add_rows, dot, fill, move_to_end, swap_columns
 from shrinkpath.methods.sparse_fits import SparseFit, term_starts
 from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
+
+# A block of this many columns stays in the cache while it is reflected and then summed.
+_BLOCK_COLUMNS = 512
 
 
 class Changes(NamedTuple):
@@ -40,6 +43,8 @@ class ActiveModel:
         self.starts = term_starts(terms)
         self.holds = np.zeros(len(self.starts) - 1, dtype=bool)
         """Whether each term is in the model."""
+        self.widths = self.starts[1:] - self.starts[:-1]
+        self.term_of = np.arange(len(self.holds)).repeat(self.widths)
         self.k = 0
         self.order = np.arange(p)
         """The design's column at each position."""
@@ -51,9 +56,11 @@ class ActiveModel:
             self.matrix[:, start : start + len(block)] = design.take(block)
         self.matrix[:, p] = design.Y[0]
         self._work = np.empty(sum(self.matrix.shape))
-        self._products, self._squares = np.empty(p), np.empty(p)
+        # Each position's products with y and with itself, over the rows from `_summed[0]` on.
+        self._products, self._squares = np.zeros(p), np.zeros(p)
+        self._summed = np.array([n_rows])
         self._positions = np.empty(p, dtype=np.int64)
-        self._widest = int(np.diff(self.starts).max(initial=0))
+        self._widest = int(self.widths.max(initial=0))
 
     def add(self, term: int) -> bool:
         """False, with nothing changed, if the term adds nothing to the model."""
@@ -71,33 +78,50 @@ class ActiveModel:
         self.k = _leave(self.matrix, self.order, self._slots, self.k, first, stop)
         self.holds[term] = False
         self._aliased -= stop - first - (before - self.k)
-        for other in np.flatnonzero(self.holds) if self._aliased else ():
-            self._aliased -= self._enter(self.starts[other], self.starts[other + 1])
+        if self._aliased:
+            outside = self.order[self.k :]
+            for other in np.unique(self.term_of[outside[self.holds[self.term_of[outside]]]]):
+                self._aliased -= self._enter(self.starts[other], self.starts[other + 1])
 
     def fit(self) -> SparseFit:
         coef = np.empty(self.k)
         error = _solve(self.matrix, len(self.order), coef)
         return SparseFit(self.order[: self.k].copy(), coef, error)
 
+    def unexplained_sums(self) -> tuple[Vector, Vector]:
+        """For each position from k on, the residual column's products with y and with itself."""
+        k, p = self.k, len(self.order)
+        products, squares = self._products[k:], self._squares[k:]
+        if k < self._summed[0]:
+            _sum_rows(self.matrix[k : self._summed[0]], k, p, products, squares)
+            self._summed[0] = k
+        return products, squares
+
     def gains(self) -> Changes:
-        return self._changes(adding=True)
+        return self._changes(True, self._products[self.k :], self._squares[self.k :])
 
     def losses(self) -> Changes:
-        return self._changes(adding=False)
+        return self._changes(False, np.zeros(len(self._slots)), np.zeros(len(self._slots)))
+
+    def lost_directions(self, positions: Indices) -> Matrix:
+        """A row for each of these columns of the model: the unit vector that only it supplies."""
+        directions = self.matrix[: self.k, len(self.order) + 1 + self._slots[positions]].T
+        return directions / np.sqrt(np.vecdot(directions, directions))[:, None]
 
     def _enter(self, first: int, stop: int) -> int:
         before = self.k
         self.k = _enter(
-            self.matrix, self.order, self._slots, self.rank_tol, before, first, stop, self._work
-        )
+            self.matrix, self.order, self._slots, self.rank_tol, before, first, stop,
+            self._products, self._squares, self._summed, self._work,
+        )  # fmt: skip
         return self.k - before
 
-    def _changes(self, adding: bool) -> Changes:
+    def _changes(self, adding: bool, products: Vector, squares: Vector) -> Changes:
         changes = Changes(np.empty(len(self.holds)), np.empty(len(self.holds)))
         block = np.empty((self._widest + self._aliased + 1, len(self.matrix)))
         _evaluate_moves(
             self.matrix, self.order, self._slots, self.rank_tol, self.k, self.starts, self.holds,
-            adding, self._aliased, changes.norm, changes.rank, self._products, self._squares,
+            adding, self._aliased, changes.norm, changes.rank, products, squares, self._summed,
             self._positions, block, self._work,
         )  # fmt: skip
         return changes
@@ -112,6 +136,9 @@ def _enter(
     k: int,
     first: int,
     stop: int,
+    products: Vector,
+    squares: Vector,
+    summed: Indices,
     work: Vector,
 ) -> int:
     """Bring in those of the columns `first:stop` that add something. Returns the new k."""
@@ -124,8 +151,13 @@ def _enter(
             continue
         swap_columns(matrix, len(matrix), k, position)
         order[k], order[position] = order[position], order[k]
+        fill(products, 0.0)
+        fill(squares, 0.0)
+        summed[0] = len(matrix)
         if unexplained(matrix, k + 1, k) > 0:
-            reflect(matrix, k, p + 1, work)
+            last = column == stop - 1
+            _reflect_and_sum(matrix, k, products, squares, last, work)
+            summed[0] = k + 1 if last else len(matrix)
         if matrix.shape[1] > p + 1:
             reach = 0
             for i in range(k):
@@ -138,6 +170,35 @@ def _enter(
             row[slots[k]] = 1 / matrix[k, k]
         k += 1
     return k
+
+
+@inlined
+def _reflect_and_sum(
+    matrix: Matrix, k: int, products: Vector, squares: Vector, summing: bool, work: Vector
+) -> None:
+    """Bring column k into the model by a Householder reflection, and sum the rows below it.
+
+    Memory sets the pace on wide data, so each block of columns is fetched once for both.
+    """
+    n_rows, p = len(matrix), len(products)
+    norm = math.copysign(unexplained(matrix, k, k), -matrix[k, k])
+    normal = work[: n_rows - k]
+    for i in range(k, n_rows):
+        normal[i - k] = matrix[i, k]
+        matrix[i, k] = 0.0
+    normal[0] -= norm
+    matrix[k, k] = norm
+    scale = 1.0 / (norm * normal[0])
+    # From the right, because the sums need the reflected y.
+    for stop in range(p + 1, k + 1, -_BLOCK_COLUMNS):
+        left = max(stop - _BLOCK_COLUMNS, k + 1)
+        projection = work[n_rows : n_rows + stop - left]
+        fill(projection, 0.0)
+        add_rows(projection, normal, matrix, k, left)
+        for i in range(k, n_rows):
+            add_multiple(matrix[i, left:stop], scale * normal[i - k], projection)
+        if summing:
+            _add_sums(matrix[k + 1 :], left, p, products[left:stop], squares[left:stop])
 
 
 @kernel
@@ -176,6 +237,7 @@ def _evaluate_moves(
     ranks: Vector,
     products: Vector,
     squares: Vector,
+    summed: Indices,
     positions: Indices,
     block: Matrix,
     work: Vector,
@@ -183,8 +245,9 @@ def _evaluate_moves(
     """Fill `norms` and `ranks` with the `Changes` of adding, or else of dropping, each term."""
     p = len(order)
     rows = matrix[k:] if adding else matrix[:k]
-    left, width = (k, p - k) if adding else (p + 1, len(slots))
-    _sum_columns(rows, left, p, products[:width], squares[:width])
+    left, unsummed = (k, summed[0] - k) if adding else (p + 1, k)
+    _add_sums(rows[:unsummed], left, p, products, squares)
+    summed[0] = k if adding else summed[0]
     for position in range(p):
         positions[order[position]] = position
 
@@ -223,11 +286,14 @@ def _evaluate_moves(
             norms[term], ranks[term] = math.sqrt(dot(change, change)), rank - (count - rank)
 
 
-@inlined
-def _sum_columns(rows: Matrix, left: int, p: int, products: Vector, squares: Vector) -> None:
-    """Each column's product with column p, and with itself, from column `left` on."""
-    fill(products, 0.0)
-    fill(squares, 0.0)
+@kernel
+def _sum_rows(rows: Matrix, left: int, p: int, products: Vector, squares: Vector) -> None:
+    _add_sums(rows, left, p, products, squares)
+
+
+@subroutine
+def _add_sums(rows: Matrix, left: int, p: int, products: Vector, squares: Vector) -> None:
+    """Add each column's product with column p, and with itself, from column `left` on."""
     for i in range(0, len(rows), 2):
         # Two rows a sweep. An odd row out is paired with itself, at no weight.
         weight = 1.0 if i + 1 < len(rows) else 0.0

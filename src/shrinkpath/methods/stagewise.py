@@ -1,6 +1,7 @@
 """Forward stagewise regression by steps of finite size (ESL 3.3.3 and 3.8.1)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,7 @@ _CONVERGED = 1e-11
 # On very wide data each step reads all of X, and by this point only noise is left to fit.
 _CONVERGED_WHEN_WIDE = 1e-4
 _TIE = 1e-12
-_CACHED_CELLS = 2**21
+_CACHED_ENTRIES = 2**21
 _FETCHED_TOGETHER = 8
 _STEPS, _USED, _RECORDED = range(3)
 _PAUSED, _ENDED, _DONE, _NEEDS_PRODUCTS = range(4)
@@ -93,12 +94,16 @@ class _Products:
 
     def __init__(self, design: Design) -> None:
         self.design = design
+        self._correlate: Callable[[Matrix], Matrix] = design.correlate
         p = design.p
-        capacity = min(p, max(design.Y.shape[1], _CACHED_CELLS // max(p, 1), 2))
+        capacity = min(p, max(design.Y.shape[1], _CACHED_ENTRIES // max(p, 1), 2))
         self.rows = np.zeros((capacity, -(-p // LANES) * LANES))
         self.row_of, self.column_of = np.full(p, -1), np.full(capacity, -1)
         if capacity == p:
             self.rows[:, :p], self.row_of = design.gram, np.arange(p)
+        elif design.copyable:
+            # A run fetches dozens of times, and standardising X anew would cost most of each.
+            self._correlate = design.take(np.arange(p)).__rmatmul__
 
     def fetch(self, score: Vector) -> None:
         """Let the absent columns of highest score replace the present ones of lowest score."""
@@ -111,7 +116,7 @@ class _Products:
         rows = np.where(self.column_of < 0, -1.0, score[self.column_of]).argsort()[:count]
         self.row_of[self.column_of[rows][self.column_of[rows] >= 0]] = -1
         self.row_of[wanted], self.column_of[rows] = rows, wanted
-        self.rows[rows, : len(score)] = self.design.correlate(self.design.take(wanted).T)
+        self.rows[rows, : len(score)] = self._correlate(self.design.take(wanted).T)
 
 
 @kernel

@@ -66,7 +66,7 @@ def _knots(design: Design) -> Iterator[tuple[float, SparseFit]]:
     while True:
         # A resting column's gradient is remainder + alpha * rate, until it reaches alpha itself.
         k = model.k
-        remainder, rate = residual[k:] @ matrix[k:, k:p], u @ matrix[:k, k:p]
+        remainder, rate = model.unexplained_sums()[0], u @ matrix[:k, k:p]
         closing = 1 - np.sign(remainder) * rate
         real = (np.abs(remainder) > noise[order[k:]]) & (closing > 0)
         meets = np.zeros(p + 1)

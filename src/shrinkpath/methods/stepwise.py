@@ -10,7 +10,7 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import nested
-from shrinkpath.methods.active_model import ActiveModel
+from shrinkpath.methods.active_model import ActiveModel, Changes
 from shrinkpath.methods.path import DesignPath, Method, NotApplicable
 from shrinkpath.methods.sparse_fits import SparseFit, path_of
 
@@ -19,6 +19,11 @@ from shrinkpath.methods.sparse_fits import SparseFit, path_of
 _TIE = 1e-12
 # Scores tie if this close, relative to their size, and a tie is no improvement.
 _SCORE_TIE = 1e-11
+# Among many additions, those that gain less than this share of the best are seldom worth scoring.
+_NEAR_BEST = 0.9
+_ALWAYS_SCORED = 200
+_NO_TERMS = np.arange(0)
+_NO_MOVES = Changes(np.empty(0), np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -62,8 +67,19 @@ class _Walker:
         return _with_history(path, self.history, self.first_size, reverse)
 
 
-def _tie(design: Design) -> float:
+def tie_of(design: Design) -> float:
     return _TIE * math.sqrt(design.variance[0])
+
+
+def best_addition(gains: Vector, tie: float) -> int:
+    """The earliest term of those that gain most, or -1 if none can enter."""
+    best = np.fmax.reduce(gains, initial=-1.0)
+    return int((gains >= best - tie).argmax()) if best >= 0 else -1
+
+
+def best_drop(losses: Vector, tie: float) -> int:
+    """The latest term of those that lose least."""
+    return int((losses <= np.fmin.reduce(losses) + tie).nonzero()[0][-1])
 
 
 def _with_history(
@@ -83,7 +99,7 @@ class Forward(Method):
     largest: int = sys.maxsize
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
-        count, tie = self.largest if values is None else int(values[-1]), _tie(design)
+        count, tie = self.largest if values is None else int(values[-1]), tie_of(design)
         if nested.applies(design):
             order = nested.entry_order(design, count, tie)
             history = [(1, column) for column in design.standardizer.columns[order].tolist()]
@@ -91,11 +107,10 @@ class Forward(Method):
             return _with_history(path, history, 0, reverse=False).at_counts(values)
         walker = _Walker(design, drops=False, from_full=False)
         for _ in range(count):
-            gains = walker.model.gains().norm
-            best = np.fmax.reduce(gains, initial=-1.0)
-            if best < 0:
+            term = best_addition(walker.model.gains().norm, tie)
+            if term < 0:
                 break
-            walker.move(int((gains >= best - tie).argmax()))
+            walker.move(term)
         return walker.walk().at_counts(values)
 
 
@@ -104,7 +119,7 @@ class Backward(Method):
     """From all the terms that add something, drop the one that raises the error least."""
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
-        tie = _tie(design)
+        tie = tie_of(design)
         if nested.applies(design):
             order = nested.exit_order(design, tie)
             history = [(-1, column) for column in design.standardizer.columns[order].tolist()]
@@ -112,8 +127,7 @@ class Backward(Method):
             return _with_history(path, history, design.p, reverse=True).at_counts(values)
         walker = _Walker(design, drops=True, from_full=True)
         for _ in range(walker.first_size):
-            losses = walker.model.losses().norm
-            walker.move(int((losses <= np.fmin.reduce(losses) + tie).nonzero()[0][-1]))
+            walker.move(best_drop(walker.model.losses().norm, tie))
         return walker.walk(reverse=True).at_counts(values)
 
 
@@ -129,30 +143,42 @@ class BothWays(Method):
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         walker = _Walker(design, self.drops, self.from_full)
-        model, n_terms = walker.model, len(walker.model.holds)
-        score = self.scorer(design)
+        model, score = walker.model, self.scorer(design)
         # Rounding could otherwise make a move and its reverse both look like gains.
         visited = set()
         while values is None or len(walker.history) < values[-1]:
             visited.add(model.holds.tobytes())
-            # The present model comes first, then drops from the latest term back, then additions.
-            error = np.full(1 + 2 * n_terms, walker.fits[-1].error)
-            df = np.full(len(error), float(model.k))
-            if self.drops:
-                norm, rank = model.losses()
-                error[n_terms:0:-1] += norm**2
-                df[n_terms:0:-1] -= rank
-            if self.adds:
-                norm, rank = model.gains()
-                error[1 + n_terms :] -= norm**2
-                df[1 + n_terms :] += rank
-            scores = score(error, df)
-            best = np.fmin.reduce(scores)
-            choice = int((scores <= best + _SCORE_TIE * abs(best)).argmax())
-            if choice == 0:
+            term = self._best_move(model, walker.fits[-1].error, score)
+            if term < 0:
                 break
-            term = n_terms - choice if choice <= n_terms else choice - n_terms - 1
-            if (model.holds ^ (np.arange(n_terms) == term)).tobytes() in visited:
+            after = model.holds.copy()
+            after[term] ^= True
+            if after.tobytes() in visited:
                 break
             walker.move(term)
         return walker.walk().at_counts(values)
+
+    def _best_move(
+        self, model: ActiveModel, error: float, score: Callable[[Vector, Vector], Vector]
+    ) -> int:
+        """The term to move, or -1 if no move lowers the score."""
+        losses = model.losses() if self.drops else _NO_MOVES
+        gains = model.gains() if self.adds else _NO_MOVES
+        held = model.holds.nonzero()[0][::-1] if self.drops else _NO_TERMS
+        many = len(gains.norm) > _ALWAYS_SCORED
+        best_column = np.fmax.reduce(gains.norm[gains.rank == 1], initial=0.0) if many else 0.0
+        for least in (_NEAR_BEST * best_column, 0.0):
+            # The present model comes first, then drops from the latest term back, then additions.
+            # Last is a column that gains `least`: if that loses, so do all the terms left out.
+            new, first = (gains.norm >= least).nonzero()[0], 1 + len(held)
+            change, rank = np.zeros(first + len(new) + 1), np.zeros(first + len(new) + 1)
+            change[1:first], rank[1:first] = losses.norm[held] ** 2, -losses.rank[held]
+            change[first:-1], rank[first:-1] = -(gains.norm[new] ** 2), gains.rank[new]
+            change[-1], rank[-1] = -(least**2), 1.0
+            scores = score(error + change, model.k + rank)
+            best = np.fmin.reduce(scores[:-1])
+            tied = scores <= best + _SCORE_TIE * abs(best)
+            if not tied[-1]:
+                break
+        choice = int(tied.argmax())
+        return int(new[choice - first] if choice >= first else held[choice - 1] if choice else -1)
