@@ -1,6 +1,7 @@
 """Subset selection by refitting every candidate, with none of the library's code."""
 
 import itertools
+import math
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,14 @@ def base(seed):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((60, 6))
     return X, X @ [3, -2, 1.5, 0, 0, 0] + rng.standard_normal(60)
+
+
+def correlated(n, p, seed, rho=0.8):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, p))
+    for j in range(1, p):
+        X[:, j] = rho * X[:, j - 1] + math.sqrt(1 - rho**2) * X[:, j]
+    return X, X @ (0.2 * rng.standard_normal(p)) + rng.standard_normal(n)
 
 
 def tied_factorial():

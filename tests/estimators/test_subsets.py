@@ -188,6 +188,7 @@ def test_cross_validation_repeats_the_selection(estimator):
         (sp.ForwardStepwise(k=3, max_k=2), "above max_k"),
         (sp.ForwardStepwise(k=-1), "k must be a whole number"),
         (sp.BestSubset(max_k=2.5), "max_k must be a whole number"),
+        (sp.BestSubset(prove="no"), "prove must be"),
         (sp.BestSubset(n_best=0), "n_best must be"),
         (sp.BestSubset(n_best=10**9), "the limit is"),
         (sp.Stepwise(direction="up"), "direction must be"),

@@ -1,6 +1,5 @@
 import _thread
 import itertools
-import math
 import tracemalloc
 from contextlib import nullcontext
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from subset_truth import KINDS, Problem, supports
+from subset_truth import KINDS, Problem, correlated, supports
 
 import shrinkpath as sp
 from shrinkpath.methods.best_subset import method, search
@@ -28,14 +27,6 @@ def small_budget(monkeypatch):
     monkeypatch.setattr(method, "WORK_BUDGET", 2e9)
 
 
-def correlated(n, p, seed, rho=0.8):
-    rng = np.random.default_rng(seed)
-    X = rng.standard_normal((n, p))
-    for j in range(1, p):
-        X[:, j] = rho * X[:, j - 1] + math.sqrt(1 - rho**2) * X[:, j]
-    return X, X @ (0.2 * rng.standard_normal(p)) + rng.standard_normal(n)
-
-
 def every_rss(X, y, size):
     """Of all subsets of one size, in the order of `itertools.combinations`."""
     rows = np.linalg.qr(np.c_[X - X.mean(axis=0), y - y.mean()], mode="r")
@@ -50,7 +41,7 @@ def assert_matches_brute_force(problem):
     best = [problem.every_rss(size)[0] for size in range(len(path))]
     assert_allclose(path.rss, best, rtol=0, atol=problem.tolerance)
     assert path.rss[-1] == pytest.approx(problem.rss(problem.terms), abs=problem.tolerance)
-    assert not path.cut_short
+    assert path.proven.all() and not path.cut_short
     problem.assert_least_squares(path)
     for size in (2, 5):
         model = problem.fit(sp.BestSubset, k=size)
@@ -149,21 +140,26 @@ def test_earliest_of_tied_subsets_wins(seed):
 def test_threads_change_nothing(small_budget):
     X, y = correlated(150, 70, seed=1)
     one, many = (sp.BestSubset(n_best=2, n_jobs=jobs).path(X, y) for jobs in (1, 5))
-    assert one.cut_short
+    assert not one.proven.all()
     assert_array_equal(one.coef, many.coef)
+    assert_array_equal(one.proven, many.proven)
     assert_array_equal(one.details["subsets"], many.details["subsets"])
+    one, many = (sp.BestSubset(n_jobs=jobs).fit(X, y) for jobs in (1, 5))
+    assert_array_equal(one.cv_.mean, many.cv_.mean)
 
 
-def test_budget_keeps_only_proven_sizes_and_says_so(small_budget):
+def test_path_goes_past_its_proof_and_says_so(small_budget):
     X, y = correlated(200, 80, seed=2)
     model = sp.BestSubset().fit(X, y)
-    last = len(model.path_) - 1
-    assert 2 <= last < 20 and model.path_.cut_short and len(model.cv_.mean) == last + 1
-    assert f"work budget after size {last}" in " ".join(model.summary().split())
+    path, last = model.path_, model.path_.proven.sum() - 1
+    assert len(path) == len(model.cv_.mean) == 81 and not path.cut_short
+    assert 2 <= last < model.k_ and path.proven[: last + 1].all()
+    assert [subset["proven"] for subset in model.subsets_] == path.proven.tolist()
+    summary = " ".join(model.summary().split())
+    assert f"Sizes up to {last} are proven" in summary and "subset is not proven" in summary
     unlimited = sp.BestSubset(max_k=last).fit(X, y)
-    assert supports(model.path_) == supports(unlimited.path_)
-    assert_allclose(model.cv_.mean, unlimited.cv_.mean)
-    assert "budget" not in unlimited.summary()
+    assert supports(path)[: last + 1] == supports(unlimited.path_)
+    assert unlimited.path_.proven.all() and "proven" not in unlimited.summary()
 
 
 @pytest.mark.parametrize("criterion", ["cv", "bic"])
@@ -178,6 +174,7 @@ def test_a_given_size_ignores_the_budget(monkeypatch):
     monkeypatch.setattr(method, "WORK_BUDGET", 0)
     X, y = correlated(50, 12, seed=4)
     assert len(sp.BestSubset().path(X, y)) == 2
+    assert len(sp.BestSubset(max_k=9, prove=False).path(X, y)) == 10
     assert sp.BestSubset(k=6).fit(X, y).rss_ == pytest.approx(every_rss(X, y, 6).min())
 
 
@@ -205,7 +202,7 @@ def test_dependent_columns_do_not_blunt_the_bounds(dependence, small_budget):
     extra = {"every dummy": months[:, 0], "copies": X[:, :2], "rounded copy": X[:, 2].astype("f4")}
     X = np.c_[extra[dependence], months[:, 1:], X]
     path = sp.BestSubset().path(X, y + months @ np.arange(12) / 8)
-    assert not path.cut_short and path.df[-1] == np.linalg.matrix_rank(X - X.mean(axis=0))
+    assert path.proven.all() and path.df[-1] == np.linalg.matrix_rank(X - X.mean(axis=0))
 
 
 def test_wide_data_forms_no_p_by_p_matrix():

@@ -12,7 +12,7 @@ from shrinkpath.design.standardizer import Models
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.encoding.table import Table
-from shrinkpath.linalg.arrays import Vector
+from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.runtime.records import record
@@ -54,7 +54,7 @@ class Path:
     """Their names, or None if y was one column."""
     details: dict[str, Any] = field(default_factory=dict)
     cut_short: bool = False
-    """Whether a work budget ended the path early."""
+    """Whether a limit on work or size ended the path early."""
 
     @classmethod
     def of(cls, path: DesignPath, design: Design, table: Table, parameter: str) -> "Path":
@@ -87,6 +87,14 @@ class Path:
     @property
     def intercept(self) -> NDArray[np.float64]:
         return self.models.intercept if self.responses else self.models.intercept[:, 0]
+
+    @property
+    def proven(self) -> Mask:
+        """For each size of `BestSubset`, whether its model is proven to have the lowest RSS."""
+        if "subsets" not in self.details:
+            raise AttributeError("Only a path of best subsets has proofs.")
+        # Models saved in format 2 held proven sizes only.
+        return self.details.get("proven", np.ones(len(self), dtype=bool))
 
     @property
     def moves(self) -> list[str]:

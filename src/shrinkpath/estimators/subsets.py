@@ -65,12 +65,13 @@ class _SubsetSelector(TunedEstimator):
 
 @dataclass(eq=False, repr=False)
 class BestSubset(_SubsetSelector):
-    """The least-squares model of k terms with the lowest RSS (ESL 3.3.1), proven by search.
+    """The least-squares model of k terms with the lowest RSS (ESL 3.3.1).
 
-    A term is a column, or a factor with all its levels. Of subsets that tie to rounding, the one
-    whose terms come first wins. With neither `k` nor `max_k`, a fit does a fixed amount of work
-    (a few seconds' worth) and considers only the sizes that it proved in every fold. With either,
-    it runs to the end, which can take very long beyond about 60 correlated columns.
+    A term is a column, or a factor with all its levels. With neither `k` nor `max_k`, a fit does a
+    fixed amount of work, a few seconds' worth. It proves the sizes that it can, and searches the
+    larger ones by swapping terms; `path_.proven` tells them apart. With `k` or `max_k` it proves
+    every size asked for, which can take very long beyond about 60 correlated columns. Of proven
+    subsets that tie to rounding, the one whose terms come first wins.
 
     Parameters
     ----------
@@ -80,6 +81,9 @@ class BestSubset(_SubsetSelector):
         The largest size to consider.
     n_best : int, default 1
         How many subsets of each size to list in `subsets_`.
+    prove : bool, default True
+        False searches every size above 1 by swaps, within the fixed amount of work. The RSS is
+        then no higher than that of forward selection, but may not be the lowest.
 
     The parameters of `TunedEstimator` apply too.
 
@@ -87,8 +91,9 @@ class BestSubset(_SubsetSelector):
     ----------
     k_ : int
     subsets_ : list of dict
-        The `n_best` best subsets of each size considered, with keys "k", "rank" (from 1), "terms"
-        and "rss". A path has them as term numbers in `details["subsets"]`, padded with -1, and
+        The `n_best` leading subsets of each size considered, with keys "k", "rank" (from 1),
+        "terms", "rss" and "proven". Unless proven, the rank is only among the subsets that the
+        search met. A path has them as term numbers in `details["subsets"]`, padded with -1, and
         their RSS in `details["subset_rss"]`.
 
     Examples
@@ -104,6 +109,7 @@ class BestSubset(_SubsetSelector):
     _: KW_ONLY
     max_k: int | None = None
     n_best: int = 1
+    prove: bool = True
 
     title = "Best subset"
 
@@ -112,27 +118,39 @@ class BestSubset(_SubsetSelector):
         n_best = parameters.count("n_best", self.n_best, low=1)
         if n_best > _MOST_RUNNERS_UP:
             raise ValueError(f"n_best is {n_best:,}; the limit is {_MOST_RUNNERS_UP:,}.")
-        return self._sized_spec(BestSubsets(max_k, n_best), max_k)
+        prove = parameters.flag("prove", self.prove)
+        return self._sized_spec(BestSubsets(max_k, n_best, prove), max_k)
 
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         table, _, choice = result
         path, encoding = choice.path, table.encoding
         label = encoding.term_names.__getitem__ if encoding.named else int
-        subsets, rss = path.per_fit["subsets"], path.per_fit["subset_rss"]
+        subsets, rss, proven = (path.per_fit[key] for key in ("subsets", "subset_rss", "proven"))
         self.subsets_: list[dict[str, Any]] = [
             {
                 "k": (size := int(path.values[row])),
                 "rank": place + 1,
                 "terms": [label(term) for term in subsets[row, place, :size]],
                 "rss": float(rss[row, place]),
+                "proven": bool(proven[row]),
             }
             for row, place in np.argwhere(np.isfinite(rss)).tolist()
         ]
+        if not proven[choice.row]:
+            self.notes_.append(
+                "This subset is not proven best: it has the lowest RSS that swapping terms found."
+            )
+        if proven.any() and not proven.all():
+            last = path.values[proven][-1]
+            self.notes_.append(
+                f"Sizes up to {last:.0f} are proven best, and larger ones are not. "
+                "Give k or max_k, with prove=True, to prove more."
+            )
         if path.cut_short:
             self.notes_.append(
-                f"The search stopped at its work budget after size {path.values[-1]:.0f}: sizes up "
-                "to that are proven best, and larger ones were not considered. Give max_k to go on."
+                f"Sizes above {path.values[-1]:.0f} were not considered. "
+                "Give max_k, with prove=False, to search further."
             )
 
 

@@ -1,5 +1,7 @@
 """Subsets by size: their RSS, their criteria, and which terms are in."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -17,10 +19,12 @@ def plot_rss(path: Path, ax: Axes | None, title: str) -> Axes:
     """ESL Figure 3.5, with whatever runners-up the search kept."""
     ax = _by_size(path, style.canvas(ax, title), "Residual sum of squares")
     ax.plot(path.values, path.rss, "o-", color=BLUE, markersize=3.5, label="On the path", zorder=3)
+    unproven = _shade_unproven(path, ax)
     others = path.details.get("subset_rss", np.empty((len(path), 1)))[:, 1:]
     if others.size:
         sizes = np.repeat(path.values, others.shape[1])
         ax.plot(sizes, others.ravel(), ".", color=GREY, markersize=4, label="Runners-up")
+    if others.size or unproven:
         style.legend(ax)
     ax.set_ylim(bottom=0)
     return ax
@@ -47,6 +51,7 @@ def plot_criteria(path: Path, n: int, intercept: bool, ax: Axes | None, title: s
         ax.plot(sizes, excess, marker=marker, color=colour, ms=3.5, linewidth=1, label=label)
         if not falling:
             ax.plot(best, 0, marker, color=colour, markersize=9, fillstyle="none")
+    _shade_unproven(path, ax, sizes[-1])
     style.legend(ax)
     if not shown[-1] and all(score.argmin() == len(sizes) - 1 for score in criteria.values()):
         return ax  # With no minimum, a log scale would draw a cliff where the plot merely stops.
@@ -77,13 +82,25 @@ def plot_subsets(path: Path, ax: Axes | None, title: str, chosen: int | None = N
     ax.plot(path.values[fits][places], rows, "s", color=BLUE, markersize=side, label="In the model")
     ax.set_xlim(path.values[fits[0]] - 0.6, path.values[fits[-1]] + 0.6)
     style.name_rows(ax, [path.encoding.term_names[term] for term in terms[order]])
+    unproven = _shade_unproven(path, ax, path.values[fits[-1]])
     if chosen is not None:
         at = path.values[chosen]
         ax.axvspan(
             at - 0.5, at + 0.5, facecolor=(RED, 0.15), edgecolor=DARK, lw=0.6, label="Chosen"
         )
+    if chosen is not None or unproven:
         style.legend(ax)
     return ax
+
+
+def _shade_unproven(path: Path, ax: Axes, last: float = math.inf) -> bool:
+    """Shade the sizes up to `last` that best subset only searched. False if there are none."""
+    sizes = path.values[~getattr(path, "proven", np.ones(len(path), bool)) & (path.values <= last)]
+    if len(sizes):
+        ax.axvspan(
+            sizes[0] - 0.5, sizes[-1] + 0.5, color=(GREY, 0.2), lw=0, label="Not proven best"
+        )
+    return len(sizes) > 0
 
 
 def _by_size(path: Path, ax: Axes, label: str) -> Axes:

@@ -51,7 +51,8 @@ def _components(model: ComponentEstimator) -> Wording:
 @wording.register
 def _best_subset(model: BestSubset) -> Wording:
     runners_up = [
-        f"Number {subset['rank']} of this size, with RSS {format_cell(subset['rss'])} against "
+        f"Number {subset['rank']} of {'this size' if subset.get('proven', True) else 'those found'}"
+        f", with RSS {format_cell(subset['rss'])} against "
         f"{format_cell(model.rss_)}: {listed(subset['terms'], limit=30)}."
         for subset in model.subsets_
         if subset["k"] == model.k_ and 1 < subset["rank"] <= 5
