@@ -112,6 +112,11 @@ def _largest_useful_size(design: Design) -> int:
     return max(_FEWEST_WIDE_SIZES, int(n / (2 + 2 * math.log(design.p / n))))
 
 
+def _swap_share(design: Design) -> float:
+    """Less with many columns to a row, where a longer search mostly fits the noise better."""
+    return _SWAP_SHARE * min(max(20 * design.n / design.p, 1 / 3), 1.0)
+
+
 def _spans(sizes: list[_Size], search: Search) -> bool:
     """Whether the last model spans all columns, which ends the path."""
     return bool(sizes) and len(sizes[-1].fit.coef) >= search.rank
@@ -153,7 +158,7 @@ def _searched_sizes(swaps: SwapSearch, search: Search, smallest: int, budget: fl
     for size in range(2, len(swaps.leaders)):
         for terms in search.leaders(size)[:1]:
             swaps.start_from(np.searchsorted(labels, terms).tolist())
-    swaps.improve(smallest, swaps.work + _SWAP_SHARE * budget)
+    swaps.improve(smallest, swaps.work + _swap_share(search.design) * budget)
     sizes: list[_Size] = []
     for leaders in swaps.leaders[smallest:]:
         if _spans(sizes, search):
