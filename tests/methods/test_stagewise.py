@@ -151,3 +151,14 @@ def test_scale_of_the_response(step, factor):
     X, y = base(9)
     scaled = sp.ForwardStagewise(step=step if step == "full" else step * factor).path(X, y * factor)
     assert_allclose(scaled.coef / factor, sp.ForwardStagewise(step=step).path(X, y).coef, atol=1e-9)
+
+
+@pytest.mark.parametrize("step", ["full", 0.2])
+def test_looking_ahead_for_products_changes_no_step(step, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((30, 600))
+    y = X[:, :4].sum(axis=1) + rng.standard_normal(30)
+    with_every_product = sp.ForwardStagewise(60, step=step).fit(X, y).coef_
+    monkeypatch.setattr(stagewise, "_CACHED_ENTRIES", 0)
+    found = sp.ForwardStagewise(60, step=step).fit(X, y).coef_
+    np.testing.assert_allclose(found, with_every_product, atol=1e-12)

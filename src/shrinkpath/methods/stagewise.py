@@ -27,6 +27,9 @@ _CONVERGED_WHEN_WIDE = 1e-4
 _TIE = 1e-12
 _CACHED_ENTRIES = 2**21
 _FETCHED_TOGETHER = 8
+# The steps to come are foreseen on one in this many columns, for at most so many steps.
+_COLUMNS_PER_CANDIDATE = 50
+_STEPS_FORESEEN = 12
 _STEPS, _USED, _RECORDED = range(3)
 _PAUSED, _ENDED, _DONE, _NEEDS_PRODUCTS = range(4)
 
@@ -72,7 +75,7 @@ class Stagewise(Method):
                 negligible, marks, records, used, is_used, state,
             )  # fmt: skip
             if status == _NEEDS_PRODUCTS:
-                products.fetch(np.abs(gradient[:p]) * weight[:p])
+                products.fetch(gradient[:p], weight[:p])
 
         steps, n_used, count = state
         if status == _ENDED and (count == 0 or marks[count - 1] < steps):
@@ -105,18 +108,36 @@ class _Products:
             # A run fetches dozens of times, and standardising X anew would cost most of each.
             self._correlate = design.take(np.arange(p)).__rmatmul__
 
-    def fetch(self, score: Vector) -> None:
-        """Let the absent columns of highest score replace the present ones of lowest score."""
+    def fetch(self, gradient: Vector, weight: Vector) -> None:
+        """Let the absent columns that are due soonest replace the present ones of lowest score."""
+        score = np.abs(gradient) * weight
         count = min(_FETCHED_TOGETHER, len(self.rows) // 2, len(score) - len(self.rows))
         absent = np.flatnonzero(self.row_of < 0)
-        wanted = absent[np.argpartition(-score[absent], count - 1)[:count]]
         # Among ties, the earliest is the one that the search is waiting for.
         awaited = absent[(score[absent] >= score.max() * (1 - _TIE)).argmax()]
-        wanted[0] = wanted[0] if awaited in wanted else awaited
+        # Looking ahead saves fetches, which repays it once they read a large table.
+        if self.design.copyable and len(score) * self.design.Y.shape[1] > _CACHED_ENTRIES:
+            foreseen = self._foresee(gradient, weight, score)[::-1]
+            score[foreseen] = score.max() * (2 + np.arange(len(foreseen)))
+        score[awaited] = math.inf
+        wanted = absent[np.argpartition(-score[absent], count - 1)[:count]]
         rows = np.where(self.column_of < 0, -1.0, score[self.column_of]).argsort()[:count]
         self.row_of[self.column_of[rows][self.column_of[rows] >= 0]] = -1
         self.row_of[wanted], self.column_of[rows] = rows, wanted
         self.rows[rows, : len(score)] = self._correlate(self.design.take(wanted).T)
+
+    def _foresee(self, gradient: Vector, weight: Vector, score: Vector) -> list[int]:
+        """The columns that full steps would move next, if only those of high score could move."""
+        count = len(score) // _COLUMNS_PER_CANDIDATE
+        near = np.argpartition(-score, count)[: count + 1]
+        block, gradient, weight = self.design.take(near), gradient[near], weight[near]
+        moved = []
+        for _ in range(_STEPS_FORESEEN):
+            best = (np.abs(gradient) * weight).argmax()
+            products = block[:, best] @ block
+            gradient -= gradient[best] / products[best] * products
+            moved.append(int(near[best]))
+        return moved
 
 
 @kernel
