@@ -216,3 +216,10 @@ def test_wide_data_forms_no_p_by_p_matrix():
     tracemalloc.stop()
     assert model.selected_ == [17, 4900]
     assert peak < 8 * 5000**2 / 4
+
+
+@pytest.mark.parametrize("size", [{"k": 0}, {"max_k": 0}])
+def test_the_empty_model_of_data_that_is_searched_in_parts(size):
+    X, y = correlated(20, 1100, seed=9)
+    model = sp.BestSubset(**size).fit(X, y)
+    assert not model.coef_.any() and model.intercept_ == pytest.approx(y.mean())

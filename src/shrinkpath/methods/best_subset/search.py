@@ -130,7 +130,7 @@ class Search:
         terms = self.term_of[:-1]
         cuts = np.searchsorted(terms, terms[:: max(1, _PART_COLUMNS // max(largest, 1))])
         blocks = np.split(columns, np.unique(cuts)[1:])
-        size = min(largest, len(blocks))
+        size = min(max(largest, 1), len(blocks))
         parts = itertools.combinations(blocks, size)
         return math.comb(len(blocks), size), (_Node(_NONE, np.concatenate(part)) for part in parts)
 
