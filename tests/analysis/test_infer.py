@@ -128,7 +128,7 @@ def test_a_kept_column_that_the_others_determine_gets_no_interval(frame):
 
 @pytest.mark.parametrize("method", ["split", "multi-split", "double-selection"])
 def test_rows_without_weight_and_the_number_of_threads_change_nothing(method, frame):
-    options = {"method": method, "n_splits": 4}
+    options = {"method": method} | ({"n_splits": 4} if method == "multi-split" else {})
     plain = sp.infer(sp.Lasso(keep=["size"], n_jobs=1), frame, "y", **options).to_frame()
     padded = pd.concat([frame, frame[:50].assign(y=1e6)])
     weights = np.r_[np.full(400, 1e3), np.zeros(50)]
@@ -146,7 +146,7 @@ def test_a_selection_too_large_for_the_rows_is_cut_to_its_strongest_terms():
 
 @pytest.mark.parametrize("method", ["split", "multi-split"])
 def test_an_empty_selection_gives_an_empty_table(method, frame):
-    assert len(sp.infer(sp.Lasso(1e9), frame, "y", method=method, n_splits=2).to_frame()) == 0
+    assert len(sp.infer(sp.Lasso(1e9), frame, "y", method=method).to_frame()) == 0
 
 
 @pytest.mark.parametrize(
@@ -157,6 +157,7 @@ def test_an_empty_selection_gives_an_empty_table(method, frame):
         ({"level": 95}, "level must be"),
         ({"level": 1}, "level must be"),
         ({"n_splits": 0}, "n_splits must be"),
+        ({"n_splits": 5}, 'splits is for "multi-split"'),
         ({"groups": "colour"}, "8 or more independent groups, not 3"),
         ({"estimator": "lasso"}, "must be a shrinkpath estimator"),
     ],
@@ -164,3 +165,45 @@ def test_an_empty_selection_gives_an_empty_table(method, frame):
 def test_bad_arguments_are_named(options, message, frame):
     with pytest.raises(ValueError, match=message):
         sp.infer(**{"estimator": sp.Lasso(), "X": frame, "y": "y"} | options)
+
+
+def by_site(seed, n_sites, n=300):
+    """The site confounds d, which has no effect."""
+    rng = np.random.default_rng(seed)
+    site = rng.integers(n_sites, size=n)
+    u = rng.standard_normal(n_sites)[site]
+    d, y = u + rng.standard_normal(n), 2 * u + rng.standard_normal(n)
+    return pd.DataFrame({"d": d, "u": u, "site": [f"s{k}" for k in site], "y": y})
+
+
+@pytest.mark.parametrize("trouble", ["many levels", "missing numbers", "missing categories"])
+@pytest.mark.parametrize("method", ["double-selection", "multi-split"])
+def test_a_confounder_is_adjusted_for_in_full(trouble, method):
+    alarms = 0
+    for seed in range(20):
+        frame = by_site(seed, 90 if trouble == "many levels" else 8)
+        confounder = "u" if trouble == "missing numbers" else "site"
+        if trouble != "many levels":
+            frame[confounder] = frame[confounder].mask(np.arange(300) % 3 == 0)
+        options = {"method": method} | ({"n_splits": 3} if method == "multi-split" else {})
+        lasso = sp.Lasso(keep=["d"], **QUICK)
+        result = sp.infer(lasso, frame[["d", confounder, "y"]], "y", **options)
+        p = result.table["p"][result.table["term"].index("d")]
+        alarms += not p > 0.05
+    assert alarms <= 3
+    assert ("rows that lack none" in result.summary()) == (trouble != "many levels")
+
+
+def test_a_confounder_that_there_is_no_room_for_is_named_and_leaves_no_interval():
+    frame = by_site(0, 8).drop(columns="site")
+    frame["u"] = frame["u"].where(np.arange(300) < 6)
+    frame.loc[:5, "y"] = 50 * frame["u"]
+    result = sp.infer(sp.Ridge(1.0, keep=["d"]), frame, "y")
+    assert np.isnan(result.table["lower"]).all()
+    assert "too few rows to adjust for 'u'" in result.summary()
+
+
+def test_double_selection_needs_no_more_groups_than_the_estimator_does():
+    frame = by_site(0, 8).drop(columns="site")
+    result = sp.infer(sp.Lasso(keep=["d"], **QUICK), frame, "y", groups=np.arange(300) // 30)
+    assert result.table["lower"][0] < 0 < result.table["upper"][0]

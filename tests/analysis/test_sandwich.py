@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 
-from shrinkpath.analysis.sandwich import Estimates, average, robust_fit
+from shrinkpath.analysis import refit
+from shrinkpath.analysis.refit import average
+from shrinkpath.methods.wald import Estimates
+
+
+def robust_fit(X, *others):
+    return refit.estimates_of(refit.robust_fit(X, *others), X.shape[1])
 
 
 def by_definition(X, y, weights, labels, intercept):
@@ -29,12 +35,14 @@ def test_figures_match_their_definition(grouped, intercept):
     X = rng.standard_normal((90, 4)) * [1, 100, 0.01, 1] + [0, 50, 0, 3]
     y, weights = X[:, 0] + rng.standard_normal(90) * X[:, 0], rng.uniform(0.5, 2, 90)
     labels = rng.integers(0, 25, 90) if grouped else np.arange(90)
-    found = robust_fit(X, y, weights, labels, intercept)
+    found = robust_fit(X, y, weights, labels if grouped else None, intercept)
     coef, se, df = by_definition(X, y, weights, labels, intercept)
     np.testing.assert_allclose(found.coef, coef, rtol=1e-9)
     np.testing.assert_allclose(found.se, se, rtol=1e-9)
-    assert (found.df <= df).all()
-    assert (found.df > 0.75 * df).all()
+    if grouped:
+        np.testing.assert_allclose(found.df, df, rtol=1e-9)
+    else:
+        assert ((0.75 * df < found.df) & (found.df <= df)).all()
 
 
 def test_columns_that_cannot_be_tested_get_no_standard_error():

@@ -43,9 +43,9 @@ def test_ridge_posterior(route, options):
     assert_allclose(model.credible_interval(0.9), mean[:, None] + np.outer(sd, scores), 1e-6, 1e-8)
     new = A[:5] + np.append(0, np.ones(X.shape[1]))
     variance = np.einsum("ij,jk,ik->i", new, covariance, new)
-    for kind, extra in (("confidence", 0), ("prediction", 2.0 / 4)):
+    for kind, weight, extra in (("confidence", 1, 0), ("prediction", 4, 2.0 / 4)):
         expected = (new @ mean)[:, None] + np.outer(np.sqrt(variance + extra), scores)
-        assert_allclose(model.predict_interval(new[:, 1:], 0.9, kind, 4), expected, 1e-6)
+        assert_allclose(model.predict_interval(new[:, 1:], 0.9, kind, weight), expected, 1e-6)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -186,3 +186,44 @@ def test_diagnostics_of_known_chains():
 def test_bad_parameters(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*problem("summaries"))
+
+
+@pytest.mark.parametrize("shape", [(25, 4), (10, 14)])
+@pytest.mark.parametrize("given", [{}, {"noise_variance": 1.5}, {"prior_variance": 0.2}])
+def test_ridge_intervals_integrate_over_the_unknown_variances(shape, given):
+    rng = np.random.default_rng(5)
+    X = rng.standard_normal(shape)
+    (n, p), y = shape, 0.4 * X[:, 0] + rng.standard_normal(len(X))
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    noises = [given["noise_variance"]] if "noise_variance" in given else np.geomspace(1e-5, 1e3, 70)
+    priors = [given["prior_variance"]] if "prior_variance" in given else np.geomspace(1e-8, 1e2, 70)
+    weights, means, covariances = [], [], []
+    for noise in noises:
+        for prior in priors:
+            odds = p * prior / noise
+            cost = deviance(X, y, np.ones(n), noise, prior)
+            weights.append(np.exp(-cost / 2) * odds / (1 + odds) ** 2)
+            covariance = np.linalg.inv(Z.T @ Z / noise + np.eye(p) / prior)
+            means.append(covariance @ Z.T @ y / noise / X.std(axis=0))
+            covariances.append(covariance / np.outer(X.std(axis=0), X.std(axis=0)))
+    weights, means = np.divide(weights, sum(weights)), np.array(means)
+    covariance = np.tensordot(weights, covariances, 1) + np.cov(means.T, aweights=weights, ddof=0)
+
+    model = sp.BayesianRidge(**given).fit(X, y)
+    assert_allclose(model.covariance(), covariance, atol=1e-3 * covariance.max())
+    assert_allclose(model.coef_sd_**2, covariance.diagonal(), rtol=1e-3)
+    spreads = np.sqrt(np.einsum("kjj->kj", covariances))
+    for limits, share in zip(model.credible_interval(0.9)[1:].T, (0.05, 0.95), strict=True):
+        assert_allclose(weights @ special.ndtr((limits - means) / spreads), share, atol=2e-4)
+
+
+def test_ridge_intervals_cover_small_slopes():
+    covered = []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        X, slopes = rng.standard_normal((30, 10)), rng.normal(0, 0.03**0.5, 10)
+        model = sp.BayesianRidge().fit(X, X @ slopes + rng.standard_normal(30))
+        lower, upper = model.credible_interval()[1:].T
+        assert (lower < upper).all()
+        covered += list((lower <= slopes) & (slopes <= upper))
+    assert 0.92 < np.mean(covered) < 0.98

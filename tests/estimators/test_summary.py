@@ -1,12 +1,17 @@
+import json
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from markdown_it import MarkdownIt
 from references import weights_of
 from truth import problem
 
 import shrinkpath as sp
+from shrinkpath.report.words import least_squares
 
 CASES = ["lasso", "enet", "ridge", "enet_weighted", "ridge_weighted", "enet_penalty_factor"]
 
@@ -35,3 +40,66 @@ def test_names_stay_text_in_a_terminal_and_in_a_notebook():
     assert "\x1b" not in summary
     assert "<td>&lt;i&gt;a&lt;/i&gt;</td>" in summary._repr_html_()
     assert set(summary.to_frame()["term"]) == {"(intercept)", *names}
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    x, noise = rng.standard_normal((2, 600))
+    town = rng.choice(["Bern", "Chur", "Sion"], 600, p=[0.2, 0.6, 0.2])
+    return pd.DataFrame({"x": x, "town": town, "y": 50 * x + (town == "Bern") / 3 + noise})
+
+
+def test_the_table_of_least_squares_is_complete(frame):
+    model = sp.LeastSquares().fit(frame, "y")
+    summary, theirs = model.summary(), smf.ols("y ~ x + C(town, Treatment('Chur'))", frame).fit()
+    table = summary.to_frame().set_index("term")
+    order = ["(intercept)", "town[Bern]", "town[Sion]", "x"]
+    np.testing.assert_allclose(table.loc[order, ["lower", "upper"]], theirs.conf_int())
+    assert "se: classical" in summary
+    assert "Reference levels: 'town[Chur]'" in summary
+    f, p = sm.stats.anova_lm(theirs, typ=2).iloc[0, -2:]
+    assert f"All of 'town': F {f:.4g} on 2 and 596 df (p {p:.4g})" in summary
+    assert re.search(r"^x .* <1e-300 ", summary, re.MULTILINE)
+    assert "hc3" not in summary
+
+    tests = json.loads(json.dumps(least_squares.inference_as_json(model)))
+    assert tests["coefficients"] == summary.to_frame().to_dict("records")
+    assert tests["terms"][0]["p"] == pytest.approx(p)
+
+
+def test_clearly_unequal_noise_adds_the_robust_figures(frame):
+    frame["y"] += 3 * frame["x"] * np.random.default_rng(1).standard_normal(600)
+    table = sp.LeastSquares().fit(frame, "y").summary().to_frame()
+    robust = sp.LeastSquares(covariance="hc3").fit(frame, "y").summary()
+    np.testing.assert_allclose(table[["hc3 se", "hc3 p"]], robust.to_frame()[["se", "p"]])
+    assert "robust to unequal noise (HC3)" in robust
+
+
+NAMES = ["a|b", "*c*_d_", "<b>&amp;", "[e](f) ![g](h)", r"\input{i} $50% #1 ~^`j`", "k\n- l"]
+
+
+def awkward_summary():
+    X = np.random.default_rng(0).standard_normal((200, 70))
+    frame = pd.DataFrame(X, columns=[*NAMES, *(f"x{j}" for j in range(64))])
+    return sp.LeastSquares().fit(frame, pd.Series(X[:, 0] ** 3, name="1. - y")).summary()
+
+
+def test_markdown_has_every_row_and_names_stay_text():
+    summary = awkward_summary()
+    tokens = MarkdownIt("commonmark").enable("table").parse(summary.to_markdown())
+    inline = [token.children for token in tokens if token.type == "inline"]
+    assert {child.type for children in inline for child in children} == {"text"}
+    texts = ["".join(child.content for child in children) for children in inline]
+    assert {*NAMES[:-1], "x63", *summary.lines} <= set(texts)
+    assert not any("list" in token.type for token in tokens)
+    assert "more rows" not in summary.to_markdown()
+
+
+def test_latex_has_every_row_and_names_stay_text():
+    latex = awkward_summary().to_latex()
+    rows = [line for line in latex.splitlines() if line.endswith(r"\\")]
+    assert [len(re.split(r"(?<!\\)&", row)) for row in rows] == [rows[0].count("&") + 1] * 72
+    assert r"\textbackslash{}input\{i\} \$50\% \#1 \textasciitilde{}\textasciicircum{}" in latex
+    assert r"\input" not in latex
+    assert not any(row.startswith(("[", "*")) for row in rows)

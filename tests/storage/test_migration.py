@@ -55,3 +55,12 @@ def test_penalties_that_were_saved_as_a_mapping_open_as_their_values(tmp_path):
     document["parameters"]["alphas"] = {"type": "dict", "items": [[0, 30.0], [1, 100.0]]}
     (tmp_path / "model.json").write_text(json.dumps(document))
     assert sp.load(tmp_path / "model.json").alphas == [30, 100]
+
+
+@pytest.mark.parametrize(
+    "name", ["06-LeastSquares-frame", "46-BayesianRidge-frame", "49-BayesianLasso-frame"]
+)
+def test_intervals_of_an_older_model_allow_for_a_missing_value(name):
+    model, rows = sp.load(FOLDER / f"{name}.json"), new_rows("frame")
+    widths = np.diff(model.predict_interval(rows.assign(a=np.nan)))
+    assert (widths > 2 * 1.9 * abs(model.coef_[0]) * model.deviations_[0]).all()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkpath.analysis.inference import Inference
-from shrinkpath.analysis.sandwich import Estimates, average, robust_fit
+from shrinkpath.analysis.refit import Refit, Refitter, average
 from shrinkpath.analysis.selection import Selector, Units, generators, spec_of
 from shrinkpath.analysis.stability import MOST_RESAMPLES
 from shrinkpath.design.sample import Sample, dense
@@ -19,12 +19,14 @@ from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.elastic_net import Lasso
 from shrinkpath.fitting.run import working_on
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.methods.wald import Estimates
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.progress import tracked_map
 from shrinkpath.streaming.prepare import prepare
 
 METHODS = ("split", "multi-split", "double-selection")
 _FEWEST_UNITS = 8
+_N_SPLITS = 50
 # Pooling searches the quantiles of the p-values from this one up (Meinshausen et al., 2009).
 _LOWEST_QUANTILE = 0.05
 
@@ -36,7 +38,7 @@ def infer(
     *,
     method: str | None = None,
     level: float = 0.95,
-    n_splits: int = 50,
+    n_splits: int = _N_SPLITS,
     sample_weight: Any = None,
     groups: Any = None,
     categorical: Any = None,
@@ -45,8 +47,9 @@ def infer(
     """Intervals and p-values for the terms that `estimator` selects, or for those it keeps.
 
     The estimator only selects, with its own tuning. The figures come from least squares, with
-    standard errors that allow unequal noise and dependence within `groups`. The data is read as
-    by `compare`, and the result states its assumptions.
+    standard errors that allow unequal noise and dependence within `groups`, on the rows that are
+    complete in the fitted terms. The data is read as by `compare`, and the result states its
+    assumptions.
 
     Parameters
     ----------
@@ -61,6 +64,7 @@ def infer(
         estimator's `keep` columns, adjusted for whatever predicts them or y; each half of the rows
         selects for the other. It is the default if there are such columns, and "split" otherwise.
     level : float, default 0.95
+        Of the intervals. For "multi-split", the plot marks the p-value 1 - level.
     n_splits : int, default 50
         For "multi-split".
     categorical : list of str, optional
@@ -101,6 +105,10 @@ def infer_on_table(
         method = "double-selection" if len(kept) else "split"
     if parameters.option("method", method, METHODS) == "double-selection" and not len(kept):
         raise ValueError("Double selection is for the columns of interest: name them in keep.")
+    if method != "multi-split" and n_splits != _N_SPLITS:
+        raise ValueError(
+            f'The number of splits is for "multi-split", but the method is {method!r}.'
+        )
 
     with working_on(table, selector.spec.n_jobs) as sample:
         units = Units(sample, table.groups)
@@ -150,20 +158,9 @@ class _Finding(NamedTuple):
     assumptions: list[str]
 
 
-class _Refit(NamedTuple):
-    """Least squares on the chosen terms."""
-
-    terms: Indices
-    columns: Indices
-    estimates: Estimates
-    n_rows: int
-    n_trimmed: int
-    """How many chosen terms there was no room for."""
-
-    def of(self, columns: Indices) -> Estimates:
-        order = np.argsort(self.columns)
-        places = order[self.columns[order].searchsorted(columns)]
-        return Estimates(*(figures[places] for figures in self.estimates))
+def _note_incomplete(used: int, offered: int) -> list[str]:
+    note = f"The figures come from the {used:,} of {offered:,} rows that lack none of the terms."
+    return [note] if used < offered else []
 
 
 @dataclass(frozen=True)
@@ -179,21 +176,22 @@ class _Study:
         return self.units.sample
 
     @lazy
-    def references(self) -> Indices:
-        """Each factor's commonest level, from which the others are measured."""
-        factors = self.table.encoding.factors if self.selector.spec.options.fit_intercept else {}
-        starts = self.sample.structure.terms.searchsorted(list(factors))
-        return starts + np.array([factor.shares.argmax() for factor in factors.values()], int)
+    def refitter(self) -> Refitter:
+        intercept = self.selector.options.fit_intercept
+        return Refitter(self.table.encoding, self.units, self.kept, intercept)
 
     def split(self, rng: np.random.Generator) -> _Finding:
-        refit = self._split_once(rng)
+        refit, n_testing = self._split_once(rng)
         notes = [
             f"Selected {counted(len(refit.terms), 'term')} on "
-            f"{counted(len(self.sample.rows) - refit.n_rows, 'row')}, and fitted least squares on "
-            f"the other {refit.n_rows:,}."
+            f"{counted(len(self.sample.rows) - n_testing, 'row')}, and fitted least squares on "
+            f"the other {n_testing:,}.",
+            *_note_incomplete(refit.n_rows, n_testing),
         ]
-        if refit.n_trimmed:
-            notes.append(f"Left out {refit.n_trimmed:,} weaker ones, for want of rows.")
+        if len(refit.trimmed):
+            which = "more" if refit.skipped_stronger else "weaker ones"
+            names = listed(self._term_names(refit.trimmed))
+            notes.append(f"Left out {len(refit.trimmed):,} {which}, for want of rows: {names}.")
         meaning = (
             "Each coefficient is that of the best linear predictor from the terms listed, which "
             "need not be the true model. Intervals and p-values hold one at a time, with no "
@@ -205,11 +203,13 @@ class _Study:
 
     def multi_split(self, rngs: list[np.random.Generator]) -> _Finding:
         work = len(rngs) * self.selector.work(self.sample)
-        refits = tracked_map("Splits", self._split_once, rngs, work)
+        refits, n_testing = zip(*tracked_map("Splits", self._split_once, rngs, work), strict=True)
         term_of = self.sample.structure.terms
         seen, counts = np.unique(np.concatenate([r.terms for r in refits]), return_counts=True)
         adjusted = np.ones((len(refits), len(seen)))
         for row, refit in zip(adjusted, refits, strict=True):
+            if refit.skipped_stronger:  # the weaker terms could take its credit
+                continue
             p_values = refit.estimates.p_values
             bonferroni = p_values * np.isfinite(p_values).sum()
             np.fmin.at(row, seen.searchsorted(term_of[refit.columns]), bonferroni)
@@ -221,12 +221,19 @@ class _Study:
             "p": pooled[order].tolist(),
         }
         notes = [f"Selected on one half and tested on the other, {counted(len(refits), 'time')}."]
-        if trimmed := sum(refit.n_trimmed > 0 for refit in refits):
+        notes += _note_incomplete(
+            sum(r.n_rows for r in refits) // len(rngs), sum(n_testing) // len(rngs)
+        )
+        if trimmed := sum(len(r.trimmed) > 0 and not r.skipped_stronger for r in refits):
             notes.append(f"In {trimmed:,} of them, only the strongest terms had rows enough.")
+        if void := [refit.trimmed[0] for refit in refits if refit.skipped_stronger]:
+            names = listed(self._term_names(np.unique(void)))
+            notes.append(f"{len(void):,} of them count as p = 1, with too few rows for {names}.")
+        size = f"{1 - self.level:g}"
         assumptions = [
             "p is adjusted for all terms together: the chance that any term without an effect gets "
-            "p below 0.05 is at most 0.05. A term that no split selected has p = 1. frequency: "
-            "the share of splits that tested the term.",
+            f"p below {size} is at most {size}. A term that no split selected has p = 1. "
+            "frequency: the share of splits that tested the term.",
             "Assumes a linear model, and that the selection on half of the rows includes the terms "
             "that matter. Where it misses one, a term correlated with it can take the credit.",
         ]
@@ -238,10 +245,11 @@ class _Study:
         On the same rows, a tuned selection picks up the noise too: 95% intervals then cover 80%.
         """
         sample, term_of = self.sample, self.sample.structure.terms
-        interest = np.setdiff1d(self.kept, self.references)
+        interest = np.setdiff1d(self.kept, self.refitter.references)
+        interest = np.setdiff1d(interest, sample.structure.indicators)
         # The estimator's own penalty, size or sign limit would be meant for y, not for a column.
         options = self.selector.options
-        lasso = Lasso(fit_intercept=options.fit_intercept).spec()
+        lasso = Lasso(fit_intercept=options.fit_intercept, cv=min(10, self.units.count // 2)).spec()
         of_columns = replace(self.selector, spec=lasso).without([*self.kept, *options.exclude])
         targets = [(self.selector, sample)] + [
             (of_columns, replace(sample, Y=dense(sample.X[:, [column]]))) for column in interest
@@ -255,7 +263,7 @@ class _Study:
         tasks = [(rows, *target) for rows in halves for target in targets]
         found = tracked_map("Selections", select, tasks, len(tasks) * self.selector.work(sample))
         strengths = np.reshape(found, (2, len(targets), -1)).max(axis=1)
-        refits = list(map(self._refit, strengths, halves[::-1]))
+        refits = [self.refitter.refit(strengths[k], halves[1 - k], trim=False) for k in (0, 1)]
         estimates = average([refit.of(interest) for refit in refits])
 
         terms = np.union1d(refits[0].terms, refits[1].terms)
@@ -264,8 +272,15 @@ class _Study:
             "Adjusted each half of the rows for the terms that predict the response or a kept "
             f"column in the other half, and averaged. Those were: {listed(controls) or 'none'}."
         ]
-        if any(refit.n_trimmed for refit in refits):
-            notes.append("There were rows enough only for the strongest of the selected terms.")
+        notes += _note_incomplete(sum(refit.n_rows for refit in refits), len(sample.rows))
+        if short := [refit.trimmed for refit in refits if len(refit.trimmed)]:
+            names = listed(self._term_names(np.unique(np.concatenate(short))))
+            notes.append(
+                f"One half has too few rows to adjust for {names}, so the other is used alone."
+                if len(short) == 1
+                else f"No interval: there are too few rows to adjust for {names}. Merge rare "
+                "levels, leave out inputs that many rows lack, or select fewer terms."
+            )
         meaning = (
             "Each coefficient is the column's effect with all other inputs held fixed. Assumes "
             "that the kept columns were named before seeing the response, that effects are "
@@ -274,35 +289,11 @@ class _Study:
         )
         return self._intervals(interest, estimates, terms, notes, meaning)
 
-    def _split_once(self, rng: np.random.Generator) -> _Refit:
+    def _split_once(self, rng: np.random.Generator) -> tuple[Refit, int]:
+        """And the number of rows that were set aside for it."""
         choosing, testing = self.units.draw(self.units.count // 2, rng)
-        return self._refit(self.selector.strengths_on(self.sample, choosing, rng), testing)
-
-    def _refit(self, strengths: Vector, rows: Indices) -> _Refit:
-        sample, term_of, references = self.sample, self.sample.structure.terms, self.references
-        widths = np.bincount(np.delete(term_of, references), minlength=len(strengths))
-        strengths[term_of[self.kept]] = np.inf
-        wanted = np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)]
-        terms, room = [], len(rows) // 2  # half of the rows stay spare, to measure the noise
-        for term in wanted:
-            if widths[term] <= room or strengths[term] == np.inf:
-                terms.append(term)
-                room -= widths[term]
-        columns = np.setdiff1d(np.flatnonzero(np.isin(term_of, terms)), references)
-        # Of dependent columns the last gets no coefficient, and that must not be a control.
-        columns = columns[np.argsort(np.isin(columns, self.kept), kind="stable")]
-        estimates = robust_fit(
-            sample.submatrix(rows, columns),
-            sample.Y[rows, 0],
-            None if sample.weights is None else sample.weights[rows],
-            self.units.labels[sample.rows.searchsorted(rows)],
-            self.selector.spec.options.fit_intercept,
-        )
-        absent = references[~sample.submatrix(rows, references).any(axis=0)]
-        for figures in estimates:
-            figures[np.isin(term_of[columns], term_of[absent])] = np.nan
-        in_order = np.sort(np.array(terms, dtype=np.int64))
-        return _Refit(in_order, columns, estimates, len(rows), len(wanted) - len(terms))
+        strengths = self.selector.strengths_on(self.sample, choosing, rng)
+        return self.refitter.refit(strengths, testing, trim=True), len(testing)
 
     def _intervals(
         self, columns: Indices, estimates: Estimates, terms: Indices, notes: list[str], meaning: str
@@ -316,15 +307,16 @@ class _Study:
             "upper": (estimates.coef + margin).tolist(),
             "p": estimates.p_values.tolist(),
         }
-        term_of = self.sample.structure.terms
-        references = self.references[np.isin(term_of[self.references], term_of[columns])]
-        if len(references):
-            notes.append(f"Levels are measured from {listed(names[j] for j in references)}.")
-        if blank := [names[column] for column in columns[np.isnan(estimates.se)]]:
+        blank = [names[column] for column in columns[np.isnan(estimates.se)]]
+        if blank and not notes[-1].startswith("No interval"):
             notes.append(
                 f"No interval for {listed(blank)}: in the rows used, each is constant, depends on "
                 f"other columns, or rests on one {self.units.noun}."
             )
+        term_of, references = self.sample.structure.terms, self.refitter.references
+        references = references[np.isin(term_of[references], term_of[columns])]
+        if len(references):
+            notes.append(f"Levels are measured from {listed(names[j] for j in references)}.")
         meaning = f"lower, upper: a {100 * self.level:g}% confidence interval. {meaning}"
         deviations = self.sample.submatrix(self.sample.rows, columns).std(axis=0)
         return _Finding(table, self._term_names(terms), deviations, notes, [meaning])

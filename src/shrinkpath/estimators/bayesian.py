@@ -1,26 +1,36 @@
 """Ridge and the lasso as priors (ESL 3.4.3), with the whole posterior."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
-from shrinkpath.design.sample import dense
+from shrinkpath.design.base import Design
+from shrinkpath.design.routing import whole_design
+from shrinkpath.design.stream import unsplit
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.missingness import Missingness
+from shrinkpath.estimators.new_rows import NewRows
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods import bayesian_lasso, bayesian_ridge, convergence
+from shrinkpath.methods.complete_rows import complete_sample
+from shrinkpath.methods.path import DesignPath
+from shrinkpath.methods.posterior import GaussianPosterior, Posterior, SampledPosterior
 from shrinkpath.tuning.folds import seeded
 
 Array = NDArray[np.float64]
 
-_BLOCK_CELLS = 2**20
 _LARGEST_R_HAT = 1.05
 _MOST_DRAWS, _MOST_CHAINS = 10**7, 1000
+_NO_GROUPS = (
+    "The posterior takes the rows to be independent, so it cannot honour groups. Use LeastSquares "
+    "for clustered intervals, or Ridge or Lasso to tune by groups."
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -28,7 +38,8 @@ class BayesianEstimator(Estimator):
     """A linear model whose `coef_` and `intercept_` are posterior means.
 
     Row i has normal noise of variance ``noise_variance / weight[i]``. The intercept and kept
-    columns have flat priors.
+    columns have flat priors. If values were missing, the intervals, `coef_sd_` and `covariance`
+    come from the posterior given the complete rows, and are NaN for the indicators.
 
     Parameters
     ----------
@@ -41,19 +52,108 @@ class BayesianEstimator(Estimator):
     ----------
     coef_sd_ : ndarray of shape (p,)
         Posterior standard deviations.
+    n_tested_ : int
+        The number of rows behind them.
     noise_variance_ : float
     """
 
     noise_variance: float | None = None
 
+    saved_attributes: ClassVar[tuple[str, ...]] = ("complete_", "missingness_", "grouped_")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """As `Estimator.fit`, but `groups` is refused."""
+        if groups is not None:
+            raise ValueError(_NO_GROUPS)
+        return super().fit(X, y, sample_weight)
+
+    def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
+        if table.groups is not None:
+            raise ValueError(_NO_GROUPS)
+        return super().fit_table(table, spec)
+
+    def adopt(self, result: FitResult) -> None:
+        """`compare` may have had groups for its folds. The model then predicts, and no more."""
+        super().adopt(result)
+        table, plan, choice = result
+        design, mean = choice.design, np.append(self.intercept_, self.coef_)
+        self._adopt_posterior(design, choice.path, mean)
+        self.grouped_ = table.groups is not None
+        self.complete_: Posterior | None = None
+        found = None if self.grouped_ else Missingness.of(table.encoding, design, mean[None])
+        self.missingness_ = found
+        if found is not None and design.n_fixed + 1 < found.n_complete < design.n:
+            cells = len(mean) * design.Y.shape[1]
+            design.budget.require(12 * cells, "A second fit, on the complete rows,")
+            sample = complete_sample(design.sample, found.flags, design.sample.structure)
+            design = whole_design(unsplit(sample), design.options)
+            path = plan.methods[0].path(design)
+            columns, coef, intercept = path.models(design)
+            mean = np.zeros(len(mean))
+            mean[0], mean[1 + columns] = intercept[0, 0], coef[0, 0]
+            self.complete_ = self._posterior_of(design, path, mean)
+
+    def _adopt_posterior(self, design: Design, path: DesignPath, mean: Array) -> None:
+        raise NotImplementedError
+
+    def _posterior_of(self, design: Design, path: DesignPath, mean: Array) -> Posterior:
+        raise NotImplementedError
+
+    @property
+    def _posterior(self) -> Posterior:
+        """Given all the rows."""
+        raise NotImplementedError
+
+    @property
+    def n_tested_(self) -> int:
+        return self.missingness_.n_complete if self.missingness_ else self.n_samples_
+
+    def why_untested(self) -> str | None:
+        """Why there are no credible intervals, if there are none."""
+        check_is_fitted(self)
+        if self.grouped_:
+            return _NO_GROUPS
+        if self.complete_ is None and self.n_tested_ < self.n_samples_:
+            return (
+                "Credible intervals need rows without missing values, and there are too few: "
+                f"{self.n_tested_:,}. Leave out the inputs that lack the most."
+            )
+        return None
+
+    @property
+    def tested_(self) -> Posterior:
+        """The posterior that the credible intervals come from."""
+        if (reason := self.why_untested()) is not None:
+            raise ValueError(reason)
+        return self.complete_ or self._posterior
+
+    @property
+    def _blanks(self) -> Array:
+        """For each column: NaN if the complete rows say nothing of it, and otherwise 0."""
+        blanks = np.zeros(len(self.coef_))
+        if self.missingness_ is not None:
+            blanks[self.missingness_.flags] = np.nan
+        return blanks
+
+    @property
+    def coef_sd_(self) -> Array:
+        if self.why_untested() is not None:
+            return np.full(len(self.coef_), np.nan)
+        return self.tested_.coef_sd + self._blanks
+
+    def covariance(self) -> Array:
+        """The posterior covariance of the coefficients. Nothing else builds this (p, p) array."""
+        return self.tested_.covariance() + self._blanks + self._blanks[:, None]
+
     def credible_interval(self, level: float = 0.95) -> Array:
         """Equal-tailed intervals for the intercept (row 0) and the coefficients: (1 + p, 2)."""
-        return self._coef_quantiles(self._tails(level))
+        limits = self.tested_.coef_quantiles(_tails(level))
+        return limits + np.append(0.0, self._blanks)[:, None]
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = 1.0
     ) -> Array:
-        """Lower and upper limits for each row: (n, 2).
+        """Lower and upper limits for each row: (n, 2). They allow for what a row lacks.
 
         Parameters
         ----------
@@ -62,31 +162,31 @@ class BayesianEstimator(Estimator):
         sample_weight : float or array-like of shape (n,)
             The precision of the new observations, on the scale of the training weights.
         """
-        tails, rows = self._tails(level), self._encode(X)
-        n = rows.shape[0]
-        noisy = parameters.option("kind", kind, ("prediction", "confidence")) == "prediction"
-        shares = noisy / parameters.precisions(sample_weight, n)
-        height = max(1, _BLOCK_CELLS // self._cells_per_row())
-        blocks = [slice(start, start + height) for start in range(0, max(n, 1), height)]
-        return np.vstack([self._row_quantiles(dense(rows[at]), shares[at], tails) for at in blocks])
-
-    def _coef_quantiles(self, tails: Array) -> Array:
-        raise NotImplementedError
-
-    def _row_quantiles(self, rows: Array, noise_shares: Array, tails: Array) -> Array:
-        raise NotImplementedError
-
-    def _cells_per_row(self) -> int:
-        return len(self.coef_)
-
-    def _tails(self, level: float) -> Array:
         check_is_fitted(self)
-        level = parameters.number("level", level, high=1)
-        return np.array([1 - level, 1 + level]) / 2
+        if self.grouped_:
+            raise ValueError(_NO_GROUPS)
+        tails = _tails(level)
+        rows = NewRows.read(self.encoding_, self.missingness_, X, kind, sample_weight)
+        lacking, shares = rows.lacking, rows.noise_shares[:, 0]
+        filled = self._posterior
+        complete = self.tested_ if kind == "confidence" else filled
+        limits = np.empty((len(lacking), 2))
+        for at, block in rows.blocks(filled.cells_per_row):
+            for posterior, some in ((filled, lacking[at]), (complete, ~lacking[at])):
+                limits[at][some] = posterior.row_quantiles(block[some], shares[at][some], tails)
+        if not lacking.any():
+            return limits
+        spread = self.coef_[None], filled.coef_sd, self.deviations_
+        return rows.widened(limits[:, None], level, *spread)[:, 0]
 
     def _given(self, name: str) -> float | None:
         value = getattr(self, name)
         return None if value is None else parameters.number(name, value, above_low=True)
+
+
+def _tails(level: float) -> Array:
+    level = parameters.number("level", level, high=1)
+    return np.array([1 - level, 1 + level]) / 2
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -94,8 +194,8 @@ class BayesianRidge(BayesianEstimator):
     """The exact posterior under the prior ``b[j] ~ N(0, prior_variance)``.
 
     b holds the coefficients of the standardised columns. The posterior mean is `Ridge` at ``alpha
-    = noise_variance / prior_variance``. A variance that is not given maximises the marginal
-    likelihood and is then taken as known.
+    = noise_variance / prior_variance``. For `coef_`, a variance that is not given maximises the
+    marginal likelihood. The intervals, `coef_sd_` and `covariance` integrate over it.
 
     Parameters
     ----------
@@ -113,7 +213,7 @@ class BayesianRidge(BayesianEstimator):
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True)
     >>> sp.BayesianRidge().fit(X, y).predict_interval(X[:1]).round().tolist()
-    [[96.0, 310.0]]
+    [[95.0, 310.0]]
     """
 
     prior_variance: float | None = None
@@ -126,42 +226,23 @@ class BayesianRidge(BayesianEstimator):
         given = self._given("noise_variance"), self._given("prior_variance")
         return self._spec([bayesian_ridge.BayesianRidge(*given)])
 
-    def adopt(self, result: FitResult) -> None:
-        super().adopt(result)
-        choice = result.choice
-        self.alpha_ = float(choice.path.values[0])
-        self.noise_variance_ = noise = choice.path.settings["noise_variance"]
-        self.prior_variance_ = prior = choice.path.settings["prior_variance"]
-        self.posterior_ = bayesian_ridge.GaussianPosterior.of(
-            choice.design, self.alpha_, noise, prior
-        )
+    def _adopt_posterior(self, design: Design, path: DesignPath, mean: Array) -> None:
+        self.alpha_ = float(path.values[0])
+        self.noise_variance_ = noise = path.settings["noise_variance"]
+        self.prior_variance_ = prior = path.settings["prior_variance"]
+        self.posterior_ = self._posterior_of(design, path, mean)
         if prior == 0:
             self.notes_.append("The likeliest prior variance is 0: the inputs show no signal.")
         elif noise == 0:
             self.notes_.append("The likeliest noise variance is 0: the fit is exact.")
 
+    def _posterior_of(self, design: Design, path: DesignPath, mean: Array) -> Posterior:
+        given = self._given("noise_variance"), self._given("prior_variance")
+        return GaussianPosterior.of(design, path, mean, bayesian_ridge.Evidence.of(design, *given))
+
     @property
-    def coef_sd_(self) -> Array:
-        return np.sqrt(self.posterior_.coef_variances())
-
-    def covariance(self) -> Array:
-        """The posterior covariance of `coef_`. Nothing else builds this (p, p) array."""
-        check_is_fitted(self)
-        return self.posterior_.covariance()
-
-    def _coef_quantiles(self, tails: Array) -> Array:
-        at_origin = self.posterior_.variance_at(np.zeros((1, len(self.coef_))))
-        spread = np.append(np.sqrt(at_origin), self.coef_sd_)
-        return _normal_quantiles(np.append(self.intercept_, self.coef_), spread, tails)
-
-    def _row_quantiles(self, rows: Array, noise_shares: Array, tails: Array) -> Array:
-        variance = self.posterior_.variance_at(rows) + self.noise_variance_ * noise_shares
-        return _normal_quantiles(rows @ self.coef_ + self.intercept_, np.sqrt(variance), tails)
-
-
-def _normal_quantiles(mean: Array, spread: Array, tails: Array) -> Array:
-    scores = np.where(spread[:, None] > 0, special.ndtri(tails), 0.0)
-    return mean[:, None] + spread[:, None] * scores
+    def _posterior(self) -> Posterior:
+        return self.posterior_
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -225,11 +306,9 @@ class BayesianLasso(BayesianEstimator):
         )
         return self._spec([method])
 
-    def adopt(self, result: FitResult) -> None:
-        super().adopt(result)
-        choice = result.choice
+    def _adopt_posterior(self, design: Design, path: DesignPath, mean: Array) -> None:
         self.draws_, self.noise_draws_, self.scale_draws_ = (
-            choice.path.per_fit[name][0] for name in ("coef", "noise", "scale")
+            path.per_fit[name][0] for name in ("coef", "noise", "scale")
         )
         self.noise_variance_ = self._given("noise_variance") or float(self.noise_draws_.mean())
         self.prior_scale_ = self._given("prior_scale") or float(self.scale_draws_.mean())
@@ -240,33 +319,14 @@ class BayesianLasso(BayesianEstimator):
         if worst > _LARGEST_R_HAT:
             self.notes_.append(f"The chains disagree (R-hat {worst:.2f}). Raise n_draws.")
 
+    def _posterior_of(self, design: Design, path: DesignPath, mean: Array) -> Posterior:
+        return SampledPosterior(mean, path.per_fit["coef"][0], path.per_fit["noise"][0])
+
     @property
-    def coef_sd_(self) -> Array:
-        return self._pooled[:, 1:].std(axis=0, ddof=1)
+    def _posterior(self) -> Posterior:
+        mean = np.append(self.intercept_, self.coef_)
+        return SampledPosterior(mean, self.draws_, self.noise_draws_)
 
     @property
     def ess_(self) -> Array:
         return convergence.effective_size(self.draws_[..., 1:])
-
-    def covariance(self) -> Array:
-        """The posterior covariance of `coef_`. Nothing else builds this (p, p) array."""
-        check_is_fitted(self)
-        return np.atleast_2d(np.cov(self._pooled[:, 1:], rowvar=False))
-
-    @property
-    def _pooled(self) -> Array:
-        return self.draws_.reshape(self.noise_draws_.size, -1)
-
-    def _coef_quantiles(self, tails: Array) -> Array:
-        return np.quantile(self._pooled, tails, axis=0).T
-
-    def _row_quantiles(self, rows: Array, noise_shares: Array, tails: Array) -> Array:
-        draws = self._pooled
-        # Evenly spaced normal scores, in a fixed shuffle, vary less than random ones.
-        ranks = np.random.default_rng(0).permutation(len(draws))
-        noise = np.sqrt(self.noise_draws_.ravel()) * special.ndtri((ranks + 0.5) / len(draws))
-        outcomes = rows @ draws[:, 1:].T + draws[:, 0] + np.outer(np.sqrt(noise_shares), noise)
-        return np.quantile(outcomes, tails, axis=1).T
-
-    def _cells_per_row(self) -> int:
-        return max(self._pooled.shape)

@@ -1,37 +1,41 @@
-"""Least squares, with its classical inference."""
+"""Least squares, and the regressions behind its tests and intervals."""
 
-import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.routing import Designs
+from shrinkpath.design.stream import unsplit
+from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import dense_blocks
+from shrinkpath.encoding.surprises import unreported
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.fitting.run import FitResult
+from shrinkpath.estimators.missingness import Missingness, level_columns
+from shrinkpath.estimators.new_rows import NewRows
+from shrinkpath.estimators.unpenalised import UnpenalisedEstimator
+from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.fitting.spec import FitSpec
+from shrinkpath.linalg.arrays import Indices, Mask
 from shrinkpath.methods import least_squares
 from shrinkpath.methods.coef_covariance import CoefCovariance
-from shrinkpath.methods.refinement import refine
+from shrinkpath.methods.complete_rows import complete_sample
+from shrinkpath.methods.regression import Regression
+from shrinkpath.methods.wald import FTest, Wald
+from shrinkpath.streaming.blocks import map_rows
 from shrinkpath.tuning.criteria import information, profile_deviance
 
 Array = NDArray[np.float64]
 
-# Two more passes buy the last digits. Large, well-conditioned data has nine without them.
-_ALWAYS_REFINED_CELLS = 2**12
-
-
-class FTest(NamedTuple):
-    """An F statistic, its p-value, and its numerator and denominator degrees of freedom."""
-
-    statistic: Any
-    p_value: Any
-    df: tuple[int, int]
+COVARIANCES = ("auto", "classical", "hc3")
+# Frames are checked for unequal noise up to this many cells, and multiplications.
+_MOST_CHECKED_CELLS, _MOST_CHECKED_WORK = 2**18, 4e8
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -52,20 +56,27 @@ class InterceptOnly(Estimator):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LeastSquares(Estimator):
+class LeastSquares(UnpenalisedEstimator):
     """Least squares (ESL 3.2), with standard errors, tests and intervals.
 
     A column that depends on earlier ones gets the coefficient 0 and is listed in `aliased_`, as in
-    R's `lm`. When many models fit the rows exactly, as with more columns than rows, the one with
-    the smallest standardised coefficients is returned, and there is no inference. Weights count
-    as precisions in all inference. y may have several columns, which adds a leading axis to the
-    attributes. It takes the parameters of `Estimator`.
+    R's `lm`. With more columns than rows, or when many models fit the rows exactly, the one with
+    the smallest standardised coefficients is returned. Weights count as precisions in all
+    inference. y may have several columns, which adds a leading axis to the attributes.
+
+    Parameters
+    ----------
+    covariance : {"auto", "classical", "hc3"}, default "auto"
+        Behind all tests and intervals. "auto" is clustered if `fit` is given `groups`, and
+        otherwise classical. "hc3" allows noise of unequal size in independent rows.
+
+    The parameters and attributes of `UnpenalisedEstimator` apply too.
 
     Attributes
     ----------
-    se_, t_, p_values_ : ndarray of shape (p,)
-        NaN for a column without a coefficient of its own.
-    intercept_se_, intercept_t_, intercept_p_value_ : float
+    covariance_type_ : {"classical", "hc3", "clustered"}
+    n_tested_ : int
+        The number of rows behind the tests: those without missing values.
     rank_ : int
         Of the columns, without the intercept.
     aliased_ : list of str
@@ -73,7 +84,7 @@ class LeastSquares(Estimator):
     sigma_ : float
         The residual standard error.
     r2_, adj_r2_ : float
-        Uncentred if there is no intercept.
+        Uncentred if there is no intercept, unless the columns span a constant.
     f_, f_p_value_ : float
         The F test of all columns together.
     log_likelihood_, aic_, bic_ : float
@@ -88,71 +99,201 @@ class LeastSquares(Estimator):
     (0.518, 0.73)
     """
 
+    covariance: str = "auto"
+
     _needs = "products"
     title = "Least squares"
-    saved_attributes = ("rank_", "df_resid_", "coef_covariance_", "response_rss_", "log_weights_")
+    saved_attributes = (
+        *("regression_", "complete_", "unequal_noise_", "missingness_"),
+        *("covariance_type_", "log_weights_"),
+    )
     _several_responses = True
     _every_level = False
 
     def spec(self) -> FitSpec:
+        parameters.option("covariance", self.covariance, COVARIANCES)
         return self._spec([least_squares.LeastSquares()])
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """As `Estimator.fit`. With `groups`, the rows are held in memory to cluster the errors."""
+        if groups is None:
+            return super().fit(X, y, sample_weight)
+        spec = self.spec()
+        self._require_clustering()
+        return self.fit_table(spec.read(X, y, sample_weight, groups, None), spec)
+
+    def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
+        super().fit_table(table, spec)
+        if table.encoding.named and table.stream is None and self.covariance_type_ == "classical":
+            cells = self.n_samples_ * self.coef_.size
+            if cells * self.rank_ <= _MOST_CHECKED_WORK and (
+                self.n_samples_ * self.n_features_in_ <= _MOST_CHECKED_CELLS
+            ):
+                self._check_noise(table)
+        return self
 
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
-        table, _, choice = result
-        design = choice.design
-        self.rank_ = round(self.df_)
-        self.df_resid_ = design.n - design.n_fixed - self.rank_
-        self.coef_covariance_ = None if design.interpolates else CoefCovariance.of(design)
-        fit = choice.fit
-        residuals = np.zeros(len(design.Y))
-        if self.coef_covariance_ is not None:
-            residuals = (design.ordered_factor[2][len(fit.columns) :, design.p :] ** 2).sum(axis=0)
-        elif self.df_resid_ > 0:
-            residuals = design.spectrum.leftover
-        self.response_rss_ = residuals * design.weight
-        if not design.well_conditioned or math.prod(table.X.shape) <= _ALWAYS_REFINED_CELLS:
-            self._refine(design)
+        table, design = result.table, result.choice.design
+        if table.groups is not None:
+            self._require_clustering()
+        coef = self.coef_
+        fitted = np.empty((len(design.Y), 1 + coef.shape[-1]))
+        fitted[:, 0], fitted[:, 1:] = self.intercept_, coef
+        regression = Regression.of(design, fitted, round(self.df_))
+        if regression.estimates is fitted:  # refined
+            self.intercept_, coef[:] = self._shaped(fitted[:, 0].copy()), fitted[:, 1:]
         self.log_weights_ = design.sample.log_weights
+        unclustered = "hc3" if self.covariance == "hc3" else "classical"
+        self.covariance_type_ = unclustered if table.groups is None else "clustered"
+        self.regression_ = self._robust(regression, design, table)
+        self.missingness_ = None
+        self.complete_: Regression | None = None
+        self.unequal_noise_: Regression | None = None
+        if regression.has_tests:
+            self.missingness_ = missingness = Missingness.of(table.encoding, design, fitted)
+            if missingness is not None and missingness.n_complete < design.n:
+                self.complete_ = self._of_complete_rows(missingness, design, table)
 
-    def _refine(self, design: Design) -> None:
-        sampling = self.coef_covariance_
-        if sampling is None or not sampling.rank:
-            return
-        fits, used = self._estimates, np.concatenate(([0], 1 + sampling.estimated))
-        for response in design.variance.nonzero()[0]:
-            fit = fits[response, used]
-            refine(design.sample, sampling, int(response), fit)
-            fits[response, used] = fit
-        self.intercept_, self.coef_ = self._shaped(fits[:, 0]), self._shaped(fits[:, 1:])
+    def _require_clustering(self) -> None:
+        if self.covariance != "auto":
+            raise ValueError(
+                f"covariance={self.covariance!r} takes the rows to be independent, so it cannot "
+                'honour groups. Use covariance="auto" to cluster the errors, or leave groups out.'
+            )
+
+    def _robust(self, regression: Regression, design: Design, table: Table) -> Regression:
+        if self.covariance_type_ == "classical":
+            return regression
+        kind = "hc3" if table.groups is None else "cr1"
+        return regression.robust(kind, design.sample, table.groups)
+
+    def _of_complete_rows(self, found: Missingness, whole: Design, table: Table) -> Regression:
+        if not found.n_complete:
+            nothing = self.regression_.rss * np.nan
+            estimates = self.regression_.estimates * np.nan
+            return Regression(estimates, 0, 0, 0, nothing, nothing, None, nothing)
+        cells = (len(whole.sample.structure.terms) + len(whole.Y)) * whole.Y.shape[1]
+        whole.budget.require(10 * cells, "A second fit, on the complete rows,")
+        # Levels are measured from the same references as in `coef_`, if those still have rows.
+        structure, references = whole.sample.structure, whole.standardizer.references
+        plain = replace(structure, factors=(), references=references[:0])
+        designs = Designs(unsplit(complete_sample(whole.sample, found.flags, plain)))
+
+        def without(columns: Any) -> Design:
+            options = replace(whole.options, exclude=tuple(map(int, columns)))
+            return designs.of(designs.dataset.whole, options)
+
+        design = without(references)
+        shares = design.standardizer.frequencies
+        if not shares[references].all():
+            design = without(
+                reference if shares[reference] else levels[shares[levels].argmax()]
+                for reference, levels in zip(references, structure.factors, strict=True)
+            )
+        return self._robust(Regression.of(design), design, table)
+
+    def _check_noise(self, table: Table) -> None:
+        with working_on(table, self.n_jobs) as sample:
+            if self.complete_ is not None and self.missingness_ is not None and self.complete_.n:
+                sample = complete_sample(sample, self.missingness_.flags, sample.structure)
+            robust = self.tested_.robust("hc3", sample, None)
+            self.unequal_noise_ = robust if robust.noise_is_unequal else None
+
+    @property
+    def tested_(self) -> Regression:
+        """The fit that the tests come from."""
+        return self.complete_ or self.regression_
+
+    def _wald(self) -> Wald:
+        return self.tested_.wald
+
+    def _require_tests(self) -> None:
+        check_is_fitted(self)
+        if (reason := self.why_untested()) is not None:
+            raise ValueError(reason)
+
+    def why_untested(self, regression: Regression | None = None) -> str | None:
+        """Why there are no tests or intervals, if there are none."""
+        regression, p = regression or self.tested_, self.coef_.shape[-1]
+        if regression.has_tests:
+            return None
+        if regression is self.complete_:
+            return (
+                "Tests and confidence intervals need rows without missing values, and there are "
+                f"too few: {regression.n:,}. Leave out the inputs that lack the most."
+            )
+        if regression.r2.min() < 1 - 1e-12:
+            return f"The {p:,} columns are too many for tests on {regression.n:,} rows. Use fewer."
+        return (
+            f"The {p} columns fit the {regression.n} rows exactly, which leaves nothing to "
+            "estimate the noise from."
+        )
 
     def f_test(self, reduced: Any) -> FTest:
-        """Test a nested model against this one (ESL equation 3.13).
+        """Test a nested model against this one (ESL equation 3.13, or a Wald test if robust).
 
         Parameters
         ----------
         reduced : list of names or positions, or a fitted `LeastSquares`
             The inputs to drop, or the smaller model, fitted on the same rows.
         """
-        sampling = self._require_inference()
-        if not isinstance(reduced, LeastSquares):
-            rise, lost = sampling.loss_without(self.encoding_.columns_of(reduced, "f_test"))
-            return self._f_test(rise, lost)
-        check_is_fitted(reduced)
-        rise, lost = reduced.response_rss_ - self.response_rss_, reduced.df_resid_ - self.df_resid_
-        if reduced.n_samples_ != self.n_samples_ or lost <= 0 or (rise < -1e-9 * self._total).any():
-            raise ValueError("f_test needs a smaller model, nested in this one, of the same rows.")
-        return self._f_test(np.maximum(rise, 0.0), lost)
+        self._require_tests()
+        if isinstance(reduced, LeastSquares):
+            return self._shaped_test(self._test_against(reduced))
+        test = self.tested_.test_without(self.encoding_.columns_of(reduced, "f_test"))
+        if not test.df[0]:
+            message = (
+                f"f_test: leaving out {reduced!r} changes nothing, as it is constant or the other "
+                "columns stand in for it. Test it together with those."
+            )
+            warnings.warn(message, UndeterminedWarning, stacklevel=2)
+        return self._shaped_test(test)
 
-    def conf_int(self, level: float = 0.95) -> Array:
-        """Confidence intervals for the intercept (row 0) and the coefficients: (1 + p, 2)."""
-        margin = self._quantile(level) * self._errors
-        return self._shaped(np.stack((self._estimates - margin, self._estimates + margin), axis=-1))
+    def _test_against(self, reduced: "LeastSquares") -> FTest:
+        check_is_fitted(reduced)
+        own, other = self.tested_, reduced.tested_
+        rise, lost = other.rss - own.rss, other.df_resid - own.df_resid
+        comparable = own.n == other.n
+        nested = not comparable or (lost > 0 and (rise >= -1e-9 * own.total).all())
+        if reduced.n_samples_ != self.n_samples_ or not nested:
+            raise ValueError("f_test needs a smaller model, nested in this one, of the same rows.")
+        if comparable and own.sandwich is None:
+            return own.test_of_rise(rise, lost)
+        names, theirs = self.coef_names_, set(reduced.coef_names_)
+        alike = self.encoding_.named and self.fit_intercept == reduced.fit_intercept
+        if not alike or not theirs < set(names):
+            raise ValueError(
+                "With robust errors or missing values, f_test cannot compare two fits. Name the "
+                "inputs to drop instead."
+            )
+        return own.test_without(np.flatnonzero([name not in theirs for name in names]))
+
+    def predict(self, X: Any) -> Array:
+        """As `Estimator.predict`, with a warning for rows that the data do not determine."""
+        covariance = self.regression_.covariance if hasattr(self, "regression_") else None
+        if covariance is None or covariance.rank == self.coef_.shape[-1]:
+            return super().predict(X)
+        encoding, constant = self.encoding_, self._constant(covariance)
+        if not len(covariance.dependent) and not len(constant):
+            return super().predict(X)
+        coef, intercept, deviations = self.coef_.T, self.intercept_, self.deviations_
+
+        def predict_rows(rows: Any) -> Array:
+            with unreported():
+                blocks = dense_blocks(encoding.transform(rows))
+            _warn_of(np.hstack([covariance.undetermined(b, constant, deviations) for b in blocks]))
+            return encoding.combine(rows, coef) + intercept
+
+        return map_rows(predict_rows, X, coef.shape[1:])
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = 1.0
     ) -> Array:
         """Lower and upper limits for each row: (n, 2), or (n, responses, 2).
+
+        They allow for a missing value or an unseen level, and are infinite for a row that the
+        training data do not determine.
 
         Parameters
         ----------
@@ -161,70 +302,82 @@ class LeastSquares(Estimator):
         sample_weight : float or array-like of shape (n,)
             The precision of the new observations, on the scale of the training weights.
         """
-        quantile, encoded = self._quantile(level), self._encode(X)
-        sampling = self._require_inference()
-        variance = np.concatenate([sampling.variance_at(rows) for rows in dense_blocks(encoded)])
-        if parameters.option("kind", kind, ("prediction", "confidence")) == "prediction":
-            variance = variance + 1 / parameters.precisions(sample_weight, len(variance))
-        margin = quantile * np.multiply.outer(np.sqrt(variance), self.sigma_)
-        centre = encoded @ self.coef_.T + self.intercept_
-        return np.stack((centre - margin, centre + margin), axis=-1)
+        check_is_fitted(self)
+        level = parameters.number("level", level, high=1)
+        rows = NewRows.read(self.encoding_, self.missingness_, X, kind, sample_weight)
+        limits, undetermined = self._limits(self.regression_, rows, level)
+        if kind == "confidence" and self.complete_ is not None:
+            complete, (own, unknown) = ~rows.lacking, self._limits(self.complete_, rows, level)
+            limits[complete], undetermined[complete] = own[complete], unknown[complete]
+        coef = np.atleast_2d(self.coef_)
+        limits = rows.widened(limits, level, coef, np.zeros(1), self.deviations_)
+        limits[undetermined] = -np.inf, np.inf
+        _warn_of(undetermined)
+        return limits if self.coef_.ndim == 2 else limits[:, 0]
+
+    def _limits(self, regression: Regression, rows: NewRows, level: float) -> tuple[Array, Mask]:
+        if (covariance := regression.covariance) is None or not regression.has_tests:
+            raise ValueError(self.why_untested(regression))
+        n, constant = rows.X.shape[0], self._constant(covariance)
+        limits, undetermined = np.empty((n, len(regression.rss), 2)), np.empty(n, bool)
+        for at, block in rows.blocks(4 * regression.estimates.size):
+            limits[at] = regression.at(block, rows.noise_shares[at]).limits(level)
+            undetermined[at] = covariance.undetermined(block, constant, self.deviations_)
+        return limits, undetermined
+
+    def _constant(self, covariance: CoefCovariance) -> Indices:
+        """The columns that did not vary, bar references and levels that count as unseen."""
+        idle, encoding = np.ones(len(covariance.centre), bool), self.encoding_
+        idle[covariance.columns] = False
+        for levels in encoding.structure.factors:
+            idle[levels] &= covariance.centre[levels] == 0
+        for position, levels in level_columns(encoding).items():
+            idle[levels] &= encoding.factors[position].shares > 0
+        return np.flatnonzero(idle)
+
+    @property
+    def n_tested_(self) -> int:
+        return self.tested_.n
+
+    @property
+    def rank_(self) -> int:
+        return self.regression_.rank
+
+    @property
+    def df_resid_(self) -> int:
+        return self.regression_.df_resid
 
     @property
     def aliased_(self) -> list[str]:
-        sampling = self.coef_covariance_
-        dependent = [] if sampling is None else sorted(sampling.columns[sampling.rank :])
+        covariance = self.regression_.covariance
+        dependent = [] if covariance is None else sorted(covariance.dependent)
         return [self.coef_names_[column] for column in dependent]
 
     @property
     def sigma_(self) -> Any:
-        return self._shaped(np.sqrt(self._noise))
-
-    @property
-    def se_(self) -> Array:
-        return self._shaped(self._errors[:, 1:])
-
-    @property
-    def t_(self) -> Array:
-        return self._shaped(self._statistics[:, 1:])
-
-    @property
-    def p_values_(self) -> Array:
-        return self._shaped(self._p_values[:, 1:])
-
-    @property
-    def intercept_se_(self) -> Any:
-        return self._shaped(self._errors[:, 0])
-
-    @property
-    def intercept_t_(self) -> Any:
-        return self._shaped(self._statistics[:, 0])
-
-    @property
-    def intercept_p_value_(self) -> Any:
-        return self._shaped(self._p_values[:, 0])
+        return self._shaped(np.sqrt(self.regression_.noise))
 
     @property
     def r2_(self) -> Any:
-        return self._shaped(1 - _ratio(self.response_rss_, self._total))
+        return self._shaped(self.regression_.r2)
 
     @property
     def adj_r2_(self) -> Any:
-        return self._shaped(1 - _ratio(self._noise * (self.df_resid_ + self.rank_), self._total))
+        return self._shaped(self.regression_.adjusted_r2)
 
     @property
     def f_(self) -> Any:
-        return self._overall_test.statistic
+        return self._shaped(self.tested_.overall_test.statistic)
 
     @property
     def f_p_value_(self) -> Any:
-        return self._overall_test.p_value
+        return self._shaped(self.tested_.overall_test.p_value)
 
     @property
     def log_likelihood_(self) -> Any:
-        n = self.n_samples_
+        n, rss = self.n_samples_, self.regression_.rss
         with np.errstate(divide="ignore"):
-            deviance = profile_deviance(2 * np.pi * self.response_rss_, n) + n - self.log_weights_
+            deviance = profile_deviance(2 * np.pi * rss, n) + n - self.log_weights_
         return self._shaped(-deviance / 2)
 
     @property
@@ -239,65 +392,16 @@ class LeastSquares(Estimator):
         n = self.n_samples_
         return information(criterion, -2 * self.log_likelihood_, n - self.df_resid_ + 1, n)
 
-    @property
-    def _total(self) -> Array:
-        return self.total_weight_ * self.response_deviations_**2
 
-    @property
-    def _noise(self) -> Array:
-        return self.response_rss_ / (self.df_resid_ or np.nan)
-
-    @property
-    def _estimates(self) -> Array:
-        return np.column_stack((self.intercept_, np.atleast_2d(self.coef_)))
-
-    @property
-    def _errors(self) -> Array:
-        p = self.coef_.shape[-1]
-        variances, sampling = np.full(1 + p, np.nan), self.coef_covariance_
-        if sampling is not None:
-            variances[1 + sampling.estimated] = (sampling.root**2).sum(axis=1)
-            if sampling.intercept_variance:
-                variances[0] = sampling.variance_at(np.zeros((1, p)))[0]
-        return np.sqrt(np.outer(self._noise, variances))
-
-    @property
-    def _statistics(self) -> Array:
-        return _ratio(self._estimates, self._errors)
-
-    @property
-    def _p_values(self) -> Array:
-        return 2 * special.stdtr(self.df_resid_, -np.abs(self._statistics))
-
-    @property
-    def _overall_test(self) -> FTest:
-        return self._f_test(np.maximum(self._total - self.response_rss_, 0.0), self.rank_)
-
-    def _f_test(self, rise: Array, lost: int) -> FTest:
-        statistic = _ratio(rise, lost * self._noise) if lost else np.full(len(rise), np.nan)
-        p_value = special.fdtrc(lost, self.df_resid_, statistic)
-        return FTest(self._shaped(statistic), self._shaped(p_value), (lost, self.df_resid_))
-
-    def _quantile(self, level: float) -> float:
-        self._require_inference()
-        return special.stdtrit(self.df_resid_, (1 + parameters.number("level", level, high=1)) / 2)
-
-    def _require_inference(self) -> CoefCovariance:
-        check_is_fitted(self)
-        if self.coef_covariance_ is None or self.df_resid_ == 0:
-            raise ValueError(
-                f"The {self.coef_.shape[-1]} columns fit the {self.n_samples_} rows exactly, which "
-                "leaves nothing to estimate the noise from."
-            )
-        return self.coef_covariance_
-
-    def _shaped(self, by_response: Array) -> Any:
-        if self.coef_.ndim == 2:
-            return by_response
-        return float(by_response[0]) if by_response.ndim == 1 else by_response[0]
+class UndeterminedWarning(UserWarning):
+    """The training data do not determine a prediction or a test."""
 
 
-def _ratio(numerator: Array, denominator: Array) -> Array:
-    """Infinite or NaN after an exact fit or for a constant response."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return numerator / denominator
+def _warn_of(undetermined: Mask) -> None:
+    if undetermined.any():
+        rows = counted(int(undetermined.sum()), "row")
+        message = (
+            f"The training data do not determine the prediction for {rows}. In training, some "
+            "columns were constant or combinations of others (see aliased_). Here they are not."
+        )
+        warnings.warn(message, UndeterminedWarning, stacklevel=3)

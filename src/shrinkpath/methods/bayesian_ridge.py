@@ -13,16 +13,18 @@ import numpy as np
 from scipy.optimize import brentq
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.methods.coordinates import Coordinates
+from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.ridge import Ridge
+from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.records import record
 
 _SEARCH_STEP = 0.5
 # A ratio this far, in logarithm, beyond every d^2 is as good as zero or infinite.
 _SEARCH_MARGIN = 25.0
 _TIE = 1e-9
+# The posterior of the ratio is summed over these nodes, where it is above exp(-14) of its peak.
+_NODES, _NEGLIGIBLE_COST, _ZOOMS = 48, 28.0, 4
 
 
 @dataclass(frozen=True)
@@ -32,24 +34,71 @@ class BayesianRidge(Method):
     penalised = True
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
-        alpha, noise, prior = _Evidence(design, self.noise, self.prior).maximise()
+        alpha, noise, prior = Evidence.of(design, self.noise, self.prior).maximise()
         settings = {"noise_variance": noise, "prior_variance": prior}
         return replace(Ridge().path(design, np.array([alpha])), settings=settings)
 
 
-class _Evidence:
+@record("evidence")
+@dataclass(frozen=True)
+class Evidence:
     """-2 log marginal likelihood, less a constant, against the logarithm of alpha."""
 
-    def __init__(self, design: Design, noise: float | None, prior: float | None) -> None:
-        spectrum, weight = design.spectrum, design.weight
-        self.noise, self.prior = noise, prior
-        self.squares = weight * spectrum.singular**2
-        self.signal = weight * spectrum.projection[0] ** 2
-        self.count = design.n - design.n_fixed
-        self.spare = self.count - len(self.squares)
+    noise: float | None
+    prior: float | None
+    squares: Vector
+    """The d^2."""
+    projection: Vector
+    """Of the response on each direction."""
+    count: int
+    """Of the directions that the intercept and the kept columns leave."""
+    leftover: float
+    total: float
+    n: int
+    weight: float
+
+    @classmethod
+    def of(cls, design: Design, noise: float | None, prior: float | None) -> "Evidence":
+        spectrum, weight, count = design.spectrum, design.weight, design.n - design.n_fixed
+        squares, root = weight * spectrum.singular**2, math.sqrt(weight)
         floor = float(design.standardizer.response_tol[0]) ** 2
-        self.leftover = weight * max(float(spectrum.leftover[0]), floor) if self.spare else 0.0
-        self.total = weight * float(design.variance[0])
+        leftover = weight * max(float(spectrum.leftover[0]), floor) if count > len(squares) else 0.0
+        sums = leftover, weight * float(design.variance[0])
+        return cls(
+            noise, prior, squares, root * spectrum.projection[0], count, *sums, design.n, weight
+        )
+
+    @lazy
+    def signal(self) -> Vector:
+        return self.projection**2
+
+    @property
+    def has_doubt(self) -> bool:
+        """Whether a variance is unknown, and there is a spread to estimate it from."""
+        return None in (self.noise, self.prior) and self.total > 0 and self.count > 0
+
+    def nodes(self) -> tuple[Vector, Vector, Vector]:
+        """Values of alpha, their posterior probabilities, and the noise variance at each.
+
+        As for the Bayesian lasso, the share of signal in the variance of y has a uniform prior. If
+        neither variance is given the logarithm of the noise variance has a flat one, and the
+        noise variance here is the scale of its posterior.
+        """
+        if not len(self.squares):
+            return np.ones(1), np.ones(1), np.array([self._without_signal()[1]])
+        grid, even = self._grid(), math.log(self.squares.sum() / self.n)
+        for zoom in range(_ZOOMS + 1):
+            costs = self._cost(grid) + 4 * np.logaddexp(0.0, grid - even) - 2 * grid
+            if zoom < _ZOOMS:
+                inside = np.flatnonzero(costs <= costs.min() + _NEGLIGIBLE_COST)
+                ends = grid.take([inside[0] - 1, inside[-1] + 1], mode="clip")
+                grid = np.linspace(ends[0], ends[1], _NODES)
+        alphas, weights = np.exp(grid), np.exp((costs.min() - costs) / 2)
+        return alphas, weights / weights.sum(), np.broadcast_to(self._parts(alphas)[2], _NODES)
+
+    def means(self, alphas: Vector) -> Matrix:
+        """(alphas, directions): the posterior mean of the coefficients."""
+        return np.sqrt(self.squares) * self.projection / np.add.outer(alphas, self.squares)
 
     def maximise(self) -> tuple[float, float, float]:
         """alpha, the noise variance and the prior variance."""
@@ -64,7 +113,7 @@ class _Evidence:
         ends = costs[[0, -1]] <= costs[best] + _TIE
         if ends[1] and prior is None:
             return self._without_signal()
-        if ends[0] and noise is None and not self.spare:
+        if ends[0] and noise is None and self.count == len(self.squares):
             return 0.0, 0.0, prior or float((self.signal / self.squares).mean())
         found, low, high = grid[best], grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
         if self._slope(low) < 0 < self._slope(high):
@@ -109,66 +158,3 @@ class _Evidence:
         removed, rss, noise = self._parts(math.exp(logarithm))
         slope = (1 - removed).dot(removed * self.signal - noise) / noise
         return slope if self.prior is None else slope + self.count - rss / noise
-
-
-@record("gaussian-posterior")
-@dataclass(frozen=True)
-class GaussianPosterior:
-    """The posterior's spread, in space that grows with p times the rank."""
-
-    coordinates: Coordinates
-    directions: Matrix
-    """(rank, p): orthonormal, in the design's columns."""
-    variances: Vector
-    """Along each of them."""
-    unseen_variance: float
-    """Along any direction in which the rows do not vary: the prior's."""
-    fixed_variance: float
-    """Along each orthonormal kept column."""
-    intercept_variance: float
-    """Of the fit at the centre."""
-
-    @classmethod
-    def of(cls, design: Design, alpha: float, noise: float, prior: float) -> "GaussianPosterior":
-        spectrum, fixed = design.spectrum, noise / design.weight
-        rank, directions = len(spectrum.singular), spectrum.right
-        return cls(
-            Coordinates.of(design),
-            spectrum.expand(design, np.eye(rank)) if directions is None else directions,
-            noise / (design.weight * spectrum.singular**2 + alpha),
-            prior if rank < design.p else 0.0,
-            fixed,
-            fixed * design.options.fit_intercept,
-        )
-
-    def variance_at(self, X: Matrix) -> Vector:
-        """Of the fitted value at each row."""
-        return self.intercept_variance + self._variance_of(X - self.coordinates.centre)
-
-    def coef_variances(self) -> Vector:
-        coordinates, squares = self.coordinates, self.directions**2
-        unseen = self.unseen_variance * np.maximum(1 - squares.sum(axis=0), 0.0)
-        variances = (self.variances @ squares + unseen) / coordinates.scale**2
-        variances = coordinates.in_user_order(variances)
-        variances[coordinates.others] = self._variance_of(self._units(coordinates.others))
-        return variances
-
-    def covariance(self) -> Matrix:
-        root = self._root(np.eye(len(self.coordinates.centre)))
-        return root @ root.T
-
-    def _units(self, columns: Indices) -> Matrix:
-        return (columns[:, None] == np.arange(len(self.coordinates.centre))).astype(float)
-
-    def _variance_of(self, changes: Matrix) -> Vector:
-        root = self._root(changes)
-        return np.einsum("ij,ij->i", root, root)
-
-    def _root(self, changes: Matrix) -> Matrix:
-        """How the fit's response to each change loads on independent standard normals."""
-        free, kept = np.hsplit(self.coordinates.of_changes(changes), [self.directions.shape[1]])
-        scores = free @ self.directions.T
-        parts = [scores * np.sqrt(self.variances), kept * math.sqrt(self.fixed_variance)]
-        if self.unseen_variance:
-            parts.append((free - scores @ self.directions) * math.sqrt(self.unseen_variance))
-        return np.hstack(parts)

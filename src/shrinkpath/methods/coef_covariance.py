@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import null_space, solve_triangular
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.qr_update import independent_factor
+from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.records import record
+
+# A dependent column involves another if that makes up more than this share of its length.
+_INVOLVED = 1e-7
+# A new row breaks a dependence if it is off by more than these shares of a column's standard
+# deviation and of the numbers summed.
+_BROKEN, _ROUNDING = 1e-6, 1e-12
 
 
 @record("coef-covariance")
@@ -24,8 +29,6 @@ class CoefCovariance:
     """The user's columns that vary, independent ones first."""
     rows: Matrix
     """(rank, columns + responses): rows whose Gram matrix is X'WX, and the explained part of Y."""
-    rank_tol: Vector
-    """For each of `columns`, the unexplained norm below which it depends on others."""
     centre: Vector
     """Of all the user's columns."""
     intercept_variance: float
@@ -41,7 +44,6 @@ class CoefCovariance:
         return cls(
             standardizer.columns[order],
             rotated[: len(independent)] * units,
-            standardizer.rank_tol[order] * units[: design.p],
             standardizer.centre[: len(standardizer.deviations)],
             design.options.fit_intercept / design.weight,
         )
@@ -54,20 +56,79 @@ class CoefCovariance:
     def estimated(self) -> Indices:
         return self.columns[: self.rank]
 
+    @property
+    def dependent(self) -> Indices:
+        return self.columns[self.rank :]
+
+    @property
+    def explained(self) -> Matrix:
+        """(rank, responses): the fitted values, in an orthonormal basis of the columns."""
+        return self.rows[:, len(self.columns) :]
+
     @lazy
     def root(self) -> Matrix:
         """(rank, rank): the covariance of the `estimated` coefficients is `root @ root.T`."""
         return solve_triangular(self.rows[:, : self.rank], np.eye(self.rank))
 
-    def variance_at(self, X: Matrix) -> Vector:
-        """Of the fitted value at each row."""
-        scores = (X[:, self.estimated] - self.centre[self.estimated]) @ self.root
-        return self.intercept_variance + np.einsum("ij,ij->i", scores, scores)
+    @lazy
+    def positions(self) -> Indices:
+        """Of the intercept, if there is one, and the `estimated` columns, among [1 X]."""
+        return np.append(0, 1 + self.estimated)[not self.intercept_variance :]
 
-    def loss_without(self, dropped: Indices) -> tuple[Vector, int]:
-        """How much each response's RSS rises, and the rank falls, without these columns."""
-        stay = np.flatnonzero(~np.isin(self.columns, dropped))
-        reduced = np.hstack((self.rows[:, stay], self.rows[:, len(self.columns) :]))
-        independent, _, rotated = independent_factor(reduced, self.rank_tol[stay])
-        rank = len(independent)
-        return (rotated[rank:, len(stay) :] ** 2).sum(axis=0), self.rank - rank
+    @lazy
+    def full_root(self) -> Matrix:
+        """As `root`, for the coefficients at `positions`."""
+        if not self.intercept_variance:
+            return self.root
+        root = np.zeros((1 + self.rank, 1 + self.rank))
+        root[0], root[1:, 1:] = self.scores(np.zeros((1, len(self.centre))))[0], self.root
+        return root
+
+    def scores(self, X: Matrix) -> Matrix:
+        """The rows in an orthonormal basis of the constant, if there is one, and the columns."""
+        scores = (X[:, self.estimated] - self.centre[self.estimated]) @ self.root
+        if not self.intercept_variance:
+            return scores
+        return np.column_stack((np.full(len(X), np.sqrt(self.intercept_variance)), scores))
+
+    @lazy
+    def aliasing(self) -> Matrix:
+        """(rank, dependent): each dependent column as a combination of the estimated ones."""
+        return self.root @ self.rows[:, self.rank : len(self.columns)]
+
+    @lazy
+    def _lengths(self) -> Vector:
+        return np.linalg.norm(self.rows[:, : len(self.columns)], axis=0)
+
+    @lazy
+    def _involvement(self) -> Matrix:
+        """`aliasing` for columns of length 1, without its rounding errors."""
+        shares = self.aliasing * self._lengths[: self.rank, None] / self._lengths[self.rank :]
+        return np.where(np.abs(shares) > _INVOLVED, shares, 0.0)
+
+    @property
+    def confounded(self) -> Indices:
+        """The estimated columns whose coefficients take in those of dependent ones."""
+        return self.estimated[self._involvement.any(axis=1)]
+
+    def contrasts(self, dropped: Indices) -> Matrix:
+        """The combinations of the coefficients at `positions` that are 0 without these columns.
+
+        There are fewer of them than columns if dependent ones that stay can stand in.
+        """
+        is_dropped = np.isin(self.columns, dropped)
+        own = np.flatnonzero(is_dropped[: self.rank])
+        stand_ins = self._involvement[own][:, ~is_dropped[self.rank :]]
+        basis = null_space(stand_ins.T, _INVOLVED).T if stand_ins.any() else np.eye(len(own))
+        contrasts = np.zeros((len(basis), len(self.positions)))
+        contrasts[:, own + bool(self.intercept_variance)] = basis * self._lengths[own]
+        return contrasts
+
+    def undetermined(self, X: Matrix, constant: Indices, deviations: Vector) -> Mask:
+        """The rows that break a dependence among the columns, or move a `constant` one."""
+        changes, sizes = X - self.centre, np.abs(X) + np.abs(self.centre)
+        off = changes[:, self.dependent] - changes[:, self.estimated] @ self.aliasing
+        summed = sizes[:, self.dependent] + sizes[:, self.estimated] @ np.abs(self.aliasing)
+        broken = np.abs(off) > _BROKEN * deviations[self.dependent] + _ROUNDING * summed
+        moved = np.abs(changes[:, constant]) > _ROUNDING * sizes[:, constant]
+        return broken.any(axis=1) | moved.any(axis=1)

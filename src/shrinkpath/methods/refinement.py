@@ -14,10 +14,10 @@ _SETTLED = 1e-8
 _SPLITTER = 2.0**27 + 1
 
 
-def refine(sample: Sample, sampling: CoefCovariance, response: int, fit: Vector) -> None:
-    """Correct `fit`, the intercept and then the coefficients of `sampling.estimated`, in place."""
-    columns, centre = sampling.estimated, sampling.centre[sampling.estimated]
-    triangle = sampling.rows[:, : sampling.rank]
+def refine(sample: Sample, covariance: CoefCovariance, response: int, fit: Vector) -> None:
+    """Correct `fit`, the intercept and then the estimated coefficients, in place."""
+    columns, centre = covariance.estimated, covariance.centre[covariance.estimated]
+    triangle = covariance.rows[:, : covariance.rank]
 
     def gradient_of(slab: Sample) -> Matrix:
         sums, y = np.zeros((2, len(fit))), np.array(slab.Y[:, response])
@@ -27,7 +27,7 @@ def refine(sample: Sample, sampling: CoefCovariance, response: int, fit: Vector)
     for _ in range(_ROUNDS):
         gradient = sample.reduce(gradient_of, _add_sums).sum(axis=0)
         step = dpotrs(triangle, gradient[1:] - centre * gradient[0])[0]
-        fit[0] += sampling.intercept_variance * gradient[0] - centre @ step
+        fit[0] += covariance.intercept_variance * gradient[0] - centre @ step
         fit[1:] += step
         if (np.abs(step) <= _SETTLED * np.abs(fit[1:])).all():
             return
