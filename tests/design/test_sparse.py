@@ -8,13 +8,20 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
+from solver_log import watch_solvers
 from truth import optimality_gap
 
 import shrinkpath as sp
 from shrinkpath.analysis.registry import METHODS
 from shrinkpath.design import routing
 from shrinkpath.encoding import encoding
-from shrinkpath.solvers import coordinate_descent as sweeps
+from shrinkpath.solvers import newton
+from shrinkpath.solvers.problem import SparseSet
+
+
+@pytest.fixture
+def solvers(caplog):
+    return watch_solvers(caplog)
 
 
 def sparse_problem(n, p, density=0.1, seed=0):
@@ -87,16 +94,23 @@ def test_wide_sparse_equals_dense(model):
     ids=str,
 )
 @pytest.mark.parametrize("stall", [False, True])
-def test_coordinate_descent_reaches_the_exact_fit(options, stall, monkeypatch):
-    monkeypatch.setattr(sweeps, "_FEWEST_ROWS", 0)
-    monkeypatch.setattr(sweeps, "LARGEST_DENSIFIED", 0)
-    monkeypatch.setattr(sweeps._SparseSet, "fewest_candidates", 16)
-    monkeypatch.setattr(sweeps, "_MOST_ROUNDS", 1 if stall else 2000)
+def test_conjugate_gradients_reach_the_exact_fit(options, stall, monkeypatch, solvers):
+    monkeypatch.setattr(newton, "_FEWEST_SPARSE_ROWS", 0)
+    monkeypatch.setattr(newton, "LARGEST_DENSIFIED", 0)
+    monkeypatch.setattr(SparseSet, "fewest_candidates", 16)
+    monkeypatch.setattr(newton, "_MOST_SPARSE_ROUNDS", 1 if stall else 200)
     X, y, weights = sparse_problem(600, 900, density=0.05)
     assert_same_fit(sp.ElasticNet(alphas=np.geomspace(3, 0.05, 20), cv=3, **options), X, y, weights)
+    ran = (
+        ("conjugate_gradients (stalled)", "active_set_newton")
+        if stall
+        else ("conjugate_gradients",)
+    )
+    dense = ("lars_homotopy",) if options["l1_ratio"] == 1 else ("active_set_newton",)
+    assert solvers() == {ran, dense}
 
 
-def test_nearly_orthogonal_columns_are_solved_by_iteration():
+def test_nearly_orthogonal_columns_are_solved_by_sweeps_alone(solvers):
     rng = np.random.default_rng(0)
     X = sparse.random_array((20_000, 400), density=0.02, rng=rng, data_sampler=rng.standard_normal)
     y = X @ rng.standard_normal(400) + rng.standard_normal(20_000)
@@ -106,6 +120,7 @@ def test_nearly_orthogonal_columns_are_solved_by_iteration():
         path = model.path(X, y)
         assert optimality_gap(X.toarray(), y, path.coef, path.values, 1, factors, positive) < 1e-12
         assert_allclose(path.rss, ((y[:, None] - path.predict(X)) ** 2).sum(axis=0))
+    assert solvers() == {("coordinate_descent",)}
 
 
 def test_duplicate_entries_add_up_and_the_input_is_untouched():
@@ -124,7 +139,7 @@ def test_a_bad_cell_is_named(shape):
         sp.Lasso().fit(sparse.csc_array(X), y)
 
 
-def test_large_sparse_data_is_never_made_dense():
+def test_large_sparse_data_is_never_made_dense(solvers):
     rng = np.random.default_rng(0)
     X = sparse.random_array((5000, 50_000), density=0.001, rng=rng, format="csc")
     y = X[:, :20] @ np.full(20, 30.0) + rng.standard_normal(5000)
@@ -134,6 +149,7 @@ def test_large_sparse_data_is_never_made_dense():
     tracemalloc.stop()
     assert peak < 8 * np.prod(X.shape) / 20
     assert model.score(X, y) > 0.4
+    assert solvers() == {("conjugate_gradients",)}
     with pytest.raises(ValueError, match=r"dense copy of the 5,000 x 50,000.*2.0 GB"):
         sp.ForwardStepwise(2).fit(X, y)
 
@@ -142,17 +158,17 @@ def test_large_sparse_data_is_never_made_dense():
 @pytest.mark.parametrize(
     "estimator", [sp.Lasso, sp.Ridge, sp.LeastSquares, sp.ForwardStepwise, sp.PLS]
 )
-@pytest.mark.parametrize("widest_summary", [4096, 10])
-def test_many_levels_need_no_dense_dummies(estimator, widest_summary, monkeypatch):
+@pytest.mark.parametrize("widest_gram", [4096, 10])
+def test_many_levels_need_no_dense_dummies(estimator, widest_gram, monkeypatch):
     rng = np.random.default_rng(0)
     shop, x = rng.integers(0, 60, 3000), rng.standard_normal(3000)
     frame = pd.DataFrame({"shop": [f"s{level}" for level in shop], "x": x + 50})
     y = np.sin(shop) + x + rng.standard_normal(3000)
-    frame.loc[:: 7 if widest_summary > 10 else 3000, "x"] = np.nan if widest_summary > 10 else 50
+    frame.loc[::7, "x"] = np.nan
     new = frame[:20].assign(shop=["new", *frame["shop"][1:20]])
     expected = estimator(missing="impute").fit(frame, y).predict(new)
     monkeypatch.setattr(encoding, "_MOST_DENSE_CELLS", 0)
-    monkeypatch.setattr(routing, "_WIDEST_SPARSE_GRAM", widest_summary)
+    monkeypatch.setattr(routing, "_WIDEST_SPARSE_GRAM", widest_gram)
     model = estimator(missing="impute").fit(frame, y)
     assert sparse.issparse(model.encoding_.transform(frame))
     assert_allclose(model.predict(new), expected, rtol=0, atol=1e-9)

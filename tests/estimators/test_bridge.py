@@ -16,12 +16,12 @@ def assert_optimal(X, y, path, q, **options):
     Z, y, scale = standardised(X, y, **options)
     b, alphas = path.coef * scale, path.values[:, None]
     gradient = (y - b @ Z.T) @ Z
-    # Near q = 1 a coefficient can be too small for floating point, and so may be its pull.
-    pull = alphas * q * np.maximum(np.abs(b), 1e-290) ** (q - 1)
-    miss = np.where(
-        np.abs(b) > 1e-290, np.abs(gradient - pull * np.sign(b)), np.abs(gradient) - pull
+    # Near q = 1 a coefficient can be too small for floating point, and so may be its slope.
+    slope = alphas * q * np.maximum(np.abs(b), 1e-290) ** (q - 1)
+    violation = np.where(
+        np.abs(b) > 1e-290, np.abs(gradient - slope * np.sign(b)), np.abs(gradient) - slope
     )
-    assert (miss <= 1e-10 * np.linalg.norm(y) * np.linalg.norm(Z, axis=0)).all()
+    assert (violation <= 1e-10 * np.linalg.norm(y) * np.linalg.norm(Z, axis=0)).all()
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -32,9 +32,9 @@ def test_convex_fits_are_optimal(route, q):
     X, weights = X[:, :600], 1.0 + np.arange(len(y)) % 3
     path = sp.Bridge(q=q).path(X, y, weights)
     assert_optimal(X, y, path, q, weights=weights)
-    # Only the penalty divides an effect between copies, so its pull has to be above rounding.
-    pull = path.values * (np.abs(path.coef[:, [0, 6]]).mean(axis=1) * X[:, 0].std()) ** (q - 1)
-    last = int(np.append(pull > 1e-8, False).argmin()) - 1
+    # Only the penalty divides an effect between copies, so its slope has to be above rounding.
+    slope = path.values * (np.abs(path.coef[:, [0, 6]]).mean(axis=1) * X[:, 0].std()) ** (q - 1)
+    last = int(np.append(slope > 1e-8, False).argmin()) - 1
     assert last > 50
     assert_allclose(path.coef[:last, 6], path.coef[:last, 0], atol=1e-6)
     assert path.rss[0] > 0.99 * weights @ (y - np.average(y, weights=weights)) ** 2
@@ -71,16 +71,16 @@ def test_concave_fits_are_good_local_optima(route, q):
     knots = sp.LAR(lasso=True).path(X, y).coef
     for alpha, coef in zip(path.values[::11], path.coef[::11], strict=True):
         b, lasso = coef * scale, sp.Lasso(alpha).fit(X, y).coef_
-        candidates_ = objective(Z, centred, np.vstack((knots, lasso)) * scale, alpha, q)
-        assert objective(Z, centred, b, alpha, q) <= candidates_.min() * (1 + 1e-12)
+        candidates = objective(Z, centred, np.vstack((knots, lasso)) * scale, alpha, q)
+        assert objective(Z, centred, b, alpha, q) <= candidates.min() * (1 + 1e-12)
         # With the others fixed, each coefficient minimises (x - target)^2 / 2 + alpha |x|^q.
         targets = b + (centred - Z @ b) @ Z
         tries = np.linspace(0, 1, 201)[:, None] * targets
         lowest = ((tries - targets) ** 2 / 2 + alpha * np.abs(tries) ** q).min(axis=0)
         assert ((b - targets) ** 2 / 2 + alpha * np.abs(b) ** q <= lowest + 1e-12).all()
         used = b != 0
-        pull = alpha * q * np.abs(b[used]) ** q / b[used]
-        assert_allclose((targets - b)[used], pull, atol=1e-9)
+        slope = alpha * q * np.abs(b[used]) ** q / b[used]
+        assert_allclose((targets - b)[used], slope, atol=1e-9)
         assert_allclose(sp.Bridge(alpha, q=q).fit(X, y).coef_, coef, rtol=1e-6)
 
 

@@ -118,7 +118,8 @@ def broad():
         (sp.Lasso(0.5, penalty_factor=np.full(1500, np.inf)), True),
         (sp.ElasticNet(2.0, fit_intercept=False, l1_ratio=0.99), True),
         (sp.ElasticNet(1.0), True),
-        (sp.Lasso(0.02), True),
+        (sp.Lasso(0.02), False),
+        (sp.ElasticNet(0.05, keep=[30]), False),
     ],
     ids=lambda value: "".join(repr(value).split())[:40],
 )
@@ -138,14 +139,14 @@ def test_one_sparse_fit_of_many_columns_equals_that_from_cross_products(
 
 
 @pytest.mark.parametrize("model", [sp.LeastSquares(), sp.Ridge(alphas=[50, 1], criterion="loo")])
-@pytest.mark.parametrize("way", ["gaps", "slabs"])
+@pytest.mark.parametrize("way", ["missing", "slabs"])
 def test_wide_rows_that_are_summarised_in_pieces(model, way):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 700)), rng.normal(size=300)
-    if way == "gaps":
-        gaps = np.arange(300) % 9 == 0
-        plain = np.c_[np.where(gaps, X[~gaps, 0].mean(), X[:, 0]), gaps, X[:, 1:]]
-        X[gaps, 0] = np.nan
+    if way == "missing":
+        absent = np.arange(300) % 9 == 0
+        plain = np.c_[np.where(absent, X[~absent, 0].mean(), X[:, 0]), absent, X[:, 1:]]
+        X[absent, 0] = np.nan
         expected = clone(model).fit(plain, y).predict(plain)
         assert_allclose(clone(model).set_params(missing="impute").fit(X, y).predict(X), expected)
     else:

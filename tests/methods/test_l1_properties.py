@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from solver_log import watch_solvers
 from truth import (
     ROUTES,
     awkward_problem,
@@ -13,7 +14,7 @@ from truth import (
 
 import shrinkpath as sp
 from shrinkpath.methods import elastic_net
-from shrinkpath.solvers import working_set as screening
+from shrinkpath.solvers import working_set
 
 
 def random_options(rng, X):
@@ -43,10 +44,10 @@ def check_lar(seed, lasso, most_columns=12):
     path = sp.LAR(lasso=lasso, standardize=standardize).path(X, y)
     Z, centred, scale = standardised(X, y, standardize=standardize)
     b, alphas = path.coef * scale, path.details["alpha"]
-    pulls = np.abs((centred - b @ Z.T) @ Z)
+    gradients = np.abs((centred - b @ Z.T) @ Z)
     tolerance = 1e-9 * (np.linalg.norm(Z, axis=0).max() * np.linalg.norm(centred) or 1)
-    assert np.abs(pulls.max(axis=1) - alphas).max() <= tolerance, seed
-    assert (np.abs(pulls - alphas[:, None]) * (b != 0)).max() <= tolerance, seed
+    assert np.abs(gradients.max(axis=1) - alphas).max() <= tolerance, seed
+    assert (np.abs(gradients - alphas[:, None]) * (b != 0)).max() <= tolerance, seed
     assert (np.diff(alphas) <= 0).all(), seed
     assert len(path.moves) == len(path) - 1, seed
     assert np.allclose(path.predict(X)[:, -1], least_squares_fit(X, y), atol=1e-7), seed
@@ -67,9 +68,9 @@ def test_lar_keeps_correlations_tied(seeds, lasso):
 
 
 def test_screening_in_tiny_batches_changes_nothing(seeds, monkeypatch):
-    monkeypatch.setattr(screening, "_MOST_UNSCREENED_COLUMNS", 0)
-    monkeypatch.setattr(screening.WorkingSet, "fewest_candidates", 4)
-    monkeypatch.setattr(screening, "_MOST_FITS_PER_BATCH", 9)
+    monkeypatch.setattr(working_set, "_MOST_UNSCREENED_COLUMNS", 0)
+    monkeypatch.setattr(working_set.WorkingSet, "fewest_candidates", 4)
+    monkeypatch.setattr(working_set, "_MOST_FITS_PER_BATCH", 9)
     for seed in seeds[::3]:
         check_penalised(seed, 1.0, most_columns=60)
         check_penalised(seed, 0.5, most_columns=60)
@@ -103,9 +104,9 @@ def test_elastic_net_df_is_the_trace_of_its_hat_matrix(route):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_drifted_lasso_is_repaired(route, monkeypatch):
+def test_a_drifted_lasso_is_repaired(route, monkeypatch, caplog):
     X, y = problem(route)
-    exact, trace = sp.Lasso().path(X, y), elastic_net.trace
+    exact, trace = sp.Lasso().path(X, y), elastic_net.lars_homotopy
 
     def drifting(*args, **kwargs):
         fits = trace(*args, **kwargs)
@@ -113,8 +114,9 @@ def test_a_drifted_lasso_is_repaired(route, monkeypatch):
         fits.coef[:, fits.coef[-1].argmax()] = 0
         return fits
 
-    monkeypatch.setattr(elastic_net, "trace", drifting)
-    repaired = sp.Lasso().path(X, y)
+    monkeypatch.setattr(elastic_net, "lars_homotopy", drifting)
+    solvers, repaired = watch_solvers(caplog), sp.Lasso().path(X, y)
+    assert solvers() == {("lars_homotopy", "active_set_newton")}
     assert optimality_gap(X, y, repaired.coef, repaired.values) < 1e-11
     assert np.allclose(repaired.rss, exact.rss, rtol=1e-8)
 

@@ -14,7 +14,7 @@ from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge
 from shrinkpath.design.wide import WideDesign, affordable_columns
 from shrinkpath.runtime.memory import TooLarge, gigabytes
-from shrinkpath.runtime.threads import available_cores
+from shrinkpath.runtime.threads import thread_count
 
 _Route = Callable[[RowSubset, DesignOptions], Design]
 
@@ -61,7 +61,7 @@ class Designs:
         if not dataset.holds_rows:
             return self._from_stats(subset, options)
         n, p, responses = dataset.count(subset), sample.X.shape[1], sample.Y.shape[1]
-        large, budget = n * p > LARGEST_COPIED_WIDE, self._budget()
+        large, budget = n * p > LARGEST_COPIED_WIDE, Budget(0, self._fits_at_once())
 
         few_columns = options.single_fit and needs == "columns" and n > p >= _FEWEST_BY_ROWS
         design: Design
@@ -92,9 +92,9 @@ class Designs:
         design.budget = budget
         return design
 
-    def _budget(self, held: float = 0.0) -> Budget:
+    def _fits_at_once(self) -> int:
         folds = len(self.dataset.folds)
-        return Budget(held, min(folds, available_cores()) if folds > 1 else 1)
+        return min(folds, thread_count()) if folds > 1 else 1
 
     def _from_stats(self, subset: RowSubset, options: DesignOptions) -> Design:
         """From cross-products or, where those lose digits, from a QR factor."""
@@ -102,17 +102,17 @@ class Designs:
         cells = (sample.X.shape[1] + sample.Y.shape[1]) ** 2
         what = f"The cross-products of {sample.X.shape[1]:,} columns"
         # The design of all rows stays while the folds' are built, each through a few more matrices.
-        shared = (len(self.dataset.folds) + 2) * cells
+        shared, fits = (len(self.dataset.folds) + 2) * cells, self._fits_at_once()
         if options not in self._ill_conditioned:
-            self._budget(shared).require(4 * cells, what, "Use fewer columns.")
+            Budget(shared, fits).require(4 * cells, what, "Use fewer columns.")
             design = from_cross_products(self._merged(subset, factored=False), sample, options)
             if not design and subset is self.dataset.whole:
                 self._ill_conditioned.add(options)
         if not design:
             shared += len(self.dataset.folds) * cells
-            self._budget(shared).require(5 * cells, what, "Use fewer columns.")
+            Budget(shared, fits).require(5 * cells, what, "Use fewer columns.")
             design = from_factor(self._merged(subset, factored=True), sample, options)
-        design.budget = self._budget(shared).require(2 * cells, what)
+        design.budget = Budget(shared + 2 * fits * cells, fits)
         return design
 
     def _merged(self, subset: RowSubset, factored: bool) -> SufficientStats:

@@ -1,35 +1,16 @@
-"""Systems in Z'Z + diag(ridge), factored over k of the columns or, by Woodbury, over the rows.
+"""Systems in Z'Z + diag(ridge), factored over the rows by Woodbury's identity.
 
 Z is given as `vectors`, a column per row. Entry i of `ridge` belongs to column `active[i]`.
 """
 
 import math
 
-import numpy as np
-
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.routines import add_gram
-from shrinkpath.linalg.vectors import dot, fill
+from shrinkpath.linalg.vectors import fill
 from shrinkpath.runtime.kernel import subroutine
 
 BLOCK_ROWS = 256
-
-
-@subroutine
-def fill_over_columns(
-    matrix: Matrix, gram: Matrix, vectors: Matrix, active: Indices, ridge: Vector
-) -> None:
-    """Fill the upper triangle with Z'Z + diag(ridge), reading `gram` unless that is empty."""
-    for i in range(len(active)):
-        row, positions = matrix[i, i:], active[i:]
-        if len(gram):
-            source = gram[active[i]]
-            for j in range(len(positions)):
-                row[j] = source[np.uint64(positions[j])]
-        else:
-            for j in range(len(positions)):
-                row[j] = dot(vectors[active[i]], vectors[positions[j]])
-        row[0] += ridge[i]
 
 
 @subroutine

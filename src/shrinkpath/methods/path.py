@@ -42,6 +42,8 @@ class DesignPath:
     """Secondary parameters that this path holds fixed, such as `l1_ratio`."""
     cut_short: bool = False
     """Whether further fits exist, but a work budget ran out before them."""
+    solvers: tuple[str, ...] = ()
+    """The algorithms that found the fits, in order, if the method has several."""
 
     def models(self, design: Design) -> Models:
         """The fits in the user's units."""

@@ -24,7 +24,7 @@ _WIDEST_GRAM = 8
 @dataclass(frozen=True, eq=False)
 class Relaxed(ElasticNet):
     gammas: tuple[float, ...] = GAMMAS
-    """The penalised fit's share in each rival path, largest first so that it wins a tie."""
+    """The penalised fit's share in each candidate path, largest first so that it wins a tie."""
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self.paths(design, values)[-1]
@@ -54,6 +54,7 @@ class Relaxed(ElasticNet):
                 ((gamma * penalised + (1 - gamma) * free) ** 2).sum(axis=1),
                 gamma * path.df + (1 - gamma) * ranks,
                 settings=path.settings | {"gamma": gamma},
+                solvers=path.solvers,
             )
             for gamma in self.gammas
         ]
@@ -74,8 +75,8 @@ class _Supports:
         """A fit and its rank for each row of `supports`. Guesses that are right are used."""
         coef, ranks = guesses * supports, supports.sum(axis=1).astype(float)
         noise = 10 * NOISE * (np.sqrt(self.design.variance[0]) + np.abs(coef) @ self.norms)
-        misses = np.abs(self.residuals(coef) @ self.Z) / self.norms * supports
-        right = (misses <= noise[:, None]).all(axis=1) & (ranks <= self.design.rank_bound)
+        gradients = np.abs(self.residuals(coef) @ self.Z) / self.norms * supports
+        right = (gradients <= noise[:, None]).all(axis=1) & (ranks <= self.design.rank_bound)
         if self.positive:
             right &= (coef >= 0).all(axis=1)
         for row in np.flatnonzero(~right):

@@ -3,6 +3,7 @@
 import functools
 import gc
 import hashlib
+import inspect
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -126,8 +127,13 @@ def _no_garbage_collection() -> Iterator[None]:
 def _ingredients(function: Any) -> set[bytes]:
     """The source files and constants that are compiled into `function`."""
     found = {_source(function.__code__.co_filename), *map(_source, _IN_EVERY_KERNEL)}
-    for name in function.__code__.co_names:
-        used = function.__globals__.get(name)
+    # A NamedTuple's fields are compiled to their positions.
+    found |= {
+        repr(getattr(hint, "_fields", "")).encode() for hint in get_type_hints(function).values()
+    }
+    names, scope = function.__code__.co_names, function.__globals__
+    modules = [vars(scope[name]) for name in names if inspect.ismodule(scope.get(name))]
+    for name, used in ((name, where.get(name)) for where in (scope, *modules) for name in names):
         if isinstance(used, int | float):
             found.add(f"{name}={used!r}".encode())
         elif callable(used) and _subroutines.get(used, function) is not function:
@@ -143,5 +149,8 @@ def _source(file: str | Path) -> bytes:
 def _numba_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
+    if hasattr(hint, "_fields"):  # a NamedTuple, whose fields must have exactly their types
+        fields = get_type_hints(hint, include_extras=True).values()
+        return numba.types.BaseTuple.from_types([_numba_type(field) for field in fields], hint)
     dtype, ndim, readonly = hint.__metadata__[0]
     return numba.types.Array(getattr(numba, dtype), ndim, "C", readonly=readonly)

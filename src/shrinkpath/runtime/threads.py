@@ -77,6 +77,12 @@ def cores(n_jobs: int | None) -> Iterator[None]:
         blas_threads.release(limits)
 
 
+def thread_count() -> int:
+    """The most threads that a `parallel_map` begun here would use."""
+    n_jobs = _n_jobs.get()
+    return n_jobs if n_jobs > 0 else max(available_cores() + 1 + n_jobs, 1)
+
+
 def checkpoint() -> None:
     """Call between long kernel calls, so that Ctrl-C also ends work on the pool's threads."""
     stop = _stop.get()
@@ -91,8 +97,8 @@ def parallel_map(
 
     A map inside another map's task runs on that task's thread.
     """
-    n_jobs = _n_jobs.get() if work >= SMALLEST_PARALLEL_WORK and len(items) > 1 else 1
-    n_threads = min(n_jobs if n_jobs > 0 else available_cores() + 1 + n_jobs, len(items))
+    worthwhile = work >= SMALLEST_PARALLEL_WORK and len(items) > 1
+    n_threads = min(thread_count(), len(items)) if worthwhile else 1
     if n_threads < 2:
         return [_run(function, item) for item in items]
 

@@ -1,16 +1,17 @@
-"""Bound every column's gradient from above, in single precision.
+"""The optimality check: exact inside the working set, and a bound in single precision outside.
 
-A column that comes within rounding of its limit counts as breaking it. It then joins the working
-set and is judged in double precision, so no answer rests on single precision.
+An outsider that comes within rounding of its limit counts as breaking it. It then joins the
+working set, so no answer rests on single precision.
 """
 
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import NOISE, Matrix, SingleStack, SingleVector, Vector
-from shrinkpath.runtime.kernel import kernel
+from shrinkpath.penalties.base import Penalty
+from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import parallel_map
-from shrinkpath.solvers.problem import Fits, Penalty, WorkingSet
+from shrinkpath.solvers.problem import Fits, WorkingSet
 
 # BLAS multiplies products this small without repacking them, which is two to three times faster.
 _TILE = 64
@@ -19,8 +20,22 @@ _CELLS_PER_TASK = 2**20
 _SINGLE_EPSILON = 2.0**-24
 
 
-def screen_for(design: Design, penalty: Penalty) -> "Screen":
-    return (TiledScreen if design.copyable else Screen)(design, penalty)
+@subroutine
+def rounding(b: Vector, norms: Vector, y_norm: float) -> float:
+    """The error of a gradient at b, for a column of unit length."""
+    for j in range(len(b)):
+        y_norm += abs(b[j]) * norms[j]
+    return NOISE * y_norm
+
+
+@subroutine
+def count_violations(kkt_violation: Vector, norms: Vector, noise: float) -> int:
+    """How many are more than `noise`. Leaves each one's excess over that in its place."""
+    count = 0
+    for j in range(len(norms)):
+        kkt_violation[j] -= noise * norms[j]
+        count += not kkt_violation[j] <= 0
+    return count
 
 
 class Screen:
@@ -29,53 +44,52 @@ class Screen:
     margin = 8 * _SINGLE_EPSILON
     """The worst that rounding can do to an inner product of unit vectors."""
 
-    def __init__(self, design: Design, penalty: Penalty) -> None:
+    def __init__(self, design: Design, penalty: Penalty, thresholds: Vector) -> None:
         self.design, self.penalty, self.p = design, penalty, design.p
-        factors = penalty.factors
-        reach = np.divide(
-            design.standardizer.norms, factors, out=np.zeros(design.p), where=factors > 0
-        )
+        self.norms = design.standardizer.norms
+        reach = np.divide(self.norms, thresholds, out=np.zeros(design.p), where=thresholds > 0)
         self.unit = reach.max() or 1.0
         self.reach = np.zeros(-(-design.p // _TILE) * _TILE, dtype=np.float32)
         self.reach[: design.p] = reach / self.unit
 
-    def promise(self, products: np.ndarray, slack: float = 0.0) -> np.ndarray:
-        """Ranks columns by how soon they may enter, from their unit products with a residual."""
-        pull = products if self.penalty.positive else np.abs(products)
-        return (pull.ravel()[: self.p] + np.float32(slack)) * self.reach[: self.p]
-
-    def check(self, chosen: WorkingSet, fits: Fits) -> tuple[int, np.ndarray]:
-        """How many of the fits hold for all columns, and the `promise` at the next or the last."""
+    def check(self, chosen: WorkingSet, fits: Fits) -> tuple[int, Vector]:
+        """How many fits hold for all columns, and the screening scores at the next or the last."""
         y_norm = chosen.y_norm or 1.0
         residuals = chosen.residuals(fits.coef) / y_norm
-        lengths = np.sqrt(np.einsum("ij,ij->i", residuals, residuals))
-        slack = self.margin * lengths - 50 * NOISE
-        limits = fits.alphas * (self.penalty.l1_ratio / (y_norm * self.unit))
-        outside = self.reach.copy()
+        slack = self.margin * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
+        limits = fits.alphas / (y_norm * self.unit)
+        outside, alone = self.reach.copy(), self.penalty.blocks is None
         outside[chosen.columns] = 0.0
         height = -(-len(residuals) // -(-len(residuals) // _RESIDUALS_PER_PASS))
         for start in range(0, len(residuals), height):
             at = slice(start, start + height)
             products, broken = self._sweep(residuals[at], slack[at], limits[at], outside)
-            if broken < products.shape[1]:
-                return start + broken, self.promise(products[:, broken], slack[start + broken])
-        return len(residuals), self.promise(products[:, -1])
+            # The thresholds only raise a suspicion: a block may hold although one column does not.
+            for row in range(start + broken, start + products.shape[1]):
+                scores = self._scores(products[:, row - start], slack[row], y_norm)
+                if alone or outside[: self.p][scores > fits.alphas[row]].any():
+                    return row, scores
+        return len(residuals), self._scores(products[:, -1], 0.0, y_norm)
+
+    def _scores(self, products: np.ndarray, slack: float, y_norm: float) -> Vector:
+        gradient = products.ravel()[: self.p] * (y_norm * self.norms)
+        return self.penalty.screening_score(gradient, self.norms, y_norm * slack)
 
     def _sweep(
         self, residuals: Matrix, slack: Vector, limits: Vector, reach: SingleVector
     ) -> tuple[SingleStack, int]:
         """The products with unit columns, as (tiles, residuals, columns), and `_first_broken`."""
         products = np.zeros((1, len(residuals), len(reach)), dtype=np.float32)
-        products[0, :, : self.p] = self.design.correlate(residuals) / self.design.standardizer.norms
+        products[0, :, : self.p] = self.design.correlate(residuals) / self.norms
         return products, _first_broken(products, slack, limits, reach, self.penalty.positive)
 
 
 class TiledScreen(Screen):
     """Keeps the columns at unit length in single precision, which halves the cost of a pass."""
 
-    def __init__(self, design: Design, penalty: Penalty) -> None:
-        super().__init__(design, penalty)
-        m, factors = design.Y.shape[1], 1 / design.standardizer.norms
+    def __init__(self, design: Design, penalty: Penalty, thresholds: Vector) -> None:
+        super().__init__(design, penalty, thresholds)
+        m, factors = design.Y.shape[1], 1 / self.norms
         self.margin += m * _SINGLE_EPSILON
         self.tiles = np.empty((len(self.reach) // _TILE, m, _TILE), dtype=np.float32)
         self.tiles[-1] = 0.0
@@ -118,9 +132,8 @@ def _first_broken(
         for tile in range(len(products)):
             values, weights = products[tile, row], reach[tile * _TILE :]
             for j in range(len(values)):
-                broken |= ((values[j] if positive else abs(values[j])) + margin) * weights[
-                    j
-                ] > limit
+                size = values[j] if positive else abs(values[j])
+                broken |= (size + margin) * weights[j] > limit
         if broken:
             return row
     return len(limits)

@@ -1,6 +1,6 @@
-"""The penalised problem, the columns that it is being solved on, and its solutions."""
+"""The columns that a penalised problem is being solved on, and its solutions."""
 
-from dataclasses import dataclass
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,25 +9,13 @@ from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.simd.transpose import mirror
 from shrinkpath.linalg.vectors import gather
-from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import kernel
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.threads import parallel_map
+from shrinkpath.solvers.columns import DENSE, GRAM, SPARSE, Columns
 
-# The solvers that iterate end when the optimality conditions hold to this, on the same scale.
-ITERATED_TOLERANCE = 2e-13
+NO_MATRIX = np.empty((0, 0))
 _GRAM_COLUMNS = 96
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """alpha * sum factors_j (l1_ratio |b_j| + (1 - l1_ratio) b_j^2 / 2), for a design's columns.
-
-    A factor may be 0 only with `positive`: otherwise such a column is a kept one.
-    """
-
-    factors: Vector
-    l1_ratio: float = 1.0
-    positive: bool = False
 
 
 class Fit(NamedTuple):
@@ -37,6 +25,10 @@ class Fit(NamedTuple):
     coef: Vector
     signs: Vector
     """Of the gradient for active columns, and 0 for the rest."""
+
+    @classmethod
+    def of(cls, alpha: float, coef: Vector) -> "Fit":
+        return cls(alpha, coef, np.sign(coef))
 
 
 class Fits(NamedTuple):
@@ -52,12 +44,17 @@ class Fits(NamedTuple):
     def without_slopes(cls, alphas: Vector, coef: Matrix) -> "Fits":
         return cls(alphas, coef, np.sign(coef), np.zeros(coef.shape))
 
+    def first(self, count: int) -> "Fits":
+        return Fits(*(array[:count] for array in self))
+
 
 class Solution(NamedTuple):
     columns: Indices
     fits: Fits
     error: Vector
     df: Vector
+    solvers: tuple[str, ...]
+    """The algorithms that ran, in order."""
 
     def at(self, alphas: Vector) -> "Solution":
         """Only the solutions at these penalties."""
@@ -65,20 +62,13 @@ class Solution(NamedTuple):
             return self
         rows = np.searchsorted(-self.fits.alphas, -alphas)
         fits = Fits(*(array[rows] for array in self.fits))
-        return Solution(self.columns, fits, self.error[rows], self.df[rows])
-
-
-@subroutine
-def miss(coef: float, gradient: float, bound: float, positive: bool) -> float:
-    """By how much one column breaks the optimality conditions. `gradient` is net of the ridge."""
-    if coef == 0:
-        return (gradient if positive else abs(gradient)) - bound
-    return abs(gradient - (bound if coef > 0 else -bound))
+        return Solution(self.columns, fits, self.error[rows], self.df[rows], self.solvers)
 
 
 class WorkingSet:
     """Some columns of a design, or all of them."""
 
+    is_sparse = False
     fewest_candidates = 128
     """How many inactive columns a batch of solutions may draw on, at the least."""
 
@@ -89,12 +79,10 @@ class WorkingSet:
         self.design = design
         self.complete = columns is None
         self.columns = np.arange(design.p) if columns is None else columns
-        self.norms = design.standardizer.norms[self.columns]
-        self.y = design.Y[0]
-        self.y_norm = float(np.sqrt(design.variance[0]))
+        self.y, self.y_norm = design.Y[0], math.sqrt(design.variance[0])
         self.by_gram = self.complete and design.well_conditioned
         """Whether gradients come from the Gram matrix, or from residuals."""
-        self._known: tuple[Matrix, Indices] = np.empty((0, 0)), self.columns[:0]
+        self._known: tuple[Matrix, Indices] = NO_MATRIX, self.columns[:0]
         if columns is not None and previous is not None:
             unplaced = np.zeros(design.p, dtype=bool)
             unplaced[columns] = True
@@ -102,12 +90,12 @@ class WorkingSet:
             unplaced[previous.columns] = False
             new = unplaced.nonzero()[0]
             self.columns = np.concatenate((previous.columns[still], new))
-            self.norms = design.standardizer.norms[self.columns]
             self.vectors = np.empty((len(columns), len(self.y)))
             previous.vectors.take(still, axis=0, out=self.vectors[: len(still)], mode="clip")
             self.vectors[len(still) :] = design.take(new).T
             if "gram" in previous.__dict__:
                 self._known = previous.gram, still
+        self.norms = design.standardizer.norms[self.columns]
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -115,6 +103,7 @@ class WorkingSet:
     @lazy
     def vectors(self) -> Matrix:
         """The columns, one per row."""
+        self.design.budget.require(2 * len(self) * len(self.y), f"A copy of {len(self):,} columns")
         columns = self.design.Z if self.complete else self.design.take(self.columns)
         return np.ascontiguousarray(columns.T)
 
@@ -139,6 +128,11 @@ class WorkingSet:
     def correlation(self) -> Vector:
         return self.design.correlation[0] if self.complete else self.vectors @ self.y
 
+    def kernel_columns(self, by_gram: bool) -> Columns:
+        if by_gram:
+            return Columns(GRAM, self.gram, self.correlation, self.gram.diagonal().copy())
+        return Columns(DENSE, self.vectors, self.y, np.vecdot(self.vectors, self.vectors))
+
     def residuals(self, coef: Matrix) -> Matrix:
         if not self.complete:
             return self.y - coef @ self.vectors
@@ -161,6 +155,29 @@ class WorkingSet:
         residuals = self.residuals(coef)
         gradients = residuals @ (self.design.Z if self.complete else self.vectors.T)
         return gradients, np.vecdot(residuals, residuals)
+
+
+class SparseSet(WorkingSet):
+    """Makes no dense copy of its columns."""
+
+    is_sparse, fewest_candidates = True, 2048
+
+    def __init__(self, design: Design, columns: Indices | None = None, previous: object = None):
+        super().__init__(design, None if columns is None else np.sort(columns))
+        assert design.sparse_columns is not None
+        stored, self._directions, loadings = design.sparse_columns
+        self._stored, self._loadings = stored[:, self.columns], loadings.T[self.columns]
+
+    def kernel_columns(self, by_gram: bool) -> Columns:
+        stored, loadings, fixed = self._stored, self._loadings.copy(), len(self._directions)
+        squares = np.add.reduceat(stored.data**2, stored.indptr[:-1]) - (loadings**2).sum(axis=1)
+        squares = np.maximum(squares, self.design.rank_tol[self.columns] ** 2)
+        starts, rows = stored.indptr.astype(np.int32), stored.indices.astype(np.int32) + fixed
+        origin = np.append(np.zeros(fixed), self.y)
+        return Columns(SPARSE, loadings, origin, squares, starts, rows, stored.data)
+
+    def residuals(self, coef: Matrix) -> Matrix:
+        return self.y - (self._stored @ coef.T).T + coef @ self._loadings @ self._directions
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The penalties that the working-set solver takes, a module each."""
