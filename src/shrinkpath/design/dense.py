@@ -78,7 +78,7 @@ def from_cross_products(
     """None if the columns and responses together are too close to dependent for this route."""
     stats, standardizer = _prepare(stats, sample, options)
     p, width = len(standardizer.columns), len(stats.origin)
-    if not standardizer.response_norms.all():
+    if 0 in standardizer.response_norms.tolist():
         return None
     order = np.concatenate((standardizer.columns, np.arange(sample.X.shape[1], width)))
     sizes = np.concatenate((standardizer.norms * standardizer.scale, standardizer.response_norms))

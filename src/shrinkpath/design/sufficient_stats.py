@@ -176,6 +176,8 @@ def _in_stripes(
     With `fewest_rows`, making a stripe's statistics outweighs merging them.
     """
     work = row_work * sum(map(len, folds))
+    if work < _WORK_PER_STRIPE:
+        return parallel_map(stats_of_rows, folds, work)
     shortest = min(map(len, folds), default=0)
     most = min(
         _MOST_STRIPES / max(len(folds), 1),

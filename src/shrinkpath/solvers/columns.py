@@ -62,9 +62,9 @@ def combine(columns: Columns, b: Vector, share: float, residual: Vector) -> None
 
 @subroutine
 def correlate(columns: Columns, residual: Vector, which: Indices, gradient: Vector) -> None:
-    """Fill these entries of `gradient`."""
+    """Fill these entries of `gradient`, which for GRAM must be the residual itself."""
     if columns.form == DENSE and len(which) == len(gradient):
         multiply_rows(gradient, columns.dense, residual)
-        return
-    for j in which:
-        gradient[j] = gradient_of(columns, j, residual)
+    elif columns.form != GRAM:
+        for j in which:
+            gradient[j] = gradient_of(columns, j, residual)

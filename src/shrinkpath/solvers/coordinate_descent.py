@@ -20,19 +20,20 @@ from shrinkpath.solvers.kkt_check import count_violations
 from shrinkpath.solvers.problem import Fits, Solution, WorkingSet
 
 _PANEL = 96
-_FEWEST_SWEEPS, _TRIAL_SWEEPS = 12, 3
-# A matrix product multiplies about this many times faster than the updates of a factor.
-_PRODUCT_SPEEDUP = 8
+_FEWEST_SWEEPS, _TRIAL_SWEEPS = 12, 4
+# Counted in multiplications of a factor update: one of a matrix product, and one proximal step.
+_PRODUCT_COST, _STEP_COST = 1 / 8, 150
 
 
 @subroutine
 def sweep(
-    columns: Columns, penalty: Parameters, alpha: float, b: Vector, residual: Vector, excess: Vector
-) -> None:
-    """Update b and the residual in each block with a positive `excess`, which is overwritten."""
+    columns: Columns, penalty: Parameters, alpha: float, b: Vector, residual: Vector,
+    excess: Vector, everywhere: bool,
+) -> None:  # fmt: skip
+    """Update b and the residual `everywhere`, or where `excess` is positive. Overwrites that."""
     for block in range(len(penalty.starts) - 1):
         first, stop = penalty.starts[block], penalty.starts[block + 1]
-        wanted, square = False, 0.0  # the trace bounds the loss's curvature in the block
+        wanted, square = everywhere, 0.0  # the trace bounds the loss's curvature in the block
         for j in range(first, stop):
             wanted |= excess[j] > 0
             square += columns.squares[j]
@@ -54,10 +55,9 @@ def coordinate_descent(design: Design, penalty: Penalty, alphas: Vector) -> Solu
     sizes = (np.abs(correlation) > np.outer(alphas, thresholds)).sum(axis=1).astype(float)
     # A penalty that curves needs a new factor at each alpha.
     work = (sizes**3).sum() / 10 if penalty.least_curvature(1).any() else sizes[-1] ** 2 * p / 3
-    budget = _PRODUCT_SPEEDUP * work / (len(alphas) + 8) / p**2
+    budget = work / (len(alphas) + 8) / (p * (_PRODUCT_COST * p + _STEP_COST))
     if budget < _FEWEST_SWEEPS:
         return None
-
     chosen, coef, panels = WorkingSet(design), np.zeros((len(alphas), p)), []
     starts = penalty.on(chosen.columns).starts
     for first, stop in pairwise(np.unique(starts[starts.searchsorted([*range(0, p, _PANEL), p])])):
@@ -67,6 +67,7 @@ def coordinate_descent(design: Design, penalty: Penalty, alphas: Vector) -> Solu
 
     def keeps_pace(rows: Indices, pace: float, sweeps: int) -> bool:
         """Sweep while the largest violation falls fast enough to vanish in `pace` sweeps."""
+        allowed = np.inf  # the first sweep, from zero, says nothing of the pace
         for done in range(sweeps):
             checkpoint()
             b, worst = coef[rows], np.zeros(len(rows))
@@ -76,14 +77,14 @@ def coordinate_descent(design: Design, penalty: Penalty, alphas: Vector) -> Solu
                 fits = alphas[rows], b, at.start, gradients
                 _sweep_rows(columns, parameters, norms[at], *fits, scales, worst, work)
             coef[rows], rows = b, rows[worst > 0]
-            if not len(rows) or worst.max() > NOISE ** (done / pace):
+            allowed = worst.max(initial=0) if done < 2 else allowed * NOISE ** (1 / pace)
+            if not len(rows) or worst.max() > allowed:
                 return not len(rows)
         return True
 
     trial, halves = np.array([len(alphas) - 1]), [np.arange(i, len(alphas), 2) for i in (0, 1)]
-    if not keeps_pace(trial, budget, _TRIAL_SWEEPS):
-        return None
-    if not all(parallel_map(lambda rows: keeps_pace(rows, 2 * budget, 2**62), halves)):
+    quick = keeps_pace(trial, budget, _TRIAL_SWEEPS)
+    if not quick or not all(parallel_map(lambda rows: keeps_pace(rows, 2 * budget, 2**62), halves)):
         return None
     fits, df = Fits.without_slopes(alphas, coef), np.count_nonzero(coef, axis=1).astype(float)
     return Solution(chosen.columns, fits, chosen.errors(coef), df, ("coordinate_descent",))
@@ -101,4 +102,4 @@ def _sweep_rows(
         if count_violations(excess, norms, NOISE * scales[i]):
             for j in range(len(b)):
                 worst[i] = max(worst[i], excess[j] / (norms[j] * scales[i]))
-            sweep(columns, penalty, alphas[i], b, gradients[i], excess)
+            sweep(columns, penalty, alphas[i], b, gradients[i], excess, False)

@@ -54,8 +54,8 @@ class Hessian(NamedTuple):
         # Conjugate gradients take three vectors and a residual.
         shape = (_BLOCK_ROWS, len(outer)) if size else (4, width + m + chosen.design.n_fixed)
         space = np.empty(shape), np.empty((size, INVERTED_AT_ONCE)), np.empty(width, np.int64)
-        by_column = np.zeros((3, width))
-        by_column[0] = np.inf
+        by_column = np.empty(width), np.empty(width), np.zeros(width)
+        by_column[0].fill(np.inf)
         return cls(np.empty((size, size)), gram, outer, *space, *by_column)
 
 

@@ -84,8 +84,7 @@ def lars_homotopy(
             factor[:, :width], factor[:, width] = design.take(chosen.columns[order]), chosen.y
         k, work = int(np.count_nonzero(start.signs)), np.empty(m + width + 2)
         alpha, counts = np.array([start.alpha]), np.array([k, 0, 0, 0, resumed], np.int64)
-        shape = capacity, width
-        fits = Fits(np.empty(capacity), np.zeros(shape), np.zeros(shape), np.zeros(shape))
+        fits = Fits(np.empty(capacity), *[np.zeros((capacity, width)) for _ in range(3)])
         path = factor, gram, order, storage
         correlation = chosen.correlation if len(gram) else np.zeros(width)
         status = _PAUSED if _begin(*path, correlation, *described, k, work) else _IMPRECISE

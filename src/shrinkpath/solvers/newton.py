@@ -14,7 +14,7 @@ from shrinkpath.penalties.base import Expansion, Parameters, Penalty
 from shrinkpath.penalties.dispatch import change, expand, kkt_violation
 from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
-from shrinkpath.solvers.columns import Columns, combine, correlate
+from shrinkpath.solvers.columns import GRAM, Columns, combine, correlate
 from shrinkpath.solvers.coordinate_descent import sweep
 from shrinkpath.solvers.hessian import FLATTEST_OVER_ROWS, Hessian, solve, trace_of_hat, update
 from shrinkpath.solvers.kkt_check import count_violations, rounding
@@ -51,7 +51,7 @@ def newton_path(
         except FloatingPointError:  # too close to dependent for conjugate gradients
             tried = ("conjugate_gradients (stalled)",)
     found = solve_path(design, penalty, start, solver, len(steps)).at(alphas)
-    return Solution(*found[:-1], tried + found.solvers)
+    return found._replace(solvers=tried + found.solvers) if tried else found
 
 
 def active_set_newton(
@@ -72,7 +72,7 @@ def active_set_newton(
     most_rounds = _MOST_SPARSE_ROUNDS if chosen.is_sparse else _MOST_ROUNDS + 20 * width
     round_work = 1e4 + (hessian.factor.size + len(residual)) * width / 3 + 200 * len(columns.values)
     rounds, progress = min(1 + int(_WORK_PER_CALL / round_work), most_rounds), np.zeros(5, np.int64)
-    wanted = count_df, size + min(most_entries, width + 1), rounds
+    wanted = count_df, penalty.thresholds is None, size + min(most_entries, width + 1), rounds
     while not _take_rounds(*problem, chosen.y_norm, alphas, coef, df, progress, *wanted):
         checkpoint()
         if progress[1] >= most_rounds:
@@ -100,14 +100,16 @@ def _choose_forms(chosen: WorkingSet, penalty: Penalty, k: int, alpha: float) ->
 def _take_rounds(
     columns: Columns, penalty: Parameters, hessian: Hessian, work: Matrix, residual: Vector,
     norms: Vector, every: Indices, y_norm: float, alphas: Vector, coef: Matrix, df: Vector,
-    progress: Indices, count_df: bool, most_active: int, rounds: int,
+    progress: Indices, count_df: bool, thorough: bool, most_active: int, rounds: int,
 ) -> bool:  # fmt: skip
     """Fill rows of `coef` and `df` from the b in `work[0]`, and say whether that is done.
 
     `progress` begins with the number of solutions, and of rounds since the last of them.
+    `thorough` sweeps come after every full step and skip nothing, which finds better local optima.
     """
-    b, gradient, old_b, old_gradient, excess = work[0], work[1], work[2], work[3], work[4]
-    expansion, finished = Expansion(work[5], work[6], work[7], work[8]), False
+    b, old_b, old_gradient, excess, finished = work[0], work[1], work[2], work[3], False
+    expansion = Expansion(work[4], work[5], work[6], work[7])
+    gradient = residual if columns.form == GRAM else work[8]
     done, spent, polished, k, again = progress
     combine(columns, b, 1.0, residual)
     correlate(columns, residual, every, gradient)
@@ -120,7 +122,7 @@ def _take_rounds(
             if solved and noise > _CANCELLING * NOISE * y_norm and polished < _POLISHING_STEPS:
                 solved, polished = False, polished + 1
             if not solved:
-                sweep(columns, penalty, alpha, b, residual, excess)
+                sweep(columns, penalty, alpha, b, residual, excess, thorough)
         if count_df or not solved:
             expand(penalty, alpha, b, expansion)
             k = update(hessian, columns, expansion.curvature, k, alpha)
@@ -157,7 +159,7 @@ def _take_rounds(
                 break
             skip = length > first_stop and (attempt >= 8 or length / 2 < first_stop)
             length = 0.0 if attempt == 58 else first_stop if skip else length / 2
-        spent, again = spent + 1, int(first_stop <= length)
+        spent, again = spent + 1, int(first_stop <= length and not (thorough and length == 1))
     progress[0], progress[1], progress[2] = done, spent, polished
     progress[3], progress[4] = k, again
     return finished

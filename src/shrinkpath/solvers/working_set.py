@@ -89,11 +89,11 @@ def with_stepping_stones(top: float, alphas: Vector, fall: float) -> Vector:
     previous = np.minimum(np.concatenate(([top], alphas[:-1])), top)
     stones = [
         high * (low / high) ** (np.arange(1, steps) / steps)
-        for far in np.flatnonzero(alphas < fall * previous)
+        for far in (alphas < fall * previous).nonzero()[0]
         for high, low in [(previous[far], max(alphas[far], min(fall**40, 1e-12) * previous[far]))]
         for steps in [math.ceil(math.log(low / high, fall))]
     ]
-    return np.unique(np.concatenate([alphas, *stones]))[::-1].copy() if stones else alphas
+    return -np.sort(-np.concatenate([alphas, *stones])) if stones else alphas
 
 
 def concatenate(parts: list[Solution]) -> Solution:
