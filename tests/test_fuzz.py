@@ -148,7 +148,9 @@ def test_a_model_damaged_anywhere(tmp_path, original, data):
         return
     model = getattr(loaded, "model", loaded)
     with np.errstate(all="ignore"):  # an edited number is taken as it stands
-        assert model.summary()
+        summary = model.summary()
+    assert summary.heading.startswith(f"{model.title} of {document['responses'][0]}: ")
+    assert summary.table["term"][0] == "(intercept)"
 
     # What the documented format says of a row with each first level, and 1 for each number.
     row = {item["name"]: [item.get("levels", [1.0])[0]] for item in document["inputs"]}

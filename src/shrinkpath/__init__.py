@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shrinkpath.analysis.checks.check import Check as Check
     from shrinkpath.analysis.compare import compare as compare
     from shrinkpath.analysis.comparison import Comparison as Comparison
     from shrinkpath.analysis.degrees_of_freedom import effective_df as effective_df
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
     from shrinkpath.analysis.inference import Inference as Inference
     from shrinkpath.analysis.stability import Stability as Stability
     from shrinkpath.analysis.stability import stability as stability
+    from shrinkpath.encoding.messages import ExtrapolationWarning as ExtrapolationWarning
+    from shrinkpath.encoding.messages import UnseenLevelWarning as UnseenLevelWarning
     from shrinkpath.estimators.bayesian import BayesianLasso as BayesianLasso
     from shrinkpath.estimators.bayesian import BayesianRidge as BayesianRidge
     from shrinkpath.estimators.bridge import Bridge as Bridge
@@ -39,8 +42,10 @@ _HOMES = {
     "BayesianRidge": "estimators.bayesian",
     "BestSubset": "estimators.subsets",
     "Bridge": "estimators.bridge",
+    "Check": "analysis.checks.check",
     "Comparison": "analysis.comparison",
     "ElasticNet": "estimators.elastic_net",
+    "ExtrapolationWarning": "encoding.messages",
     "ForwardStagewise": "estimators.stagewise",
     "ForwardStepwise": "estimators.subsets",
     "InterceptOnly": "estimators.least_squares",
@@ -55,6 +60,7 @@ _HOMES = {
     "Inference": "analysis.inference",
     "Stability": "analysis.stability",
     "Stepwise": "estimators.stepwise",
+    "UnseenLevelWarning": "encoding.messages",
     "compare": "analysis.compare",
     "effective_df": "analysis.degrees_of_freedom",
     "infer": "analysis.infer",

@@ -9,7 +9,7 @@ from sklearn.model_selection import TimeSeriesSplit
 from truth import problem, refit_errors
 
 import shrinkpath as sp
-from shrinkpath.analysis.registry import COMPARED
+from shrinkpath.analysis.registry import LINEAR
 
 
 def by_hand(model, X, y, weights, count):
@@ -28,7 +28,7 @@ def by_hand(model, X, y, weights, count):
 def test_errors_include_the_tuning(route, options):
     X, y = problem(route)
     weights = 1.0 + np.arange(len(y)) % 3
-    methods = ["ridge", "lar"] if "criterion" in options else list(COMPARED)
+    methods = ["ridge", "lar"] if "criterion" in options else list(LINEAR)
     if route == "wide":
         methods = [name for name in methods if name != "best-subset"]
     result = sp.compare(X, y, methods, cv=folds_of(y, 4), sample_weight=weights, **options)

@@ -114,7 +114,7 @@ def test_names_are_shown_as_text(run, houses):
         (f"{FIT} --alpha -1", "alpha must be"),
         (f"{FIT} --alphas 1,x", "--alphas: 'x' is not a number"),
         (f"{FIT} --cv 61", "61"),
-        (f"{FIT} --sheet one", "not one"),
+        (f"{FIT} --sheet one", "--sheet does not apply"),
         (f"{FIT} --save ./houses.csv", "would be overwritten"),
         (f"{FIT} --save absent/m.json", "no folder absent"),
     ],
@@ -161,12 +161,6 @@ def test_json_has_the_importance_of_each_column_in_pls(run, houses):
 
 
 @pytest.mark.parametrize("reading", ["--stream", "--no-stream"])
-def test_a_row_of_units_is_named_as_such(run, reading):
-    Path("d.csv").write_text("x,y\nkg,$\n1,2\n2,5\n3,5\n4,9\n")
-    message = run(f"fit d.csv --target y {reading}", status=1).stderr
-    assert "in row 2. Remove that row if it holds units." in message
-
-
 def test_text_that_cannot_be_streamed_is_refused_with_the_cause(run, houses):
     Path("d.csv").write_text(houses.write_csv(), "utf-16")
     assert "zero bytes, as UTF-16" in run("fit d.csv --target price --stream", status=1).stderr

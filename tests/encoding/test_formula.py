@@ -293,6 +293,11 @@ def test_each_fold_learns_its_own_fill_values(data):
     assert_folds_equal_refits("y ~ log(x) + I(z / x) + z + f", data)
 
 
+def test_a_level_that_a_fold_lacks_is_unseen_in_its_interactions_too(data):
+    data.loc[0, "f"] = "rare"
+    assert_folds_equal_refits("y ~ C(f, ref='a') * (x + C(g, ref='u'))", data)
+
+
 AWKWARD = {
     "two values": lambda rng: rng.integers(2, size=N),
     "three values": lambda rng: rng.integers(3, size=N) ** 2,

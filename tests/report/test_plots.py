@@ -244,8 +244,16 @@ def test_inference_shows_intervals_on_a_common_scale(ax):
 def test_a_constant_response_draws_every_plot(make):
     X, y = problem("summaries")[0], np.full(80, 2.5)
     model = make().fit(X, y)
-    for plot in plots_of(model, read_rows(model, X, y, None)).values():
-        plot(Figure().add_subplot()).figure.draw_without_rendering()
+    plots = plots_of(model, read_rows(model, X, y, None))
+    assert {"cv", "path", "effects", "residuals", "qq", "spread"} <= plots.keys()
+    for kind, plot in plots.items():
+        ax = plot(Figure().add_subplot())
+        ax.figure.draw_without_rendering()
+        assert np.isfinite([*ax.get_xlim(), *ax.get_ylim()]).all(), kind
+        if kind == "residuals":
+            assert (ax.collections[0].get_offsets() == [2.5, 0]).all()
+        if kind == "effects":
+            assert [text.get_text() for text in ax.texts] == ["The model uses no input."]
 
 
 def test_each_of_several_responses_has_its_own_plot(frame, ax):

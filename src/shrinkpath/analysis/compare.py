@@ -1,62 +1,58 @@
 """Compare methods by nested cross-validation on shared folds."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from shrinkpath.analysis.call import call_source
-from shrinkpath.analysis.comparison import BASELINE, Comparison, TestScores, simplest_tied
-from shrinkpath.analysis.registry import COMPARED, METHODS
+from shrinkpath.analysis.checks import dependence, leak, residuals
+from shrinkpath.analysis.checks.check import Evidence
+from shrinkpath.analysis.checks.folds import choose_folds
+from shrinkpath.analysis.comparison import Comparison, TestScores, error_of_picks, simplest_tied
+from shrinkpath.analysis.error_range import error_range
+from shrinkpath.analysis.lineup import Lineup, line_up
+from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.residuals import Residuals, Rows
-from shrinkpath.design.dataset import RowSubset
-from shrinkpath.design.routing import Designs
-from shrinkpath.design.standardizer import Models
-from shrinkpath.encoding.messages import listed
+from shrinkpath.analysis.validation import Outcome, Validation
+from shrinkpath.analysis.yardstick import measure
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import Estimator, TunedEstimator
-from shrinkpath.estimators.least_squares import InterceptOnly
-from shrinkpath.fitting.run import FitResult, on_kept_rows, working_on
-from shrinkpath.linalg.arrays import Vector
+from shrinkpath.fitting.intervals import stretched_bands
+from shrinkpath.fitting.run import FitResult, working_on
+from shrinkpath.fitting.spec import FitSpec
+from shrinkpath.linalg.arrays import Indices
+from shrinkpath.methods.expanded import ExpandedPath
 from shrinkpath.methods.path import NotApplicable
 from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.progress import stage
 from shrinkpath.streaming.prepare import prepare
-from shrinkpath.tuning.choice import HELD_OUT, Choice, Plan, Trial, choose
+from shrinkpath.tuning.bands import MOST_ROWS, ResidualBands
 from shrinkpath.tuning.fold_assignment import Folding
-from shrinkpath.tuning.folds import Split, inner_splits, make_folds
-from shrinkpath.tuning.validation import map_splits
 
-_SHARED_OPTIONS = ("fit_intercept", "standardize", "keep", "criterion", "rule", "noise_variance")
-
-_SHARED_DESIGN_BYTES = 2**28
-
-
-class _Outcome(NamedTuple):
-    """How one method did in each outer fold."""
-
-    errors: Vector
-    inner_errors: list[Vector]
-    """In each of that fold's inner folds."""
-    df: Vector
-    fits: list[Models]
+# In the order of the verdict.
+_CHECKS = (dependence.in_row_order, dependence.for_new_levels, residuals.outliers, residuals.codes)
+_NOT_CHECKED = (
+    "The rows were read in blocks, so they were not checked for time order, groups, copies, "
+    "outliers or codes."
+)
 
 
 def compare(
     X: Any,
-    y: Any,
+    y: Any = None,
     methods: Any = None,
     *,
+    formula: str | None = None,
     test: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    time: str | None = None,
     cv: Any = 10,
     random_state: Any = 0,
     categorical: Any = None,
+    log_target: bool = False,
+    na_values: Any = None,
     n_jobs: int | None = None,
     **options: Any,
 ) -> Comparison:
@@ -70,17 +66,28 @@ def compare(
     ----------
     X, y, sample_weight, groups
         As in `Estimator.fit`.
-    methods : list or dict, optional
-        Names such as "lasso", or estimators, or a dict from labels to either. The intercept-only
-        model always takes part.
+    methods : str, list or dict, optional
+        Names such as "lasso", or estimators, or a dict from labels to either. "linear" stands for
+        the 13 straight-line methods, and "all" for every method. The intercept-only model always
+        takes part. Another library's regressor, or "boosting", is a yardstick: it is scored on the
+        same folds, but never chosen.
+    formula : str, optional
+        As in `Estimator`, for all methods.
     test : (X, y) or (X, y, sample_weight), optional
         Further rows on which to score each model; just the frame, if y names its columns. They
         have no part in tuning or in the verdict.
+    time : str, optional
+        The column that orders the rows. Each fold is then predicted from earlier rows only. A
+        column of dates is used so unasked, if the errors depend on each other along it.
     cv : int, splitter or list of (train, test) pairs, default 10
         The folds, which all methods share in place of their own `cv`.
     random_state : int, default 0
     categorical : list of str, optional
         Columns to take as categories whatever they hold.
+    log_target : bool, default False
+        Fit the logarithm of y. Errors are then those of the logarithm, but `best()` predicts y.
+    na_values : list, optional
+        Further text or numbers that mean a missing value.
     n_jobs : int, optional
     **options
         `fit_intercept`, `standardize`, `keep`, `criterion`, `rule` or `noise_variance`, for every
@@ -94,24 +101,27 @@ def compare(
     >>> result.tied["intercept-only"]
     False
     """
+    lineup = line_up(methods, cv, random_state, n_jobs, **options)
+    reading = {"formula": formula, "time": time, "categorical": categorical}
+    reading |= {"log_target": parameters.flag("log_target", log_target), "na_values": na_values}
+    needs_rows = time is not None or lineup.yardsticks
     table = prepare(
         *(X, y, sample_weight, groups),
         lenient=True,
-        categorical=categorical,
         several_responses=True,
-        folding=Folding.of(cv, options.get("criterion"), random_state),
-        n_jobs=parameters.jobs(n_jobs),
+        keep=options.get("keep"),
+        folding=None if needs_rows else Folding.of(cv, options.get("criterion"), random_state),
+        n_jobs=lineup.n_jobs,
+        **reading,
     )
     test_rows = None if test is None else _read_test(test, table, y, sample_weight)
-    options |= {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
-    result = compare_table(table, methods, test=test_rows, **options)
+    result = compare_table(table, lineup, test_rows)
     # Whatever is not the name of a column is the user's data, which a report must not spell out.
     data = {"test": test, "sample_weight": sample_weight, "groups": groups}
     data = {name: _names_only(value) for name, value in data.items()}
     inputs = ("X", ...), ("y", _names_only(y))
-    call = call_source(
-        compare, *inputs, methods=methods, categorical=categorical, **data, **options
-    )
+    options |= {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
+    call = call_source(compare, *inputs, methods=methods, **reading, **data, **options)
     return replace(result, call=f"result = {call}")
 
 
@@ -121,178 +131,117 @@ def _names_only(value: Any) -> Any:
 
 def _read_test(test: Any, table: Table, y: Any, sample_weight: Any) -> Rows:
     if not isinstance(test, tuple | list):
-        if not isinstance(y, str) and not (isinstance(y, list | tuple) and isinstance(y[0], str)):
+        listed = isinstance(y, list | tuple) and isinstance(y[0], str)
+        if not (y is None or isinstance(y, str) or listed):
             raise ValueError("test must be a pair (X, y), as y does not name a column.")
         test = test, y, sample_weight if isinstance(sample_weight, str) else None
     if len(test) not in (2, 3):
         raise ValueError("test must be (X, y) or (X, y, sample_weight).")
     try:
         weights = test[2] if len(test) == 3 else None
-        return Rows.read(table.encoding, table.Y.shape[1], test[0], test[1], weights)
+        rows = Rows.read(table.encoding, table.Y.shape[1], test[0], test[1], weights)
+        if table.log_target and (rows.Y <= 0).any():
+            raise ValueError("The logarithm needs responses above 0.")
+        return rows._replace(Y=np.log(rows.Y)) if table.log_target else rows
     except ValueError as error:
         raise ValueError(f"test: {error}") from error
 
 
-def compare_table(
-    table: Table,
-    methods: Any = None,
-    *,
-    test: Rows | None = None,
-    cv: Any = 10,
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-    **options: Any,
-) -> Comparison:
+def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Comparison:
     """`compare`, for data that is already encoded."""
-    if unknown := sorted(set(options) - set(_SHARED_OPTIONS)):
-        raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
-    shared = options | {"random_state": random_state, "n_jobs": n_jobs, "missing": "impute"}
-    if not hasattr(cv, "__next__"):
-        shared["cv"] = cv
-    estimators = _estimators(methods, shared)
-    specs = {name: estimator.spec() for name, estimator in estimators.items()}
-
-    outcomes, skipped = {}, {}
-    with (
-        working_on(table, parameters.jobs(n_jobs)) as sample,
-        stage("Methods", len(estimators)) as advance,
-    ):
-        dataset, splits = make_folds(sample, on_kept_rows(cv, table), table.groups, random_state)
-        designs = Designs(dataset, _SHARED_DESIGN_BYTES)
-        nested = [(outer, inner_splits(dataset, splits, outer)) for outer in splits]
-        nested = [(outer, inner) for outer, inner in nested if inner]
-        if len(nested) < 2:
-            raise ValueError("compare tunes on the other folds, so cv must give three or more.")
-        for name, estimator in estimators.items():
+    specs = {name: estimator.spec() for name, estimator in lineup.estimators.items()}
+    fits, outcomes, yardsticks, skipped = {}, {}, {}, {}
+    total = len(specs) + len(lineup.yardsticks)
+    with working_on(table, lineup.n_jobs) as sample, stage("Methods", total) as advance:
+        options = specs[BASELINE].plan(table).options
+        validation, checks = choose_folds(table, sample, options, lineup.cv, lineup.random_state)
+        for name in (*specs, *lineup.yardsticks):
             try:
-                if table.Y.shape[1] > 1 and not specs[name].several_responses:
-                    raise NotApplicable("It takes only one response.")
-                plan = specs[name].plan(table)
-                choice, outcomes[name] = _assess(plan, designs, splits, nested, table)
-                estimator.adopt(FitResult(table, plan, choice))
+                if name in specs:
+                    fits[name], outcomes[name] = _assess(specs[name], table, validation)
+                    lineup.estimators[name].set_params(formula=table.encoding.formula).adopt(
+                        fits[name]
+                    )
+                else:
+                    yardsticks[name] = measure(lineup.yardsticks[name], table, validation, test)
             except (NotApplicable, TooLarge) as reason:
                 skipped[name] = str(reason)
+                outcomes.pop(name, None)
             advance(1)
 
-    errors = np.array([outcome.errors for outcome in outcomes.values()]).T
-    weights = np.array([dataset.weight(outer.test) for outer, _ in nested])
-    picks = [
-        simplest_tied(
-            np.array([outcome.inner_errors[fold] for outcome in outcomes.values()]).T,
-            np.array([dataset.weight(split.test) for split in inner]),
-            np.array([outcome.df[fold] for outcome in outcomes.values()]),
+        models = {name: lineup.estimators[name] for name in outcomes}
+        errors, weights = (
+            np.array([each.errors for each in outcomes.values()]).T,
+            validation.weights,
         )
-        for fold, (_, inner) in enumerate(nested)
-    ]
-    models = {name: estimators[name] for name in outcomes}
-    best = list(outcomes)[
-        simplest_tied(errors, weights, np.array([m.df_ for m in models.values()]))
-    ]
-    residuals = None
-    if table.stream is None:
-        folds = [dataset.rows(outer.test) for outer, _ in nested]
-        residuals = Residuals.of_folds(outcomes[best].fits, folds, Rows.of(table))
+        df = np.array([model.df_ for model in models.values()])
+        best, picks = list(models)[simplest_tied(errors, weights, df)], _picks(outcomes, validation)
+        held_out = None
+        if validation.dataset.holds_rows:
+            predicted = validation.predict(outcomes[best].predictors)
+            held_out = Residuals.at(Rows.of(table), *predicted, held_out=True)
+        else:
+            for model in models.values():
+                model.notes_.append(_NOT_CHECKED)
+        error = validation.mean(outcomes[best].errors)
+        evidence = Evidence(fits[best], validation, error, held_out, lineup.random_state)
+        checks = [
+            replace(c, error=dependence.if_shuffled(evidence)) if c.kind == "time" else c
+            for c in checks
+        ]
+        checks = (
+            leak.reproducing(evidence) + checks + [c for find in _CHECKS for c in find(evidence)]
+        )
+
+    scores = None
+    if test is not None:
+        on_test = [Residuals.of(model, test) for model in models.values()]
+        scores = TestScores.of(
+            on_test + [y.on_test for y in yardsticks.values() if y.on_test], test
+        )
+    expected = error_of_picks(errors, weights, picks)[0]
     return Comparison(
         models=models,
         fold_errors=errors,
         fold_weights=weights,
-        fold_picks=np.array(picks),
+        fold_picks=picks,
         skipped=skipped,
         best_method=best,
-        residuals=residuals,
-        test=None if test is None else TestScores.of(models.values(), test),
+        residuals=held_out,
+        validation=validation.kind,
+        checks=checks,
+        error_range=error_range(expected, validation, outcomes[best], held_out),
+        curved=frozenset(
+            name for name in models if isinstance(fits[name].choice.path, ExpandedPath)
+        ),
+        yardsticks={name: each.fold_errors for name, each in yardsticks.items()},
+        log_target=table.log_target,
+        test=scores,
     )
 
 
-def _estimators(methods: Any, shared: dict[str, Any]) -> dict[str, Estimator]:
-    """Fresh estimators by label, with the baseline first."""
-    if methods is None:
-        methods = list(COMPARED)
-    elif isinstance(methods, str | Estimator):
-        methods = [methods]
-    if isinstance(methods, Mapping):
-        labelled = {str(label): method for label, method in methods.items()}
+def _assess(spec: FitSpec, table: Table, validation: Validation) -> tuple[FitResult, Outcome]:
+    """The fit on all rows, with the intervals that the outer folds give it, and their outcome."""
+    if table.Y.shape[1] > 1 and not spec.several_responses:
+        raise NotApplicable("It takes only one response.")
+    plan = spec.plan(table)
+    choice, outcome = validation.assess(plan)
+    if validation.dataset.holds_rows:
+        rows, predicted = validation.predict(outcome.predictors, MOST_ROWS)
+        choice.bands = ResidualBands.of(table.Y[rows].T, predicted.T)
     else:
-        seen: Counter[str] = Counter()
-        labelled = {}
-        for method in methods:
-            label = _label(method)
-            seen[label] += 1
-            labelled[label if seen[label] == 1 else f"{label}-{seen[label]}"] = method
-    estimators = {label: _fresh(m) for label, m in ({BASELINE: InterceptOnly()} | labelled).items()}
-    taken = {name for estimator in estimators.values() for name in _share(estimator, shared)}
-    if unused := sorted(shared.keys() & set(_SHARED_OPTIONS) - taken):
-        raise ValueError(f"None of these methods has a use for {listed(unused)}.")
-    return estimators
+        choice.bands = stretched_bands(choice, validation.dataset, validation.mean(outcome.errors))
+    return FitResult(table, plan, choice), outcome
 
 
-def _share(estimator: Estimator, shared: dict[str, Any]) -> list[str]:
-    """Give the estimator those of the options that bear on it, and return their names."""
-    given = {name: value for name, value in shared.items() if name in estimator.get_params()}
-    if isinstance(estimator, TunedEstimator):
-        criterion = given.get("criterion", estimator.criterion)
-        if "criterion" not in shared and criterion not in HELD_OUT:
-            given.pop("rule", None)  # its own criterion has no standard error
-        if criterion not in estimator.criteria_with_noise:
-            given.pop("noise_variance", None)
-    estimator.set_params(**given)
-    return list(given)
-
-
-def _label(method: Any) -> str:
-    if isinstance(method, str):
-        return method
-    known = (name for name, make in METHODS.items() if make is type(method))
-    name = next(known, type(method).__name__.lower())
-    return f"relaxed-{name}" if getattr(method, "relax", False) else name
-
-
-def _fresh(method: Any) -> Estimator:
-    if isinstance(method, Estimator):
-        return clone(method)
-    if method == BASELINE:
-        return InterceptOnly()
-    if isinstance(method, str) and method in METHODS:
-        return METHODS[method]()
-    raise ValueError(
-        f"methods takes shrinkpath estimators or the names {', '.join(METHODS)}, not {method!r}."
-    )
-
-
-def _assess(
-    plan: Plan,
-    designs: Designs,
-    splits: list[Split],
-    nested: list[tuple[Split, list[Split]]],
-    table: Table,
-) -> tuple[Choice, _Outcome]:
-    """The fit on all rows, and the outcome in the outer folds."""
-    dataset = designs.dataset
-
-    def error(choice: Choice, test: RowSubset) -> float:
-        return plan.metric.held_out(dataset, choice.design, choice.fit, test).errors[0]
-
-    trials = [Trial(dataset.whole, splits), *(Trial(outer.train, inner) for outer, inner in nested)]
-    every = [split for _, inner in nested for split in inner]
-    n_fits = len(trials) + len({split.train.key for split in every})
-    if not plan.needs_folds():
-        trials = [Trial(trial.rows, []) for trial in trials]
-    share = plan if plan.needs_folds() else plan.among(n_fits / len(trials))
-    whole, *choices = choose(share, designs, trials, table.groups)
-    if plan.needs_folds():
-        inner_errors = [choice.scores.folds[:, choice.row] for choice in choices if choice.scores]
-    else:
-
-        def refit(train: RowSubset, positions: list[int]) -> list[float]:
-            (choice,) = choose(plan.among(n_fits), designs, [Trial(train, [])], table.groups)
-            return [error(choice, every[position].test) for position in positions]
-
-        found = iter(map_splits(dataset, every, refit))
-        inner_errors = [np.array([next(found) for _ in inner]) for _, inner in nested]
-    errors = [error(choice, outer.test) for choice, (outer, _) in zip(choices, nested, strict=True)]
-    df = [choice.path.df[choice.row] + len(choice.design.standardizer.kept) for choice in choices]
-    fits = [
-        choice.design.standardizer.restore(choice.fit.columns, choice.fit.coef)
-        for choice in choices
+def _picks(outcomes: dict[str, Outcome], validation: Validation) -> Indices:
+    """The method that each outer fold's training rows would choose by themselves."""
+    picks = [
+        simplest_tied(
+            np.array([outcome.inner_errors[fold] for outcome in outcomes.values()]).T,
+            np.array([validation.dataset.weight(split.test) for split in inner]),
+            np.array([outcome.df[fold] for outcome in outcomes.values()]),
+        )
+        for fold, (_, inner) in enumerate(validation.nested)
     ]
-    return whole, _Outcome(np.array(errors), inner_errors, np.array(df), fits)
+    return np.array(picks)

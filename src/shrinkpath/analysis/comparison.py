@@ -6,14 +6,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from shrinkpath.analysis.checks.check import Check
+from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.residuals import Residuals, Rows
 from shrinkpath.analysis.result import Result
 from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.tuning.scores import mean_and_se
 
-BASELINE = "intercept-only"
 # The lowest of many errors beats the truth by one standard error too often to call that a win.
 TIE_IN_STANDARD_ERRORS = 2.0
 
@@ -39,6 +41,12 @@ def simplest_tied(errors: Matrix, weights: Vector, df: Vector) -> int:
     return int((simplest & (difference <= difference[simplest].min() + rounding)).argmax())
 
 
+def error_of_picks(errors: Matrix, weights: Vector, picks: Indices) -> tuple[float, float]:
+    """The mean and standard error of the picked method's error in each fold."""
+    mean, se = mean_and_se(np.take_along_axis(errors, picks[:, None], axis=1), weights)
+    return float(mean[0]), float(se[0])
+
+
 class TestScores(NamedTuple):
     """Each model's mean squared error on a separate set of rows."""
 
@@ -48,8 +56,8 @@ class TestScores(NamedTuple):
     n_left_out: int
 
     @classmethod
-    def of(cls, models: Iterable[Estimator], rows: Rows) -> Self:
-        error, se = np.array([Residuals.of(model, rows).error() for model in models]).T
+    def of(cls, residuals: Iterable[Residuals], rows: Rows) -> Self:
+        error, se = np.array([each.error() for each in residuals]).T
         return cls(error, se, len(rows.counting), len(rows.Y) - len(rows.counting))
 
 
@@ -69,6 +77,14 @@ class Comparison(Result):
         The tied method with the fewest degrees of freedom.
     residuals : Residuals or None
         That method's prediction of each row while it was held out. None if rows were streamed.
+    validation : {"shuffled", "time", "groups", "given"}
+        The folds behind the table, `best` and `selection_error`.
+    checks : list of Check
+        What was found in the data, most serious first.
+    error_range : tuple of float
+        Limits that hold the chosen model's mean squared error on new rows nine times in ten.
+    yardsticks : dict
+        The error in each outer fold of each estimator from another library.
     call : str
         The code that gives this result.
     """
@@ -81,6 +97,13 @@ class Comparison(Result):
     skipped: dict[str, str]
     best_method: str
     residuals: Residuals | None
+    validation: str
+    checks: list[Check]
+    error_range: tuple[float, float]
+    curved: frozenset[str]
+    """The methods that made curves or interactions of their own."""
+    yardsticks: dict[str, Vector]
+    log_target: bool
     test: TestScores | None = None
     call: str = ""
 
@@ -95,16 +118,18 @@ class Comparison(Result):
         tied = paired_differences(self.fold_errors, self.fold_weights)[2]
         return dict(zip(self.models, tied.tolist(), strict=True))
 
-    def best(self) -> Estimator:
-        """The simplest model that ties with the lowest error, fitted on all rows."""
-        return self.models[self.best_method]
+    def best(self) -> Any:
+        """The simplest model that ties with the lowest error, fitted on all rows.
+
+        With `log_target` it comes inside a `LogTarget`, which predicts in the original units.
+        """
+        model = self.models[self.best_method]
+        return LogTarget(model) if self.log_target else model
 
     @property
     def selection_error(self) -> tuple[float, float]:
         """The cross-validated error of choosing the method too, and its standard error."""
-        errors = np.take_along_axis(self.fold_errors, self.fold_picks[:, None], axis=1)
-        mean, se = mean_and_se(errors, self.fold_weights)
-        return float(mean[0]), float(se[0])
+        return error_of_picks(self.fold_errors, self.fold_weights, self.fold_picks)
 
     def columns(self) -> dict[str, list[Any]]:
         """A row per method, lowest error first.
@@ -112,19 +137,23 @@ class Comparison(Result):
         `error` is the mean squared error on held-out rows and `se` its standard error.
         `difference` and `difference_se` are paired, fold by fold, with the lowest error. `size`
         counts the inputs, and `df` the degrees of freedom, of the model fitted on all rows. With a
-        test set, `test_error` and `test_se` are that model's figures on it.
+        test set, `test_error` and `test_se` are that model's figures on it. A
+        yardstick has no size or df, is never tied, and may have a negative difference.
         """
-        error, se = mean_and_se(self.fold_errors, self.fold_weights)
-        difference, difference_se, tied = paired_differences(self.fold_errors, self.fold_weights)
+        every = np.column_stack((self.fold_errors, *self.yardsticks.values()))
+        error, se = mean_and_se(every, self.fold_weights)
+        lowest = every[:, [error[: len(self.models)].argmin()]]
+        difference, difference_se = mean_and_se(every - lowest, self.fold_weights)
+        blank = [None] * len(self.yardsticks)
         columns: dict[str, Any] = {
-            "method": list(self.models),
+            "method": [*self.models, *self.yardsticks],
             "error": error,
             "se": se,
             "difference": difference,
             "difference_se": difference_se,
-            "size": [len(model.selected_) for model in self.models.values()],
-            "df": [model.df_ for model in self.models.values()],
-            "tied": tied,
+            "size": [model.n_inputs_used for model in self.models.values()] + blank,
+            "df": [model.df_ for model in self.models.values()] + [np.nan] * len(blank),
+            "tied": [*self.tied.values(), *[False] * len(blank)],
         }
         if self.test is not None:
             columns |= {"test_error": self.test.error, "test_se": self.test.se}
@@ -132,7 +161,7 @@ class Comparison(Result):
         return {name: np.array(values)[order].tolist() for name, values in columns.items()}
 
     def coefficients(self, standardized: bool = False) -> Any:
-        """A frame with a row per term and a column per method, as in ESL Table 3.3.
+        """A frame with a row per term and a column per straight-line method, as in ESL Table 3.3.
 
         Least squares and the subset methods measure a factor's levels from its commonest one,
         where the other methods give every level a coefficient.
@@ -144,11 +173,12 @@ class Comparison(Result):
         """
         baseline = self.models[BASELINE]
         terms = baseline.coef_names_ if standardized else ["(intercept)", *baseline.coef_names_]
-        responses, labels = baseline.response_names_, list(self.models)
+        models = {name: model for name, model in self.models.items() if name not in self.curved}
+        responses, labels = baseline.response_names_, list(models)
         table: dict[str, Any] = {unique_name("term", labels): terms * len(responses)}
         if len(responses) > 1:
             table = {unique_name("response", labels): [r for r in responses for _ in terms]} | table
-        for label, model in self.models.items():
+        for label, model in models.items():
             coef = np.atleast_2d(model.coef_)
             with_intercept = np.column_stack((np.atleast_1d(model.intercept_), coef))
             table[label] = (coef * baseline.deviations_ if standardized else with_intercept).ravel()
@@ -156,7 +186,7 @@ class Comparison(Result):
 
     def verdict(self) -> list[str]:
         """The conclusion in plain words."""
-        from shrinkpath.report.words.comparison import verdict
+        from shrinkpath.report.words.verdict import verdict
 
         return verdict(self)
 

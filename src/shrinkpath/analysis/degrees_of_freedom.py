@@ -118,7 +118,7 @@ def _simulate_shared(
     plan, terms = spec.plan(table), []
     with working_on(table, spec.n_jobs) as sample, stage(_LABEL, n_sim) as advance:
         table.refuse_non_finite()
-        dataset, splits = folds_for(plan, spec.tuning, table, sample)
+        dataset, splits = folds_for(plan, spec.tuning, table, sample, table.groups)
         loose = any(len(part.loose) for split in splits for part in split)
         simulator = Simulator(dataset, sigma, loose or plan.criterion == "loo")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.bayesian import BayesianLasso, BayesianRidge
@@ -15,8 +16,10 @@ from shrinkpath.estimators.stagewise import ForwardStagewise
 from shrinkpath.estimators.stepwise import Stepwise
 from shrinkpath.estimators.subsets import BackwardStepwise, BestSubset, ForwardStepwise
 
-# `compare` runs these by default. Of two equally simple models it prefers the earlier.
-COMPARED: dict[str, Callable[..., Estimator]] = {
+BASELINE = "intercept-only"
+
+# Of two equally simple models, `compare` prefers the earlier.
+LINEAR: dict[str, Callable[..., Estimator]] = {
     "least-squares": LeastSquares,
     "best-subset": BestSubset,
     "forward-stepwise": ForwardStepwise,
@@ -32,6 +35,8 @@ COMPARED: dict[str, Callable[..., Estimator]] = {
     "pls": PLS,
 }
 
+# These make curves of the inputs.
+CURVED: dict[str, Callable[..., Estimator]] = {}
 # These run when asked for.
 OTHERS: dict[str, Callable[..., Estimator]] = {
     "bridge": Bridge,
@@ -39,4 +44,22 @@ OTHERS: dict[str, Callable[..., Estimator]] = {
     "bayesian-lasso": BayesianLasso,
 }
 
-METHODS = COMPARED | OTHERS
+METHODS = LINEAR | CURVED | OTHERS
+LINEUPS = {"default": [*LINEAR, *CURVED], "linear": [*LINEAR], "all": [*METHODS]}
+
+
+def _boosting() -> Any:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    return HistGradientBoostingRegressor(
+        learning_rate=0.05,
+        max_leaf_nodes=16,
+        min_samples_leaf=10,
+        max_iter=1000,
+        early_stopping=True,
+        n_iter_no_change=30,
+        random_state=0,
+    )
+
+
+YARDSTICKS = {"boosting": _boosting}

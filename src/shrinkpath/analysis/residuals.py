@@ -9,6 +9,7 @@ from shrinkpath.design.standardizer import Models
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.surprises import unreported
 from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
@@ -29,29 +30,38 @@ class Rows(NamedTuple):
     numbers: Indices
     """What the user calls each row: its position in their data, or its row in their file."""
     from_file: bool = False
+    given: Any = None
+    """The same rows before they were encoded."""
 
     @classmethod
     def of(cls, table: Table) -> Self:
-        n = len(table.Y)
+        n, given = len(table.Y), table.source and table.source.given
         numbers = np.arange(n) if table.kept_rows is None else table.kept_rows
         if table.row_numbers is not None:
             numbers = np.asarray(table.row_numbers)[numbers]
         weights = np.ones(n) if table.weights is None else table.weights
-        return cls(table.X, table.Y, weights, numbers, table.row_numbers is not None)
+        return cls(table.X, table.Y, weights, numbers, table.row_numbers is not None, given)
 
     @classmethod
     def read(cls, encoding: Encoding, responses: int, X: Any, y: Any, sample_weight: Any) -> Self:
         """New rows, encoded as the training rows were."""
         X, y, sample_weight = collected(X, y, sample_weight)
-        Y, weights = read_outcomes(X, y, sample_weight)
+        Y, weights = read_outcomes(X, y, sample_weight, encoding)
         if Y.shape[1] != responses:
             raise ValueError(
                 f"y has {counted(Y.shape[1], 'column')}, but the model has {responses}."
             )
-        rows = cls(encoding.transform(X), Y, weights, np.arange(len(Y)))
+        rows = cls(encoding.transform(X), Y, weights, np.arange(len(Y)), given=X)
         if not len(rows.counting):
             raise ValueError("No row has both a response and a positive weight.")
         return rows
+
+    def as_seen_by(self, model: Estimator) -> Self:
+        """A model that made terms of its own needs the rows encoded its own way."""
+        if model.coef_.shape[-1] == self.X.shape[1] and not model.encoding_.given_terms:
+            return self
+        with unreported():
+            return self._replace(X=model.encoding_.transform(self.given))
 
     @property
     def counting(self) -> Indices:
@@ -85,28 +95,24 @@ class Residuals:
     weights: Vector
     held_out: bool
     from_file: bool
+    positions: Indices
+    """Among the rows that were read."""
 
     @classmethod
     def of(cls, model: Estimator, rows: Rows) -> Self:
+        rows = rows.as_seen_by(model)
         at, coef = rows.counting, np.atleast_2d(model.coef_)
         fit = Models(np.arange(coef.shape[1]), coef[None], np.reshape(model.intercept_, (1, -1)))
-        return cls._at(rows, at, rows.predict(fit, at), held_out=False)
+        return cls.at(rows, at, rows.predict(fit, at), held_out=False)
 
     @classmethod
-    def of_folds(cls, fits: list[Models], folds: list[Indices], rows: Rows) -> Self:
-        """A row that several folds hold out gets the mean of their predictions."""
-        total, count = np.zeros(rows.Y.shape), np.zeros(len(rows.Y))
-        for fit, fold in zip(fits, folds, strict=True):
-            total[fold] += rows.predict(fit, fold)
-            count[fold] += 1
-        at = np.flatnonzero(count)
-        return cls._at(rows, at, total[at] / count[at, None], held_out=True)
+    def at(cls, rows: Rows, at: Indices, predicted: Matrix, held_out: bool) -> Self:
+        numbers, observed, weights = rows.numbers[at], rows.Y[at], rows.weights[at]
+        return cls(numbers, observed, predicted, weights, held_out, rows.from_file, at)
 
-    @classmethod
-    def _at(cls, rows: Rows, at: Indices, predicted: Matrix, held_out: bool) -> Self:
-        return cls(
-            rows.numbers[at], rows.Y[at], predicted, rows.weights[at], held_out, rows.from_file
-        )
+    @property
+    def are_rounding(self) -> bool:
+        return bool(self.squares.sum() <= 1e-18 * (self.observed**2).sum())
 
     @property
     def squares(self) -> Vector:

@@ -75,7 +75,7 @@ class Stability(Result):
 def stability(
     estimator: Estimator,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     n_resamples: int = 100,
     subsample: float = 0.5,
@@ -111,9 +111,17 @@ def stability(
     >>> float(result.frequency[result.terms.index("bmi")]), result.n_models > 20
     (1.0, True)
     """
-    spec_of(estimator)
+    spec = spec_of(estimator)
     table = prepare(
-        X, y, sample_weight, groups, lenient=True, categorical=categorical, several_responses=True
+        X,
+        y,
+        sample_weight,
+        groups,
+        lenient=True,
+        formula=spec.formula,
+        keep=spec.keep,
+        categorical=categorical,
+        several_responses=True,
     )
     return stability_of_table(estimator, table, n_resamples, subsample, random_state)
 

@@ -180,7 +180,9 @@ def named(given: Sequence[str] | str | None, available: list[str], flag: str) ->
     return list(dict.fromkeys(available[locate([name], available, flag)[0]] for name in wanted))
 
 
-def read_table(source: File, columns: Columns, streaming: Streaming) -> tuple[Table, list[str]]:
+def read_table(
+    source: File, columns: Columns, streaming: Streaming, time: str | None = None
+) -> tuple[Table, list[str]]:
     """The data of a fit, and the inputs to keep in every model."""
     wanted = list(columns.target or [])
     if columns.formula is not None:
@@ -191,26 +193,37 @@ def read_table(source: File, columns: Columns, streaming: Streaming) -> tuple[Ta
     options = read_options(source, wanted)
 
     def whole(sheet: Sheet) -> tuple[Table, list[str]]:
-        selection, request, keep, own_notes = _select(sheet, source, options, columns)
+        selection, request, keep, own_notes = _select(sheet, source, options, columns, time)
         frame, notes = selection.read_whole(sheet)
         table = prepare(frame, *selection.arguments, **request._asdict())
         notes = [*sheet.notes, *own_notes, *notes, *table.notes]
-        return replace(table, notes=notes, row_numbers=sheet.row_numbers), keep
+        return _noted(replace(table, row_numbers=sheet.row_numbers), notes, selection), keep
 
     def in_blocks(files: FileBlocks) -> tuple[Table, list[str]]:
-        files.selection, request, keep, own_notes = _select(files.head, source, options, columns)
+        files.selection, request, keep, own_notes = _select(
+            files.head, source, options, columns, time
+        )
         blocks = files.on_cluster() if streaming.on_cluster else files
         assert streaming.folding is not None
         n_jobs = parameters.jobs(streaming.n_jobs)
         table = prepare_blocks(blocks, request, streaming.folding, n_jobs)
         notes = [*files.notes, *own_notes, *files.cell_notes, *table.notes]
-        return replace(table, notes=notes), keep
+        return _noted(table, notes, files.selection), keep
 
     return read(source, options, streaming, whole, in_blocks)
 
 
+def _noted(table: Table, notes: list[str], selection: Selection) -> Table:
+    """With what reading the file found, which its frame no longer shows."""
+    encoding = table.encoding
+    units = {name: unit for name, unit in selection.units.items() if name in encoding.inputs}
+    return replace(
+        table, notes=notes, encoding=replace(encoding, units=units) if units else encoding
+    )
+
+
 def _select(
-    sheet: Sheet, source: File, options: ReadOptions, columns: Columns
+    sheet: Sheet, source: File, options: ReadOptions, columns: Columns, time: str | None
 ) -> tuple[Selection, Request, list[str], list[str]]:
     """What the options mean for a file with this header; the inputs to keep; and notes."""
     refuse_split_decimals(source, sheet)
@@ -224,8 +237,10 @@ def _select(
     keep = named([text for text in columns.keep or [] if text not in terms], names, "--keep")
     _refuse_two_roles(target=target, drop=drop, keep=keep, weights=weights, groups=groups)
     _refuse_two_roles(target=target, weights=weights, categorical=categorical)
+    times = named(time, names, "--time")
+    _refuse_two_roles(target=target, drop=drop, time=times)
     numeric, verbatim = {*target, *weights}, {*categorical, *groups}
-    asked_for, unused = {*numeric, *verbatim, *keep}, set(drop)
+    asked_for, unused = {*numeric, *verbatim, *keep, *times}, set(drop)
     if columns.formula is not None:
         formula = expand_formula(columns.formula, tuple(names), frozenset(drop))
         _refuse_two_roles(formula=formula.columns, drop=drop)
@@ -256,6 +271,8 @@ def _select(
         log_target=columns.log_target,
         na_values=options.na_values,
         formula=columns.formula,
+        time=times[0] if times else None,
+        keep=keep,
     )
     notes = [f"Left out for want of a name in the header: {listed(unnamed)}."] if unnamed else []
     return selection, request, keep + terms, notes

@@ -3,13 +3,16 @@
 import difflib
 import json
 import math
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from shrinkpath.analysis.compare import compare_table
-from shrinkpath.analysis.registry import METHODS
+from shrinkpath.analysis.lineup import Lineup, line_up
+from shrinkpath.analysis.registry import LINEUPS, METHODS, YARDSTICKS
 from shrinkpath.cli.console import busy, show, tell
 from shrinkpath.cli.data import Streaming, connected, read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
@@ -35,38 +38,45 @@ def demo(output: Output) -> None:
     data = load_diabetes(scaled=False)
     frame = pl.DataFrame(data.data, data.feature_names).with_columns(progression=data.target)
     tell("Diabetes data: how far the disease progressed in a year, from ten measurements.\n")
-    _compare(prepare(frame, "progression", lenient=True), None, {}, output, log_target=False)
+    _compare(prepare(frame, "progression", lenient=True), None, Tuning(), [], output)
 
 
 def compare(
     source: File,
     columns: Columns,
     methods: list[str] | None,
+    time: str | None,
     tuning: Tuning,
     output: Output,
     scheduler: str | None,
 ) -> None:
     check_outputs(output, source.file)
-    names = [_method_name(name) for item in methods or [] for name in item.split(",")]
-    cv = 10 if tuning.cv is None else tuning.cv
-    folding = Folding.of(cv, tuning.criterion, tuning.random_state or 0)
+    names = [
+        _method_name(name, [*YARDSTICKS, *LINEUPS])
+        for item in methods or []
+        for name in item.split(",")
+    ]
+    lineup = _line_up(names or None, tuning, [])  # checked before the file is read
+    needs_rows = time is not None or lineup.yardsticks
+    folding = None if needs_rows else Folding.of(lineup.cv, tuning.criterion, lineup.random_state)
     with connected(scheduler):
         streaming = Streaming(folding, tuning.n_jobs, scheduler is not None, bool(output.report))
-        table, keep = read_table(source, columns, streaming)
-        options = tuning.given() | ({"keep": keep} if keep else {})
-        _compare(table, names or None, options, output, columns.log_target)
+        table, keep = read_table(source, columns, streaming, time)
+        _compare(table, names or None, tuning, keep, output)
+
+
+def _line_up(methods: list[str] | None, tuning: Tuning, keep: list[str]) -> Lineup:
+    options = tuning.given() | ({"keep": keep} if keep else {})
+    return line_up(methods, **options)
 
 
 def _compare(
-    table: Table,
-    methods: list[str] | None,
-    options: dict[str, Any],
-    output: Output,
-    log_target: bool,
+    table: Table, methods: list[str] | None, tuning: Tuning, keep: list[str], output: Output
 ) -> None:
     with busy("Comparing methods"):
-        result = compare_table(table, methods, **options)
-    _save(result.best_method, result.best(), output, log_target)
+        result = compare_table(table, _line_up(methods, tuning, keep))
+    best = result.models[result.best_method]
+    _save(result.best_method, best, output, table.log_target)
     if not output.as_json:
         show(result.summary())
     else:
@@ -75,8 +85,11 @@ def _compare(
             {
                 "methods": records(result.columns()),
                 "skipped": result.skipped,
-                "best": _describe(result.best_method, result.best()),
-                "selection_error": {"error": error, "se": se},
+                "best": _describe(result.best_method, best),
+                "selection_error": {"error": error, "se": se, "range": list(result.error_range)},
+                "validation": result.validation,
+                "checks": [asdict(check) for check in result.checks],
+                "verdict": result.verdict(),
                 "notes": result.notes,
             }
         )
@@ -123,15 +136,17 @@ def _table_for(model: Estimator, source: File, columns: Columns, streaming: Stre
     return table
 
 
-def _method_name(text: str) -> str:
+def _method_name(text: str, others: Sequence[str] = ()) -> str:
     """The registered name for "lasso", "ElasticNet" or "least_squares"."""
-    names = {name.replace("-", ""): name for name in METHODS}
+    names = {name.replace("-", ""): name for name in (*METHODS, *others)}
     key = "".join(filter(str.isalnum, text.lower()))
     if key in names:
         return names[key]
     nearest = difflib.get_close_matches(key, names, n=1)
     hint = f"Did you mean {names[nearest[0]]}? " if nearest else ""
-    raise ValueError(f"There is no method {text!r}. {hint}The methods are {', '.join(METHODS)}.")
+    raise ValueError(
+        f"There is no method {text!r}. {hint}The methods are {', '.join(names.values())}."
+    )
 
 
 def _estimator(method: str, given: dict[str, Any]) -> Estimator:

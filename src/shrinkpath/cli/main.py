@@ -80,7 +80,16 @@ def compare(
     output: Output,
     method: Annotated[
         list[str] | None,
-        typer.Option("--method", "--methods", help="Compare only these.", metavar="NAME,NAME"),
+        typer.Option(
+            "--method",
+            "--methods",
+            help="Compare only these. linear and all name sets; boosting adds a yardstick.",
+            metavar="NAME,NAME",
+        ),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(help="Predict each fold from earlier rows, by this column.", metavar="COLUMN"),
     ] = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -91,7 +100,7 @@ def compare(
     with reporting():
         from shrinkpath.cli import fitting
 
-        fitting.compare(source, columns, method, tuning, output, scheduler)
+        fitting.compare(source, columns, method, time, tuning, output, scheduler)
 
 
 @app.command(
@@ -137,7 +146,7 @@ def predict(
     ] = None,
     interval: Annotated[
         float | None,
-        typer.Option(help="Add prediction intervals, if the model has any.", metavar="LEVEL"),
+        typer.Option(help="Add prediction intervals, such as 0.9.", metavar="LEVEL"),
     ] = None,
     weights: Annotated[
         str | None, typer.Option(help="Each new row's weight, for intervals.", metavar="COLUMN")
@@ -209,6 +218,15 @@ def infer(
             splits=splits,
             as_json=as_json,
         )
+
+
+@app.command("warm-up")
+def warm_up() -> None:
+    """Compile every method now, so that no later run has to. Use it in images and CI."""
+    with reporting():
+        from shrinkpath.cli import warming
+
+        show(warming.warm_up())
 
 
 def main() -> None:

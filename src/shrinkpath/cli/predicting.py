@@ -1,12 +1,14 @@
 """The work of `predict`."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from shrinkpath.cli.console import show, tell
@@ -25,14 +27,18 @@ from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.result_frames import unique_name
 from shrinkpath.encoding.surprises import reported_once, unreported
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.components import ComponentEstimator
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.io.file_blocks import FileBlocks
 from shrinkpath.io.interpret import Selection
 from shrinkpath.io.sheet import ReadOptions, Sheet
 from shrinkpath.io.writing import as_csv, as_parquet, when_complete, write_atomically
+from shrinkpath.linalg.arrays import Indices
 from shrinkpath.storage.model_file import load
 from shrinkpath.tuning.fold_assignment import Folding
 
+# An ordinary row's T-squared, or its Q, is flagged once in a hundred times.
+_FLAGGED_BEYOND = 0.99
 _UNWRITABLE = {".xlsx", ".xls", ".gz", ".json"}
 
 
@@ -93,12 +99,15 @@ class _Job:
         names = head.cells.columns
         inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
         self.model, self.level, self.n_inputs, self.count = model, level, len(inputs), 0
+        self.n_flagged = 0
         self.copied, self.weight = named(copy, names, "--copy"), named(weights, names, "--weights")
         head.require_readable(self.copied)
         factors = frozenset(inputs[position] for position in encoding.factors)
         used = list(dict.fromkeys(inputs + self.weight))
+        known = zip(encoding.inputs, inputs, strict=True)
+        units = {name: encoding.units[own] for own, name in known if own in encoding.units}
         self.selection = Selection(
-            used, frozenset(used), factors, options.decimal, options.na_values
+            used, frozenset(used), factors, options.decimal, options.na_values, units=units
         )
 
     def write(self, pieces: Iterable[tuple[Sheet, pl.DataFrame]], output: Path | None) -> int:
@@ -110,57 +119,91 @@ class _Job:
                     show(piece.decode(), end="")
             else:
                 write_atomically(output, encoded)
+        if self.n_flagged:
+            tell(f"Flagged {counted(self.n_flagged, 'row')} as unlike the training rows.")
         return self.count
 
     def _tables(self, pieces: Iterable[tuple[Sheet, pl.DataFrame]]) -> Iterator[pl.DataFrame]:
         for sheet, frame in pieces:
             with renumbered(lambda row: self.count + row):
-                results = _columns(self._predict(frame), self.model, self.copied)
+                results = self._predict(frame)
             self.count += frame.height
-            yield pl.DataFrame([sheet.cells.get_column(name) for name in self.copied] + results)
+            copied = [sheet.cells.get_column(name) for name in self.copied]
+            yield pl.DataFrame(
+                copied
+                + [
+                    pl.Series(unique_name(name, self.copied), values)
+                    for name, values in results.items()
+                ]
+            )
 
     def _predict(self, frame: pl.DataFrame) -> dict[str, Any]:
-        rows = pl.DataFrame(frame.get_columns()[: self.n_inputs])
-        results = {"prediction": self.model.predict(rows)}
-        if self.level is not None:
-            weights = [frame.get_column(name).to_numpy() for name in self.weight]
-            precision = {"sample_weight": weights[0]} if weights else {}
-            with unreported():  # the predictions have counted the same rows
-                limits = self.model.predict_interval(rows, level=self.level, **precision)
-            results |= {"lower": limits[..., 0], "upper": limits[..., 1]}
-        return results
+        model, rows = self.model, pl.DataFrame(frame.get_columns()[: self.n_inputs])
+        estimator = model.model if isinstance(model, LogTarget) else model
+        with reported_once() as surprises:
+            results = {"prediction": model.predict(rows)}
+            far, surprises.far = surprises.far, {}  # the flags take the place of the warning
+        with unreported():  # the predictions have counted the same rows
+            if model is not estimator:
+                results["mean"] = model.predict_mean(rows)
+            if self.level is not None:
+                weights = [frame.get_column(name).to_numpy() for name in self.weight]
+                precision = {"sample_weight": weights[0]} if weights else {}
+                limits = model.predict_interval(rows, level=self.level, **precision)
+                results |= {"lower": limits[..., 0], "upper": limits[..., 1]}
+            columns = _by_response(results, estimator.response_names_, model is not estimator)
+            flags = {f"{name} out of range": np.concatenate(at) for name, at in far.items()}
+            if isinstance(estimator, ComponentEstimator):
+                columns |= {
+                    "t_squared": estimator.t_squared(rows),
+                    "q": estimator.q_residuals(rows),
+                }
+                flags["T-squared high"] = np.flatnonzero(
+                    columns["t_squared"] > estimator.t_squared_limit(_FLAGGED_BEYOND)
+                )
+                flags["Q high"] = np.flatnonzero(columns["q"] > estimator.q_limit(_FLAGGED_BEYOND))
+        columns["flag"] = _flag_column(flags, frame.height)
+        self.n_flagged += columns["flag"].count()
+        return columns
 
 
 def _check_interval(estimator: Estimator, level: float | None, weights: str | None) -> None:
-    name = type(estimator).__name__
     if level is None:
         if weights is not None:
             raise ValueError("--weights affects only intervals. Give --interval too.")
         return
-    if not hasattr(estimator, "predict_interval"):
-        raise ValueError(
-            f"--interval: a {name} model has no valid intervals. One of least-squares has."
-        )
     if not 0 < level < 1:
         raise ValueError(f"--interval takes a level between 0 and 1, such as 0.95, not {level:g}.")
     takes_weights = "sample_weight" in inspect.signature(estimator.predict_interval).parameters
     if weights is not None and not takes_weights:
-        raise ValueError(f"--weights: the intervals of a {name} model take none.")
-    if weights is None and estimator.total_weight_ != estimator.n_samples_:
+        raise ValueError(
+            f"--weights: the intervals of a {type(estimator).__name__} model take none."
+        )
+    weighted = estimator.total_weight_ != estimator.n_samples_
+    if weights is None and weighted and not hasattr(estimator, "bands_"):
         tell("The model was fitted with weights. These intervals are for rows of weight 1.")
 
 
-def _columns(results: dict[str, Any], model: Any, taken: list[str]) -> list[pl.Series]:
+def _by_response(results: dict[str, Any], names: list[str], logged: bool) -> dict[str, Any]:
     """A column for each kind of result and, if there are several, for each response."""
-    if results["prediction"].ndim == 2:
-        logged = isinstance(model, LogTarget)
-        names = (model.model if logged else model).response_names_
-        results = {
-            f"{kind}_{name[len('log(') : -1] if logged else name}": values[:, column]
-            for column, name in enumerate(names)
-            for kind, values in results.items()
-        }
-    return [pl.Series(unique_name(name, taken), values) for name, values in results.items()]
+    if results["prediction"].ndim == 1:
+        return results
+    return {
+        f"{kind}_{name[len('log(') : -1] if logged else name}": values[:, column]
+        for column, name in enumerate(names)
+        for kind, values in results.items()
+    }
+
+
+def _flag_column(flags: dict[str, Indices], height: int) -> pl.Series:
+    """Why each row's prediction is not to be trusted. Null for the rest."""
+    reasons = defaultdict(list)
+    for reason, rows in flags.items():
+        for row in rows.tolist():
+            reasons[row].append(reason)
+    column = pl.Series([], dtype=pl.String).clear(height)
+    at = sorted(reasons)
+    return column.scatter(at, ["; ".join(reasons[row]) for row in at]) if at else column
 
 
 def _as_bytes(tables: Iterable[pl.DataFrame], suffix: str) -> Iterator[bytes]:

@@ -60,6 +60,11 @@ class Dataset:
         self.fit_work = 2.0 * min(n, p) ** 2 * p
         """Roughly the multiplications in fitting one path."""
 
+    @property
+    def excerpt(self) -> Sample | None:
+        """Rows in memory that stand for all of them."""
+        return self.sample
+
     def rows(self, subset: RowSubset) -> Indices:
         if len(subset.folds) == len(self.folds):
             return self.sample.rows

@@ -103,6 +103,12 @@ class Standardizer:
             shares = self.frequencies[levels]
             if not shares.all():
                 full[..., levels[shares == 0]] = (full[..., levels] @ shares)[..., None]
+        for levels, crossed in self.structure.interactions:
+            shares = self.frequencies[levels]
+            if not shares.all():
+                average = np.where(crossed < 0, 0.0, full[..., crossed]) @ shares
+                others, absent = np.nonzero((crossed >= 0) & (shares == 0))
+                full[..., crossed[others, absent]] = average[..., others]
         return np.arange(len(self.frequencies)), full
 
 
@@ -136,8 +142,8 @@ def fit_standardizer(
         scale = np.ones(len(columns))
     else:
         scales = deviation if options.fit_intercept else np.where(deviation > 0, deviation, size)
-        if structure.factors or len(refill):
-            flags = np.concatenate((*structure.factors, structure.missing[:, 1]))
+        if structure.factors or len(refill) or len(structure.dummies):
+            flags = np.concatenate((*structure.factors, structure.missing[:, 1], structure.dummies))
             scales = scales.copy()
             scales[flags] = np.maximum(scales[flags], _SMALLEST_LEVEL_SCALE)
         scale = scales[columns]

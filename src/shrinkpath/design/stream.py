@@ -59,11 +59,12 @@ class StreamedSample(Sample):
         structure: Structure,
         fill_values: Vector,
         log_weights: float,
+        excerpt: Sample | None,
     ) -> None:
         n, p = sum(fold.count for fold in folds), len(structure.terms)
         Y: Any = Unheld((n, len(folds[0].origin) - p))
         super().__init__(Unheld((n, p)), Y, None, structure)
-        self.folds, self.passes = folds, passes
+        self.folds, self.passes, self.excerpt = folds, passes, excerpt
         vars(self).update(count=n, fill_values=fill_values, log_weights=log_weights)
 
     rows: Any = property(_refuse)
@@ -89,6 +90,10 @@ class StreamedDataset(Dataset):
         super().__init__(sample, [np.broadcast_to(np.int64(-1), f.count) for f in sample.folds])
         self.stats = FoldStats(sample.passes.compute_stats)
         self.stats.known[False] = sample.folds
+
+    @property
+    def excerpt(self) -> Sample | None:
+        return self.sample.excerpt
 
     def rows(self, subset: RowSubset) -> Indices:
         _refuse()

@@ -36,3 +36,5 @@ class Structure:
     """All indicators of missing values, including those of inputs that only products use."""
     dummies: Indices = field(default_factory=_none)
     """The 0/1 columns outside `factors`: the indicators, and interactions of levels."""
+    interactions: tuple[tuple[Indices, IndexMatrix], ...] = ()
+    """A factor's columns, and those of a product with it: (the rest, levels), -1 where omitted."""

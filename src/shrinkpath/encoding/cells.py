@@ -112,6 +112,13 @@ def read_quantities(
     return Quantities(numbers.rename(text.name), unit, flagged)
 
 
+def agree_on_unit(known: dict[str, str], name: str, unit: str) -> None:
+    """Record a column's unit, or refuse it if it is not the one known. Bare numbers suit any."""
+    if unit and singular(pl.Series([known.setdefault(name, unit), unit])).n_unique() > 1:
+        fault = f"Column {name!r} should hold numbers in {known[name]!r}, but has {unit!r}"
+        raise RowError(fault, 0, "Convert them.")
+
+
 def _are_measurements(cells: pl.Series, bare: pl.Series, units: pl.Series) -> bool:
     """Whether most cells are quantities, or most distinct cells, as when one mark fills many."""
     table = pl.DataFrame({"cell": cells, "bare": bare, "unit": units}).drop_nulls("cell")

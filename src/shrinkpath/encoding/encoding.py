@@ -23,7 +23,7 @@ from shrinkpath.encoding.surprises import Surprises, reported_once
 from shrinkpath.encoding.terms.base import Rows, Term
 from shrinkpath.encoding.terms.factor import Factor
 from shrinkpath.encoding.terms.number import Number
-from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.memory import require_memory
 
@@ -54,6 +54,10 @@ class Encoding:
     formula: str | None = None
     intercept: bool = True
     """False if the formula leaves it out."""
+    units: dict[str, str] = field(default_factory=dict)
+    """Of each input whose cells had one, which new cells have to share."""
+    ranges: Matrix | None = None
+    """(2, numeric inputs): their least and greatest values in training, if that was a frame."""
 
     @property
     def named(self) -> bool:
@@ -204,9 +208,33 @@ class Encoding:
             if np.isfinite(products).all():
                 return products
         numbers, codes = self.read(X)
+        if self.ranges is not None and numeric.is_frame(X):
+            self._flag_far_values(numbers, self.ranges, coef)
         if self.given_terms or (self.factors and self._is_sparse(numbers.shape[0])):
             return self.layout.combine(self.rows(numbers, codes), coef)
         return _multiply(self._encode_new(numbers, codes), coef)
+
+    def _flag_far_values(self, numbers: Matrix, ranges: Matrix, coef: Numbers) -> None:
+        """Those further outside the training range than it is wide, in inputs that are used."""
+        low, high = ranges + np.diff(ranges, axis=0) * [[-1], [1]]
+        least, greatest = numeric.ranges(numbers)
+        if not len(columns := np.flatnonzero((least < low) | (greatest > high))):
+            return
+        used = self.inputs_of(coef)
+        with reported_once() as surprises:
+            for j in columns:
+                if (name := self.inputs[self._numeric[j]]) in used:
+                    surprises.add_far(
+                        name, np.flatnonzero((numbers[:, j] < low[j]) | (numbers[:, j] > high[j]))
+                    )
+
+    def inputs_of(self, coef: Numbers) -> set[str]:
+        """The inputs behind the columns whose row of `coef` is not zero."""
+        columns = coef.reshape(len(coef), -1).any(axis=1)
+        terms = np.unique(self.structure.terms[columns]).tolist()
+        if self.given_terms is None:
+            return {self.inputs[term] for term in terms}
+        return {name for term in terms for name in self.given_terms[term].inputs}
 
     def transform(self, X: Any) -> Numbers:
         """Encode new rows. A frame is aligned by name, and its other columns are ignored."""
@@ -261,6 +289,11 @@ class Encoding:
             labels = [str(position) for position in found]
             if self.library == "pandas" and set(labels) == set(frame.names):
                 found = locate(labels, frame.names, "X")
+        frame.units = {
+            frame.names[found[self.inputs.index(k)]]: u
+            for k, u in self.units.items()
+            if k in self.inputs
+        }
         columns = {j: frame.levels(found[j], declared=True) for j in self.factors}
         return frame.numbers([found[j] for j in self._numeric]), columns
 

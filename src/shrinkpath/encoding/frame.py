@@ -35,6 +35,8 @@ class Frame:
 
     def __init__(self, native: Any, na_values: NaValues = ()) -> None:
         self.na_values = na_values
+        self.units: dict[str, str] = {}
+        """Of each column of text that was read as numbers with a unit."""
         if isinstance(native, pl.LazyFrame):
             native = native.collect()
         self.library = "pandas" if nw.dependencies.is_pandas_dataframe(native) else "polars"
@@ -55,13 +57,13 @@ class Frame:
         kinds = {dtype: self._kind(position) for dtype, position in example.items()}
         self.kinds = [kinds[dtype] for dtype in dtypes]
 
-    def _native_column(self, position: int) -> Any:
+    def column(self, position: int) -> Any:
         if self.library == "pandas":
             return self.native.iloc[:, position]
         return self.native.to_series(position)
 
     def _kind(self, position: int) -> Kind:
-        column = self._native_column(position)
+        column = self.column(position)
         if getattr(column.dtype, "kind", None) == "c":
             raise ValueError(f"Complex data not supported: column {self.names[position]!r} has it.")
         if getattr(column.dtype, "kind", None) in ("f", "i", "u", "b"):
@@ -87,7 +89,7 @@ class Frame:
 
     def holds_strings(self, position: int) -> bool:
         """Whether the cells are text, as opposed to numbers that pandas keeps as objects."""
-        return nw.from_native(self._native_column(position), series_only=True).dtype == nw.String
+        return nw.from_native(self.column(position), series_only=True).dtype == nw.String
 
     def objection(self, position: int) -> str | None:
         """Why this text is no factor, where its cells alone would not tell."""
@@ -104,7 +106,7 @@ class Frame:
         return text.rename(self.names[position])
 
     def _stored_text(self, position: int) -> pl.Series:
-        column = self._native_column(position)
+        column = self.column(position)
         if self.library == "pandas":
             if column.dtype == object:  # its cells need not be hashable, nor of one type
                 with decimal.localcontext(decimal.ExtendedContext):  # a signalling NaN is missing
@@ -136,10 +138,13 @@ class Frame:
         numbers[:, stored] = self._stored_numbers(np.compress(stored, positions).tolist())
         for column, position in enumerate(positions):
             if self.kinds[position] in (Kind.DATE, Kind.OTHER):
-                dtype = self._native_column(position).dtype
+                dtype = self.column(position).dtype
                 raise ValueError(f"Column {self.names[position]!r} holds {dtype}, not numbers.")
             if not stored[column]:
-                numbers[:, column] = cells.read_numbers(self.text(position), required=True)
+                read = cells.read_quantities(self.text(position), required=True)
+                assert read is not None
+                cells.agree_on_unit(self.units, self.names[position], read.unit)
+                numbers[:, column] = read.numbers
         return self._without_codes(numbers, positions)
 
     def _without_codes(self, numbers: Matrix, positions: Sequence[int]) -> Matrix:
@@ -178,4 +183,4 @@ class Frame:
         """The column as it is, to tell rows apart by."""
         if self.kinds[position] is Kind.TEXT:
             return cells.without_missing(self._stored_text(position), frozenset({""})).to_numpy()
-        return self._native_column(position).to_numpy()
+        return self.column(position).to_numpy()

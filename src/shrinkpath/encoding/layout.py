@@ -1,6 +1,6 @@
 """Where the columns of each term stand in X."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -126,7 +126,19 @@ class Layout:
             references=np.array(references, dtype=np.int64),
             indicators=np.sort(self._indicators),
             dummies=np.sort(np.concatenate(dummies)),
+            interactions=tuple(self._interactions()),
         )
+
+    def _interactions(self) -> Iterator[tuple[Indices, IndexMatrix]]:
+        mains = {term.input: k for k, term in self.others.items() if isinstance(term, Factor)}
+        for k, term in self.others.items():
+            if isinstance(term, Product):
+                columns = np.full([part.width for part in term.parts], -1)
+                columns[tuple(term.picks)] = np.r_[self._columns(k)]
+                for axis, part in enumerate(term.parts):
+                    if isinstance(part, Factor) and part.input in mains:
+                        crossed = np.moveaxis(columns, axis, -1).reshape(-1, part.width)
+                        yield np.r_[self._columns(mains[part.input])], crossed
 
     def _plain_columns(self, rows: Rows) -> NDArray[Any]:
         """Those of `_places`: the plain terms, and then all indicators."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+HOLDS_DATES = "holds dates or times"
 DECLARE_CATEGORICAL = "declare it categorical (by its type in a frame, or with --categorical)"
 
 
@@ -31,6 +32,10 @@ def renumbered(position_of: Callable[[int], int]) -> Iterator[None]:
 
 class UnseenLevelWarning(UserWarning):
     """New rows hold a level that the model was not fitted on."""
+
+
+class ExtrapolationWarning(UserWarning):
+    """New rows hold a value far outside the range that the model was fitted on."""
 
 
 class DataConversionWarning(UserWarning):

@@ -194,6 +194,18 @@ def moments(array: Numbers, weights: Vector | None) -> Matrix:
     return found
 
 
+def ranges(array: Matrix) -> Matrix:
+    """(2, p): each column's least and greatest value. NaN if it has none."""
+    found = np.full((2, array.shape[1]), np.nan)
+    # Both are taken from a piece while it is in the cache.
+    width = max(1, 2**16 // max(len(array), 1)) if array.flags.f_contiguous else array.shape[1]
+    for first in range(0, array.shape[1] if len(array) else 0, max(width, 1)):
+        at = slice(first, first + width)
+        np.fmin.reduce(array[:, at], out=found[0, at])
+        np.fmax.reduce(array[:, at], out=found[1, at])
+    return found
+
+
 def means(moments: Matrix) -> Vector:
     """Each column's weighted mean over the values it has, or 0 if it has none."""
     sums, totals = moments[:2]

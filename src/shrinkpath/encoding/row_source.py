@@ -12,9 +12,15 @@ from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.formula.coding import apply_formula
 from shrinkpath.encoding.messages import counted, listed
+from shrinkpath.encoding.names import match
 from shrinkpath.encoding.source import Inputs
 from shrinkpath.encoding.sparse import is_sparse
-from shrinkpath.encoding.suspects import FEWEST_ROWS_TO_SUSPECT, note_suspects, patterns
+from shrinkpath.encoding.suspects import (
+    FEWEST_ROWS_TO_SUSPECT,
+    note_suspects,
+    patterns,
+    row_counters,
+)
 from shrinkpath.encoding.table import Request, Table, note_outcomes, take_outcomes
 from shrinkpath.encoding.terms.base import Rows
 from shrinkpath.linalg.arrays import Matrix
@@ -29,6 +35,8 @@ class Findings(NamedTuple):
     """Of the numeric inputs, if missing values are to be filled."""
     patterns: Matrix | None
     """Of the numeric inputs, if suspect ones are to be pointed out."""
+    ranges: Matrix | None
+    """Of the numeric inputs of a frame."""
     notes: list[str]
 
 
@@ -42,6 +50,10 @@ class RowSource(ABC):
         """The first step, which the other two rely on."""
 
     @abstractmethod
+    def leave_out(self, reasons: dict[str, str]) -> Findings:
+        """What the survey would have found without these numeric inputs."""
+
+    @abstractmethod
     def reduce(
         self, encoding: Encoding, function: Callable[[Rows], Any], combine: Callable[..., Any]
     ) -> Any:
@@ -52,6 +64,8 @@ class RowSource(ABC):
 
     def table(self) -> Table:
         found = self.survey()
+        if counters := _unwanted_counters(found, self.request):
+            found = self.leave_out(dict.fromkeys(counters, "counts the rows"))
         notes = found.notes + found.inputs.notes
         plain = encoding = _learn_inputs(found, notes)
         if (formula := found.inputs.formula) is not None:
@@ -64,7 +78,7 @@ class RowSource(ABC):
         names = [f"log({name})" for name in table.response_names]
         note = f"Coefficients and errors are those of {', '.join(names)}; "
         note += "predictions are converted back."
-        return replace(table, response_names=names, notes=[*notes, note])
+        return replace(table, response_names=names, notes=[*notes, note], log_target=True)
 
 
 class HeldRows(RowSource):
@@ -75,6 +89,7 @@ class HeldRows(RowSource):
         if self.source.n_rows == 0:
             raise ValueError("X has no rows (0 samples).")
         self.outcomes = take_outcomes(self.source, y, sample_weight, groups, request)
+        self.time = None if request.time is None else self.source.order_by(request.time)
 
     def survey(self) -> Findings:
         request, source, outcomes = self.request, self.source, self.outcomes
@@ -92,7 +107,12 @@ class HeldRows(RowSource):
         moments = numeric.moments(numbers, weights) if request.imputes else None
         looks = request.lenient and not is_sparse(numbers) and n_kept >= FEWEST_ROWS_TO_SUSPECT
         found = patterns(numbers, outcomes.positions) if looks else None
-        return Findings(inputs, factors, moments, found, notes)
+        ranges = None if source.frame is None else numeric.ranges(numbers)
+        return Findings(inputs, factors, moments, found, ranges, notes)
+
+    def leave_out(self, reasons: dict[str, str]) -> Findings:
+        self.source.left_out |= reasons
+        return self.survey()
 
     def reduce(
         self, encoding: Encoding, function: Callable[[Rows], Any], combine: Callable[..., Any]
@@ -104,13 +124,43 @@ class HeldRows(RowSource):
     def encode(self, encoding: Encoding, notes: list[str]) -> Table:
         with self.outcomes.renumbering():
             X = encoding.encode(self.numbers, self.codes)
-        return Table(X, *self.outcomes, encoding, notes)
+        grouped = self.outcomes.groups is not None
+        return Table(
+            X,
+            *self.outcomes,
+            encoding,
+            notes,
+            has_groups=grouped,
+            source=self.source,
+            time=self.time,
+        )
+
+
+def _unwanted_counters(found: Findings, request: Request) -> list[str]:
+    """Row counters that the user did not ask for, so long as another input is left."""
+    inputs = found.inputs
+    if found.patterns is None or not inputs.encoding.named:
+        return []
+    counters = row_counters(inputs, found.patterns)
+    asked = [
+        *np.ravel(np.array([] if request.keep is None else request.keep, dtype=object)),
+        request.time or "",
+    ]
+    # Positions in `keep` would no longer mean the same columns.
+    if len(counters) == inputs.encoding.n_inputs or not all(
+        isinstance(name, str) for name in asked
+    ):
+        return []
+    named = match([*asked, *(inputs.formula.places if inputs.formula else ())], counters)
+    return [name for position, name in enumerate(counters) if position not in named]
 
 
 def _learn_inputs(found: Findings, notes: list[str]) -> Encoding:
     """The encoding with a term for each input. Adds to `notes`."""
     inputs, factors, moments = found.inputs, found.factors, found.moments
     encoding = inputs.encoding
+    if found.ranges is not None:
+        encoding = replace(encoding, ranges=found.ranges)
     if encoding.n_inputs == 0:
         raise ValueError(
             f"X has no inputs: 0 feature(s) (shape={inputs.numbers.shape}) while a minimum of 1 is "

@@ -45,6 +45,8 @@ class Source:
         self.na_values = na_values
         self.frame: Frame | None = None
         self.claimed: dict[int, str] = {}
+        self.left_out: dict[str, str] = {}
+        """Why each of some further columns is no input."""
         self.weights_label = "sample_weight"
         """How a message refers to the weights."""
         self.formula: Formula | None = None
@@ -147,6 +149,31 @@ class Source:
             return frame.labels(positions[0])
         return numeric.one_per_row(np.asarray(given), self.n_rows, "groups")
 
+    def order_by(self, time: Any) -> str:
+        """The name of the column that orders the rows. It is an input only if it holds numbers."""
+        if not _is_label(time):
+            raise ValueError("time must be the name of a column of X.")
+        frame, (position,) = self._locate([str(time)], "time")
+        if position not in self._of_kind("NUMBER"):
+            self.left_out[frame.names[position]] = "orders the rows"
+        return frame.names[position]
+
+    def times(self, name: str) -> Vector:
+        from shrinkpath.encoding.times import read_times
+
+        frame, (position,) = self._locate([name], "time")
+        return read_times(frame, position)
+
+    @property
+    def given(self) -> Any:
+        """X itself, without the rows that were taken out."""
+        return self.array if self.frame is None else self.frame.native
+
+    @property
+    def unclaimed(self) -> list[str]:
+        """The columns of a frame that no other argument names."""
+        return [] if self.frame is None else [self.frame.names[j] for j in self._free]
+
     def take(self, rows: Indices) -> None:
         if self.frame is None:
             self.array = self.array[rows]
@@ -204,7 +231,8 @@ class Source:
 
         from shrinkpath.encoding.roles import assign_roles
 
-        roles = assign_roles(frame, self._free, declared)
+        free = [j for j in self._free if frame.names[j] not in self.left_out]
+        roles = assign_roles(frame, free, declared)
         if not lenient:
             roles.refuse_left_out()
         numbers = frame.numbers(roles.numeric)
@@ -215,6 +243,7 @@ class Source:
                 name: why for name, why in roles.left_out.items() if name in self.formula.places
             }
             replace(roles, left_out=asked).refuse_left_out()
+        roles.left_out |= self.left_out
         notes = [f"Left out {name!r}: it {reason}." for name, reason in roles.left_out.items()]
         named = frame.named or bool(roles.factors or roles.left_out or self.claimed or self.formula)
         encoding = Encoding(
@@ -223,6 +252,7 @@ class Source:
             frame.library,
             left_out=roles.left_out,
             na_values=self.na_values,
+            units=frame.units,
         )
         factors = {j: roles.factors[p] for j, p in enumerate(roles.inputs) if p in roles.factors}
         return Inputs(numbers, encoding, factors, notes + roles.notes, self.formula)

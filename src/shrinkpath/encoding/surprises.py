@@ -10,7 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from shrinkpath.encoding.messages import UnseenLevelWarning, counted, listed
+import numpy as np
+
+from shrinkpath.encoding.messages import ExtrapolationWarning, UnseenLevelWarning, counted, listed
+from shrinkpath.linalg.arrays import Indices
 
 _log = logging.getLogger("shrinkpath.encoding")
 
@@ -21,6 +24,11 @@ class Surprises:
     """The number of filled cells in each numeric input."""
     unseen: dict[str, Counter[str]] = field(default_factory=dict)
     """For each factor, the number of rows with each level that training did not have."""
+    far: dict[str, list[Indices]] = field(default_factory=dict)
+    """For each numeric input, the rows that lie far outside its training range."""
+
+    def add_far(self, name: str, rows: Indices) -> None:
+        self.far.setdefault(name, []).append(rows + _first_row.get())
 
     def report(self) -> None:
         if self.filled:
@@ -33,6 +41,18 @@ class Surprises:
             )
             message = f"Levels not seen in training got their column's mean effect: {found}."
             warnings.warn(message, UnseenLevelWarning, stacklevel=_callers_level())
+        if self.far:
+            rows = {name: np.concatenate(pieces) for name, pieces in self.far.items()}
+            places = [
+                f"{name!r} in row{'s' * (len(at) > 1)} {listed(at.tolist())}"
+                for name, at in rows.items()
+            ]
+            more = f"; and in {counted(len(places) - 6, 'more column')}" if places[6:] else ""
+            message = (
+                f"Values far outside the training range make these predictions unreliable: "
+                f"{'; '.join(places[:6])}{more} (counting from 0)."
+            )
+            warnings.warn(message, ExtrapolationWarning, stacklevel=_callers_level())
 
 
 def _callers_level() -> int:
@@ -44,6 +64,19 @@ def _callers_level() -> int:
 
 
 _current: contextvars.ContextVar[Surprises | None] = contextvars.ContextVar("found", default=None)
+
+
+_first_row = contextvars.ContextVar("first_row", default=0)
+
+
+@contextmanager
+def starting_at(row: int) -> Iterator[None]:
+    """Meanwhile, the rows are those of a block that starts here."""
+    token = _first_row.set(_first_row.get() + row)
+    try:
+        yield
+    finally:
+        _first_row.reset(token)
 
 
 @contextmanager

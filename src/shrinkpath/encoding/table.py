@@ -13,7 +13,7 @@ from shrinkpath.encoding import numeric
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.labels import require_same_labels
-from shrinkpath.encoding.messages import RowError, counted, listed, renumbered
+from shrinkpath.encoding.messages import HOLDS_DATES, RowError, counted, listed, renumbered
 from shrinkpath.encoding.na_values import as_na_values
 from shrinkpath.encoding.numeric import Numbers
 from shrinkpath.encoding.source import Source
@@ -30,6 +30,8 @@ class Request(NamedTuple):
     log_target: bool = False
     na_values: Any = None
     formula: str | None = None
+    time: str | None = None
+    keep: Any = None
 
     def open(self, X: Any) -> Source:
         return Source(X, as_na_values(self.na_values))
@@ -60,11 +62,29 @@ class Table:
     """If the input came from a file, the number there of each of its rows."""
     stream: StreamedSample | None = None
     """If the rows are not held, their summaries. X and Y then have a shape, but no values."""
+    has_groups: bool = False
+    """Whether groups were given. A stream's folds honour them, but it keeps no labels."""
+    source: Source | None = None
+    """If the rows are held, the columns as they were given."""
+    time: str | None = None
+    log_target: bool = False
 
     def sample(self) -> Sample:
         if self.stream is not None:
             return self.stream
         return Sample(self.X, self.Y, self.weights, self.encoding.structure, self.kept_rows)
+
+    @property
+    def dates(self) -> list[str]:
+        """The columns that could put the rows in order of time."""
+        left_out = self.encoding.left_out if self.source else {}
+        return [name for name, reason in left_out.items() if reason == HOLDS_DATES]
+
+    def times(self, name: str) -> Vector:
+        """A number for each row that sorts as this column does."""
+        assert self.source is not None
+        with nullcontext() if self.kept_rows is None else renumbered(self.kept_rows.item):
+            return self.source.times(name)
 
     def refuse_non_finite(self) -> None:
         """Raise for the first NaN or infinity in X, if there is one."""

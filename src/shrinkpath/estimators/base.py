@@ -15,7 +15,7 @@ from shrinkpath.design.routing import whole_design
 from shrinkpath.design.stream import unsplit
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import listed
-from shrinkpath.encoding.table import Table
+from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.path import Path
 from shrinkpath.estimators.selectors import SeenBySelectors, size_by_input
@@ -36,6 +36,9 @@ class Estimator(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
+    formula : str, optional
+        The model's terms, in R's notation: `"log(price) ~ spline(age) + street * log(area)"`.
+        With a left side, y is omitted. By default each input is one term.
     fit_intercept : bool, default True
         The intercept is never penalised.
     standardize : bool, default True
@@ -57,7 +60,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     coef_names_ : list of str
         The columns of `coef_`. A factor has one per level.
     selected_ : list
-        The inputs that the model uses: names, or positions if X was an array.
+        The terms that the model uses: names, or positions if X was an array.
     df_ : float
         Degrees of freedom, without the intercept.
     rss_ : float
@@ -66,6 +69,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         What was done to the data.
     """
 
+    formula: str | None = None
     fit_intercept: bool = True
     standardize: bool = True
     keep: Any = None
@@ -76,7 +80,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     """The method's name, as summaries and plots give it."""
     saved_attributes: ClassVar[tuple[str, ...]] = (
         *("df_", "rss_", "deviations_", "response_deviations_"),
-        *("n_samples_", "n_features_in_", "total_weight_"),
+        *("n_samples_", "n_features_in_", "total_weight_", "bands_"),
     )
     """What a saved model holds besides its coefficients. Each subclass lists its own."""
     parameter: ClassVar[str] = "alpha"
@@ -93,7 +97,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         """Check the parameters, and say what to fit."""
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model, tuning whatever was not given.
 
         Parameters
@@ -112,7 +116,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
         """`fit`, for data that is already encoded."""
         spec = spec or self.spec()
-        if table.groups is not None and spec.is_tuned and spec.tuning.criterion not in HELD_OUT:
+        if table.has_groups and spec.is_tuned and spec.tuning.criterion not in HELD_OUT:
             raise ValueError(
                 f"The criterion {spec.tuning.criterion!r} takes the rows to be independent, so it "
                 'cannot honour groups. Use the criterion "cv", or leave groups out.'
@@ -121,7 +125,7 @@ class Estimator(RegressorMixin, BaseEstimator):
             self.adopt(run(spec, table, sample))
         return self
 
-    def path(self, X: Any, y: Any, sample_weight: Any = None) -> Path:
+    def path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Path:
         """The whole sequence of fits, untuned. The estimator itself is left as it is."""
         spec = self.spec()
         if len(spec.methods) > 1:
@@ -136,6 +140,32 @@ class Estimator(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         encoding, coef, intercept = self.encoding_, self.coef_.T, self.intercept_
         return map_rows(lambda rows: encoding.combine(rows, coef) + intercept, X, coef.shape[1:])
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> NDArray[np.float64]:
+        """Lower and upper limits for each new row's response: (n, 2), or (n, responses, 2).
+
+        They come from the errors on held-out rows that had a similar prediction, so the model must
+        have tuned itself, or come from `compare`.
+        """
+        check_is_fitted(self)
+        level = parameters.level(level)
+        if not hasattr(self, "bands_"):
+            raise ValueError(
+                "Intervals come from the errors on held-out rows, and this model has none. Let it "
+                "tune itself by cross-validation, or take it from compare."
+            )
+        bands, shape = self.bands_, (*self.coef_.shape[:-1], 2)
+
+        def limits(rows: Any) -> NDArray[np.float64]:
+            predictions = self.predict(rows).reshape(-1, len(self.response_names_))
+            return bands.limits(predictions, level).reshape(-1, *shape)
+
+        return map_rows(limits, X, shape)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R-squared on these rows, which are given as to `fit`."""
+        check_is_fitted(self)
+        return r_squared(self.predict, self.encoding_, X, y, sample_weight)
 
     def summary(self) -> "Summary":
         """The fit in words, and its coefficients by name."""
@@ -202,11 +232,22 @@ class Estimator(RegressorMixin, BaseEstimator):
         return np.array(self.encoding_.inputs, dtype=object)
 
     @property
+    def has_intercept(self) -> bool:
+        return self.fit_intercept and self.encoding_.intercept
+
+    @property
+    def n_inputs_used(self) -> int:
+        """How many of the inputs bear on the predictions."""
+        return len(self.encoding_.inputs_of(self.coef_.T))
+
+    @property
     def selected_(self) -> list[Any]:
         used = np.atleast_2d(self.coef_).any(axis=0)
         terms = np.unique(self.encoding_.structure.terms[used]).tolist()
         return (
-            [self.encoding_.term_names[term] for term in terms] if self.encoding_.named else terms
+            [self.encoding_.term_names[term] for term in terms]
+            if self.encoding_.named or self.encoding_.given_terms
+            else terms
         )
 
     def _encode(self, X: Any) -> Any:
@@ -223,6 +264,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         return FitSpec(
             methods,
             options,
+            formula=parameters.formula(self.formula),
             keep=self.keep,
             missing=parameters.option("missing", self.missing, ("error", "impute")),
             several_responses=self._several_responses,
@@ -245,6 +287,8 @@ class Estimator(RegressorMixin, BaseEstimator):
         self.total_weight_ = design.weight
         self.response_deviations_ = design.standardizer.response_norms
         self.encoding_, self.response_names_ = table.encoding, table.response_names
+        if result.choice.bands is not None:
+            self.bands_ = result.choice.bands
         self.notes_ = table.notes + _note_constants(table.encoding, design)
 
     def __sklearn_tags__(self) -> Any:
@@ -324,6 +368,16 @@ class TunedEstimator(Estimator):
         if choice.scores is not None:
             self.path_ = Path.of(choice.path, choice.design, table, self.parameter)
             self.cv_ = choice.curve(plan.criterion)
+
+
+def r_squared(
+    predict: Callable[[Any], Any], encoding: Encoding, X: Any, y: Any, sample_weight: Any
+) -> float:
+    from sklearn.metrics import r2_score  # slow to import
+
+    X, y, sample_weight = collected(X, y, sample_weight)
+    Y, weights = read_outcomes(X, y, sample_weight, encoding)
+    return r2_score(Y, predict(X), sample_weight=weights)
 
 
 def _note_constants(encoding: Encoding, design: Design) -> list[str]:

@@ -7,12 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.design.base import Design
+from shrinkpath.design.routing import Designs
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import dense_blocks
+from shrinkpath.estimators import component_limits as limits
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.fitting.run import FitResult
@@ -21,8 +23,12 @@ from shrinkpath.methods.components import ComponentMethod, PrincipalComponents, 
 from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.pls import PartialLeastSquares, degrees_of_freedom
 from shrinkpath.runtime.threads import cores
+from shrinkpath.tuning.bands import upper_limit
+from shrinkpath.tuning.folds import make_folds
 
 Array = NDArray[np.float64]
+
+_FOLDS_FOR_LIMITS = 10
 
 
 @dataclass(eq=False, repr=False)
@@ -65,7 +71,7 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
     saved_attributes = (
         *("n_components_", "coordinates_", "x_mean_", "x_weights_", "x_rotations_"),
         *("x_loadings_", "y_loadings_", "score_variance_", "x_variance_ratio_"),
-        *("y_variance_ratio_", "spare_rows_", "q_moments_", "q_floor_"),
+        *("y_variance_ratio_", "spare_rows_", "q_moments_", "q_floor_", "distances_"),
     )
     _method: ClassVar[type[ComponentMethod]]
     parameter = "n_components"
@@ -84,9 +90,16 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
-        design, k, (method,) = result.choice.design, self.n_components_, result.plan.methods
-        assert isinstance(method, ComponentMethod)
-        found = method.components(design, k)
+        design, k = result.choice.design, self.n_components_
+        self._take_components(design, k)
+        # Limits take a fit for each fold, so they wait until they are wanted.
+        self._for_limits = limits.excerpt(design)
+        if self.n_components is not None and k < self.n_components:
+            asked = counted(self.n_components, "component")
+            self.notes_.append(f"Used {k} of the {asked} asked for, which gives least squares.")
+
+    def _take_components(self, design: Design, count: int) -> None:
+        found = self._method().components(design, count)
         self.coordinates_ = coordinates = Coordinates.of(design)
         self.x_mean_ = coordinates.centre
         self.x_weights_ = coordinates.in_user_order(found.weights.T)
@@ -102,12 +115,9 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
         in_y = (found.y_loadings**2).sum(axis=1)
         self.y_variance_ratio_ = variances * in_y / (design.variance.sum() or 1.0)
 
-        self.spare_rows_ = design.n - design.n_fixed - k
+        self.spare_rows_ = design.n - design.n_fixed - len(variances)
         self.q_moments_ = found.residual_moments
         self.q_floor_ = float(design.rank_tol @ design.rank_tol) * design.n
-        if self.n_components is not None and k < self.n_components:
-            asked = counted(self.n_components, "component")
-            self.notes_.append(f"Used {k} of the {asked} asked for, which gives least squares.")
 
     def transform(self, X: Any) -> Array:
         """The scores of each row: (n, k)."""
@@ -121,50 +131,63 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
     def t_squared(self, X: Any) -> Array:
         """Hotelling's T-squared of each row: how far out it lies among the components."""
-        squares = np.vstack([self._scores(rows) ** 2 for rows in self._blocks(X)])
-        degrees = self.spare_rows_ + self.n_components_
-        return squares @ (degrees / self.n_samples_ / self.score_variance_)
+        return np.concatenate([self._t_squared(rows) for rows in self._blocks(X)])
 
     def t_squared_limit(self, level: float = 0.95) -> float:
-        """What `t_squared` stays below for this share of new rows, if their scores are normal."""
+        """What `t_squared` stays below for this share of new rows, as for held-out ones."""
         level, k = self._level(level), self.n_components_
-        if k == 0:
-            return 0.0
-        n, spare = self.n_samples_, self.spare_rows_
-        inflation = 1 + (n - spare - k) / n
-        quantile = special.fdtri(k, spare + 1, level)
-        return float(inflation * k * (spare + k) / (spare + 1) * quantile)
+        if (held_out := self._held_out_distances()) is not None:
+            return float(upper_limit(held_out[0], 1 - level))
+        return limits.normal_t_squared(level, k, self.n_samples_, self.spare_rows_)
 
     def q_residuals(self, X: Any) -> Array:
         """Each row's squared distance from the components, in the standardised columns."""
-
-        def distances(rows: Array) -> Array:
-            columns = self.coordinates_.columns
-            left = self.coordinates_.of_rows(rows)[:, : len(columns)]
-            left -= self._scores(rows) @ self.x_loadings_[columns].T
-            return np.einsum("ij,ij->i", left, left)
-
-        return np.concatenate([distances(rows) for rows in self._blocks(X)])
+        return np.concatenate([self._q(rows) for rows in self._blocks(X)])
 
     def q_limit(self, level: float = 0.95) -> float:
-        """What `q_residuals` stays below for about this share of new rows.
-
-        It is the quantile of a scaled chi-square with the residuals' mean and variance (Box),
-        widened because the components were fitted to the training rows.
-        """
-        level, (mean, spread) = self._level(level), self.q_moments_
-        n, spare, k = self.n_samples_, self.spare_rows_, self.n_components_
-        if spare < 2:
-            return np.inf
-        if mean <= self.q_floor_:
+        """What `q_residuals` stays below for this share of new rows, as for held-out ones."""
+        level, sizes = self._level(level), (self.n_components_, self.n_samples_, self.spare_rows_)
+        if self.spare_rows_ >= 2 and self.q_moments_[0] <= self.q_floor_:
             return self.q_floor_
-        # Few rows make the residuals look more correlated than they are: take out that bias.
-        lumpiness = (spread / mean**2 - 1 / spare) * spare**2 / ((spare - 1) * (spare + 2))
-        lumpiness = max(lumpiness, 1 / len(self.coordinates_.columns))
-        # Error in the loadings multiplies a new row's residual by 1 plus its leverage.
-        inflation = (1 + (n - spare - k) / n) * (1 + k / (spare - 1))
-        degrees = 1 / (lumpiness * (1 + 1 / spare) + k / (spare * (spare + k)))
-        return float(mean * n / spare * inflation * special.chdtri(degrees, 1 - level) / degrees)
+        if (held_out := self._held_out_distances()) is not None:
+            return float(upper_limit(held_out[1], 1 - level))
+        return limits.normal_q(level, *sizes, self.q_moments_, len(self.coordinates_.columns))
+
+    def _t_squared(self, rows: Array) -> Array:
+        degrees = self.spare_rows_ + len(self.score_variance_)
+        return self._scores(rows) ** 2 @ (degrees / self.n_samples_ / self.score_variance_)
+
+    def _q(self, rows: Array) -> Array:
+        columns = self.coordinates_.columns
+        left = self.coordinates_.of_rows(rows)[:, : len(columns)]
+        left -= self._scores(rows) @ self.x_loadings_[columns].T
+        return np.einsum("ij,ij->i", left, left)
+
+    def _held_out_distances(self) -> Array | None:
+        """T-squared and Q of rows, from the components of the other folds: (2, rows), ascending."""
+        if (excerpt := vars(self).get("_for_limits")) is not None:
+            (sample, options), fold, found = excerpt, object.__new__(type(self)), []
+            with cores(1):
+                dataset, splits = make_folds(sample, _FOLDS_FOR_LIMITS, None, 0)
+                designs = Designs(dataset)
+                for split in splits:
+                    design, rows = (
+                        designs.of(split.train, options),
+                        sample.X[dataset.rows(split.test)],
+                    )
+                    fold.n_samples_ = design.n
+                    fold._take_components(
+                        design, min(self.n_components_, len(design.spectrum.singular))
+                    )
+                    found.append([fold._t_squared(rows), fold._q(rows)])
+            self.distances_ = np.sort(np.hstack(found))
+        self.__dict__.pop("_for_limits", None)
+        return vars(self).get("distances_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A stored model holds no rows."""
+        self._held_out_distances()
+        return super().__getstate__()
 
     def _level(self, level: float) -> float:
         check_is_fitted(self)

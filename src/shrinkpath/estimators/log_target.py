@@ -2,28 +2,70 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 
-from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.base import Estimator, r_squared
+from shrinkpath.streaming.blocks import map_rows
 
 if TYPE_CHECKING:
     from shrinkpath.report.summary import Summary
 
 
-@dataclass(frozen=True)
-class LogTarget:
-    """A `model` of log(y) whose predictions are exponentiated, so they estimate the median of y."""
+@dataclass(eq=False, repr=False)
+class LogTarget(RegressorMixin, BaseEstimator):
+    """A model of log(y) that takes and predicts y in its own units.
+
+    Parameters
+    ----------
+    model : Estimator
+        The estimator of the logarithm. It may be fitted already. `fit` puts a fitted copy in its
+        place.
+
+    Examples
+    --------
+    >>> import shrinkpath as sp
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = sp.LogTarget(sp.Ridge()).fit(X, y)
+    >>> bool(model.predict(X).sum() < 0.95 * y.sum() < model.predict_mean(X).sum())
+    True
+    """
 
     model: Estimator
 
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the logarithm of y, which must be above 0. The arguments are `Estimator.fit`'s."""
+        model = clone(self.model)
+        spec = model.spec()
+        table = spec.read(X, y, sample_weight, groups, spec.folding, log_target=True)
+        self.model = model.fit_table(table, spec)
+        return self
+
     def predict(self, X: Any) -> NDArray[np.float64]:
+        """The median of y for each row: it is as likely to be too high as too low."""
         return np.exp(self.model.predict(X))
 
+    def predict_mean(self, X: Any) -> NDArray[np.float64]:
+        """The mean of y for each row, which is above its median. Use this to add rows up."""
+        model, shape = self.model, self.model.coef_.shape[:-1]
+
+        def means(rows: Any) -> NDArray[np.float64]:
+            logarithms = model.predict(rows).reshape(-1, len(model.response_names_))
+            return (np.exp(logarithms) * self._smearing(logarithms)).reshape(-1, *shape)
+
+        return map_rows(means, X, shape)
+
     def predict_interval(self, X: Any, *args: Any, **kwargs: Any) -> NDArray[np.float64]:
+        """The model's own intervals, in the units of y."""
         return np.exp(self.model.predict_interval(X, *args, **kwargs))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R-squared of the medians, in the units of y. The rows are given as to `fit`."""
+        return r_squared(self.predict, self.model.encoding_, X, y, sample_weight)
 
     def summary(self) -> "Summary":
         return self.model.summary()
@@ -32,3 +74,17 @@ class LogTarget:
         from shrinkpath.storage.model_file import save
 
         save(self, path)
+
+    def _smearing(self, logarithms: NDArray[np.float64]) -> Any:
+        """The mean of exp(error): from held-out residuals, or else as if errors were normal."""
+        model = self.model
+        if hasattr(model, "bands_"):
+            return model.bands_.mean_of_exponential(logarithms)
+        # Only least squares records each response's own RSS. Others share it out by variance.
+        variances = model.response_deviations_**2
+        rss = getattr(model, "response_rss_", model.rss_ * variances / (variances.sum() or 1.0))
+        spare = max(1 - (model.df_ + model.fit_intercept) / model.n_samples_, 1 / model.n_samples_)
+        return np.exp(rss / (2 * model.total_weight_ * spare))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self.model, "coef_")

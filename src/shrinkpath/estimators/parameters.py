@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.linalg.arrays import Vector
 
 # Far more than any curve needs. Each value costs a row of coefficients in every fold.
@@ -22,6 +23,13 @@ def number(
         span = f"above {low:g}" if above_low else f"{low:g} or more"
         span = span if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a number {span}, not {value!r}.")
+    return float(value)
+
+
+def level(value: Any) -> float:
+    """The share of outcomes that an interval should hold."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {value!r}.")
     return float(value)
 
 
@@ -43,6 +51,12 @@ def option(name: str, value: Any, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return value
+
+
+def formula(text: Any) -> str | None:
+    if text is not None:
+        parse_formula(text)
+    return text
 
 
 def jobs(value: Any) -> int | None:

@@ -36,6 +36,8 @@ class SeenBySelectors:
 
 def size_by_input(model: Any, coef: Any) -> Any:
     """For each input, the largest absolute coefficient of its columns."""
+    if model.encoding_.given_terms:
+        raise ValueError("A selector removes inputs, so it needs a model with one term for each.")
     terms = model.encoding_.structure.terms
     starts = np.flatnonzero(np.diff(terms, prepend=-1))
     return np.maximum.reduceat(np.abs(coef), starts, axis=-1)

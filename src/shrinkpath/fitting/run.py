@@ -11,10 +11,12 @@ from shrinkpath.design.routing import Designs
 from shrinkpath.design.sample import OutOfRange, Sample
 from shrinkpath.design.stream import unsplit
 from shrinkpath.encoding.table import Table
+from shrinkpath.fitting.intervals import residual_bands
 from shrinkpath.fitting.spec import FitSpec, Tuning
 from shrinkpath.runtime.threads import cores
 from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
-from shrinkpath.tuning.folds import Split, make_folds
+from shrinkpath.tuning.copies import find_copies
+from shrinkpath.tuning.folds import Split, is_count, make_folds
 
 
 class FitResult(NamedTuple):
@@ -28,17 +30,27 @@ class FitResult(NamedTuple):
 def run(spec: FitSpec, table: Table, sample: Sample) -> FitResult:
     """Tune and fit on `sample`: the table's own from `working_on`, or a variant of that."""
     plan = spec.plan(table, single_fit=not spec.is_tuned)
-    dataset, splits = folds_for(plan, spec.tuning, table, sample)
-    (choice,) = choose(plan, Designs(dataset), [Trial(dataset.whole, splits)], table.groups)
+    groups = groups_for(plan, spec.tuning, table, sample)
+    dataset, splits = folds_for(plan, spec.tuning, table, sample, groups)
+    (choice,) = choose(plan, Designs(dataset), [Trial(dataset.whole, splits)], groups)
+    choice.bands = residual_bands(plan, choice, dataset, splits)
     return FitResult(table, plan, choice)
 
 
+def groups_for(plan: Plan, tuning: Tuning, table: Table, sample: Sample) -> Any:
+    """The labels of rows that are held out together: the user's groups, or else copies."""
+    own_folds = plan.criterion == "loo" or (plan.criterion == "cv" and is_count(tuning.cv))
+    if table.groups is not None or not (own_folds and plan.is_tuned()):
+        return table.groups
+    return find_copies(sample, fewest=tuning.cv if plan.criterion == "cv" else 2)
+
+
 def folds_for(
-    plan: Plan, tuning: Tuning, table: Table, sample: Sample
+    plan: Plan, tuning: Tuning, table: Table, sample: Sample, groups: Any
 ) -> tuple[Dataset, list[Split]]:
     if not plan.needs_folds():
         return unsplit(sample), []
-    return make_folds(sample, on_kept_rows(tuning.cv, table), table.groups, tuning.random_state)
+    return make_folds(sample, on_kept_rows(tuning.cv, table), groups, tuning.random_state)
 
 
 def on_kept_rows(cv: Any, table: Table) -> Any:

@@ -46,6 +46,7 @@ class FitSpec:
     """Gives the value to fit at. None if that is to be tuned."""
     grid: Vector | None = None
     tuning: Tuning = _DEFAULT_TUNING
+    formula: str | None = None
     keep: Any = None
     penalty_factor: Any = None
     missing: str = "error"
@@ -65,15 +66,17 @@ class FitSpec:
         return Folding.of(cv, criterion, random_state)
 
     def read(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, folding: Folding | None
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, folding: Folding | None, **how: Any
     ) -> Table:
         """The data as an estimator takes it: whatever needs a decision is refused."""
         return prepare(
             *(X, y, sample_weight, groups),
+            formula=self.formula,
             missing=self.missing,
             several_responses=self.several_responses,
             folding=folding,
             n_jobs=self.n_jobs,
+            **how,
         )
 
     def plan(self, table: Table, single_fit: bool = False) -> Plan:
@@ -90,7 +93,7 @@ class FitSpec:
 
     def _resolved(self, encoding: Encoding) -> DesignOptions:
         """A penalty factor of infinity excludes a column, unless it is kept."""
-        options = self.options
+        options = self.options if encoding.intercept else replace(self.options, fit_intercept=False)
         if self.keep is not None:
             options = replace(options, keep=tuple(encoding.columns_of(self.keep).tolist()))
         if self.penalty_factor is None:

@@ -85,6 +85,8 @@ class Selection:
     target: str | list[str] | None = None
     weights: str | None = None
     groups: str | None = None
+    units: dict[str, str] = field(default_factory=dict)
+    """Of each column whose cells have one. It grows as they are read, and they have to agree."""
 
     @property
     def arguments(self) -> tuple[str | list[str] | None, str | None, str | None]:
@@ -180,6 +182,7 @@ class Selection:
             name = column.name
             try:
                 read = cells.read_quantities(column, marks[name], required=name in self.numeric)
+                cells.agree_on_unit(self.units, name, read.unit if read else "")
             except RowError as fault:
                 faults.append(fault)
                 continue

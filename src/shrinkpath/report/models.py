@@ -28,6 +28,7 @@ def plot_path(path: Path, kind: str, against: str | None, response: Any, ax: Axe
         position = _response(response, path.responses or ["y"])
         measure = style.per_deviation(path.responses[position] if path.responses else "prediction")
         return paths.plot_coefficients(path, ax, "Coefficient path", measure, against, position)
+    _refuse_against(against)
     if kind == "rss":
         return subsets.plot_rss(path, ax, "Training error along the path")
     if path.parameter == "alpha":
@@ -47,6 +48,8 @@ def plot_model(
     plots = plots_of(model, rows, against, _response(response, model.response_names_))
     if kind is None:
         kind = "path" if against else "residuals" if rows else next(iter(plots))
+    if kind != "path":
+        _refuse_against(against)
     if isinstance(kind, str) and kind in plots:
         return plots[kind](ax)
     hint = ""
@@ -57,11 +60,18 @@ def plot_model(
     raise ValueError(f"This model has the plots {listed(plots, 20)}, not {kind!r}.{hint}")
 
 
+def _refuse_against(against: str | None) -> None:
+    if against is not None:
+        raise ValueError('against is the horizontal axis of the plot "path", and of no other.')
+
+
 def read_rows(model: Estimator, X: Any, y: Any, sample_weight: Any) -> Rows | None:
     check_is_fitted(model)
     if X is None and y is None:
+        if sample_weight is not None:
+            raise ValueError("sample_weight goes with the rows X and y. Give those too.")
         return None
-    if X is None or y is None:
+    if X is None or (y is None and model.formula is None):
         raise ValueError("Give both X and y, or neither.")
     return Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight)
 
@@ -83,7 +93,7 @@ def plots_of(
             path, ax, "Coefficient path", measure, against, response, chosen
         )
         if path.parameter in ("k", "n_moves"):
-            size = model.n_samples_, model.fit_intercept
+            size = model.n_samples_, model.has_intercept
             plots["subsets"] = partial(
                 subsets.plot_subsets, path, title="Terms in each model", chosen=chosen
             )

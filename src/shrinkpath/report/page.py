@@ -15,7 +15,8 @@ from scipy import special
 
 import shrinkpath
 from shrinkpath.analysis.call import call_source
-from shrinkpath.analysis.comparison import BASELINE, Comparison
+from shrinkpath.analysis.comparison import Comparison
+from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.residuals import Residuals, Rows
 from shrinkpath.encoding.messages import counted
 from shrinkpath.estimators.base import Estimator
@@ -49,7 +50,7 @@ class _Section(NamedTuple):
 
 def report_comparison(result: Comparison, path: Any, call: str | None = None) -> None:
     target = _checked(path)
-    summary, best = result.summary(), result.best()
+    summary, best = result.summary(), result.models[result.best_method]
     names = best.response_names_
     footnotes = tuple(note for note in summary.footnotes if note not in result.verdict())
     footnotes += ("size and df: the inputs and degrees of freedom of the fit on all rows.",)
@@ -95,10 +96,10 @@ def report_model(model: Estimator, path: Any, rows: Rows | None, call: str | Non
         "These figures come from the rows that fitted and tuned the model, so they flatter it. "
         "Use compare to estimate the error on new rows."
     )
-    lead = f"The model uses {len(model.selected_):,} of {counted(model.n_features_in_, 'input')}"
+    lead = f"The model uses {model.n_inputs_used:,} of {counted(model.n_features_in_, 'input')}"
     if (share := explained(model)) is not None:
         lead += f", and explains {share:.1%} of the variation in its training rows"
-        lead += "" if model.fit_intercept else ", measured from zero as it has no intercept"
+        lead += "" if model.has_intercept else ", measured from zero as it has no intercept"
     verdict = [f"{lead}.", *wording(model).lines, caution]
     _write(target, model.summary().heading, verdict, model.notes_, sections, call)
 
@@ -156,9 +157,12 @@ def _errors(residuals: Residuals | None, names: list[str]) -> _Section:
 
 
 def _side_by_side(result: Comparison) -> _Section:
-    models = {label: model for label, model in result.models.items() if label != BASELINE}
+    left_out = {BASELINE, *result.curved}
+    models = {label: model for label, model in result.models.items() if label not in left_out}
     baseline = result.models[BASELINE]
-    effects = np.array([np.atleast_2d(model.coef_)[0] for model in result.models.values()])[1:]
+    effects = np.array([np.atleast_2d(model.coef_)[0] for model in (baseline, *models.values())])[
+        1:
+    ]
     effects = effects * baseline.deviations_
     # Shares of each method's own total, so that no one wild fit decides the order.
     sizes = np.abs(effects)

@@ -33,11 +33,13 @@ def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
     chosen = np.array(methods) == result.best_method
     right = upper[chosen | (upper <= 4 * typical)].max() or 1.0
     inside = difference <= right
-    left = max((difference - margin)[inside].min(), -right)
+    foreign = np.isin(methods, list(result.yardsticks))
+    left = min(max((difference - margin)[inside].min(), -right), difference.min())
     ax.hlines(range(len(methods)), difference - margin, upper, color=GREY, linewidth=1.2)
     _dots(ax, difference, chosen, "Chosen", _PICKED)
     _dots(ax, difference, tied & inside & ~chosen, "Tied", _FILLED)
-    _dots(ax, difference, ~tied & inside, "Worse", _HOLLOW)
+    _dots(ax, difference, ~tied & inside & ~foreign, "Worse", _HOLLOW)
+    _dots(ax, difference, inside & foreign, "Yardstick", _HOLLOW | {"marker": "s"})
     backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
     for row in np.flatnonzero(~inside).tolist():
         text = f"+{style.number(difference[row])}{' (tied)' * bool(tied[row])} →"

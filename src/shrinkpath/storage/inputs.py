@@ -1,23 +1,28 @@
 """The part of a model file that says how to encode new rows."""
 
 import importlib.util
+import math
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.terms.base import describe_term
 from shrinkpath.encoding.terms.kinds import restore_terms
+from shrinkpath.linalg.arrays import Matrix
 from shrinkpath.storage.values import finite, require
 
-ENCODING_KEYS = ("inputs", "named", "left_out", "library", "na_values", "formula", "terms")
+ENCODING_KEYS = ("inputs", "named", "left_out", "library", "na_values", "units", "formula", "terms")
 
 
 def describe_encoding(encoding: Encoding) -> dict[str, Any]:
     """The top-level keys of a model file, of `ENCODING_KEYS`, that `restore_encoding` reads."""
     optional = {
         "na_values": list(encoding.na_values),
+        "units": encoding.units,
         "formula": encoding.formula,
         "terms": [describe_term(term) for term in encoding.given_terms or ()],
     }
@@ -32,6 +37,7 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
 
 def _describe_inputs(encoding: Encoding) -> list[dict[str, Any]]:
     fills = iter([] if encoding.fills is None else encoding.fills.tolist())
+    ranges = iter([] if encoding.ranges is None else encoding.ranges.T.tolist())
     indicators = set(encoding.indicators)
     inputs: list[dict[str, Any]] = []
     for position, name in enumerate(encoding.inputs):
@@ -40,6 +46,8 @@ def _describe_inputs(encoding: Encoding) -> list[dict[str, Any]]:
         else:
             fill = next(fills, None)
             inputs.append({"name": name, "fill": fill, "indicator": position in indicators})
+            if (limits := next(ranges, None)) and not math.isnan(limits[0]):
+                inputs[-1]["range"] = limits
     return inputs
 
 
@@ -65,6 +73,8 @@ def restore_encoding(document: dict[str, Any]) -> Encoding:
         indicators=indicators,
         left_out=dict(document["left_out"]),
         na_values=tuple(na_values),
+        units={str(name): str(unit) for name, unit in document.get("units", {}).items()},
+        ranges=_restore_ranges(list(numeric.values())),
     )
     if "terms" not in document:
         return encoding
@@ -72,6 +82,14 @@ def restore_encoding(document: dict[str, Any]) -> Encoding:
     if formula is None:
         return encoding
     return replace(encoding, formula=formula, intercept=parse_formula(formula).intercept)
+
+
+def _restore_ranges(inputs: list[dict[str, Any]]) -> Matrix | None:
+    ranges = np.full((2, len(inputs)), np.nan)
+    for column, entry in enumerate(inputs):
+        if "range" in entry:
+            ranges[0, column], ranges[1, column] = finite(entry["range"], "a range")
+    return None if np.isnan(ranges).all() else ranges
 
 
 def _restore_factor(entry: dict[str, Any]) -> Categorical:

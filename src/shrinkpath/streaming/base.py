@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from shrinkpath.encoding.messages import renumbered
+from shrinkpath.encoding.surprises import starting_at
 from shrinkpath.tuning.fold_assignment import RUN
 
 Result = TypeVar("Result")
@@ -42,7 +43,7 @@ class Block(NamedTuple):
 
     def apply(self, function: Callable[["Block"], Result]) -> Result:
         """Errors give a row's position among all the rows."""
-        with renumbered(lambda row: self.start + row):
+        with renumbered(lambda row: self.start + row), starting_at(self.start):
             return function(self)
 
 

@@ -36,6 +36,8 @@ def prepare(
     log_target: bool = False,
     na_values: Any = None,
     formula: str | None = None,
+    time: str | None = None,
+    keep: Any = None,
     folding: Folding | None = None,
     n_jobs: int | None = None,
 ) -> Table:
@@ -61,6 +63,10 @@ def prepare(
         Further codes for a missing value, in the inputs and the responses.
     formula : str, optional
         The model's terms. If it has a left side, y is None.
+    time : str, optional
+        The column that orders the rows. It needs them all in memory.
+    keep : list of str, optional
+        Inputs to use even if they count the rows, for which `lenient` would leave them out.
     folding : Folding, optional
         Lets a large X that is not in memory be summarised in these folds, on `n_jobs` threads.
         Without it, the caller needs the rows.
@@ -70,7 +76,7 @@ def prepare(
     if formula is not None:
         parse_formula(formula)  # before any data is read
     request = Request(
-        missing, lenient, categorical, several_responses, log_target, na_values, formula
+        missing, lenient, categorical, several_responses, log_target, na_values, formula, time, keep
     )
     if type(X) is type(y) is np.ndarray and sample_weight is None and groups is None:
         return HeldRows(request, X, y, None, None).table()  # the checks below would slow tiny fits

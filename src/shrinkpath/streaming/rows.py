@@ -15,7 +15,7 @@ from scipy import sparse
 
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.stream import StreamedSample
-from shrinkpath.design.sufficient_stats import SufficientStats, merge_folds
+from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.row_source import Findings, RowSource
@@ -26,6 +26,7 @@ from shrinkpath.encoding.terms.base import Rows
 from shrinkpath.linalg.arrays import Indices
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.streaming.base import CHANGED, Block, Blocks
+from shrinkpath.streaming.excerpt import join
 from shrinkpath.streaming.survey import (
     BlockRows,
     FoldAssigner,
@@ -55,19 +56,35 @@ class StreamedRows(RowSource):
     def survey(self) -> Findings:
         request, merges_spellings = self.request, self.blocks.merges_spellings
         survey = self._survey([])
-        n_rows, n_kept, n_counting = survey.counts.tolist()
-        notes = note_outcomes(survey.source, survey.response_names, n_rows, n_kept, n_counting)
+        counts = survey.counts.tolist()
+        self.notes = note_outcomes(survey.source, survey.response_names, *counts)
         columns = _Columns.of(survey, request, merges_spellings)
         if spelt := sorted(set(columns.numeric) - set(survey.numeric)):
             survey = self._survey(spelt)
             columns = _Columns.of(survey, request, merges_spellings)
         self.surveyed, self.columns = survey, columns
+        self.notes = columns.notes + self.notes
+        return self._findings()
+
+    def leave_out(self, reasons: dict[str, str]) -> Findings:
+        """It takes no further pass."""
+        survey, spellings = self.surveyed, self.columns.spellings
+        survey.source.left_out |= reasons
+        self.columns = _Columns.of(survey, self.request, self.blocks.merges_spellings)
+        self.columns.spellings = spellings
+        if survey.folds is not None:
+            used = np.searchsorted(survey.numeric, self.columns.numeric)
+            self.surveyed = replace(survey, folds=survey.folds.of_columns(used))
+        return self._findings()
+
+    def _findings(self) -> Findings:
+        survey, columns = self.surveyed, self.columns
         used = np.searchsorted(survey.numeric, columns.numeric)
-        moments = survey.moments[:, used] if request.imputes else None
-        patterns = None
-        if survey.patterns is not None and n_kept >= FEWEST_ROWS_TO_SUSPECT:
+        moments = survey.moments[:, used] if self.request.imputes else None
+        ranges, patterns = None if survey.ranges is None else survey.ranges[:, used], None
+        if survey.patterns is not None and survey.counts[1] >= FEWEST_ROWS_TO_SUSPECT:
             patterns = survey.patterns[:, used]
-        return Findings(columns.inputs, columns.factors, moments, patterns, columns.notes + notes)
+        return Findings(columns.inputs, columns.factors, moments, patterns, ranges, self.notes)
 
     def _survey(self, spelt: list[int]) -> Survey:
         function = partial(survey_block, request=self.request, assigner=self.assigner, spelt=spelt)
@@ -85,12 +102,13 @@ class StreamedRows(RowSource):
     def encode(self, encoding: Encoding, notes: list[str]) -> Table:
         survey, assigner, encoder = self.surveyed, self.assigner, self._encoder(encoding)
         described = survey.response_names, survey.one_response, encoding, notes
+        grouped = survey.groups is not None
         n, p = int(survey.counts[2]), len(encoding.structure.terms)
         n_entries = p if encoding.is_identity else encoding.layout.n_entries
         is_sparse = p > max(_WIDEST_SUMMARISED, 4 * n_entries)
         if n <= fold_assignment.RUN or (is_sparse and n * n_entries < assigner.n_folds * p**2):
             require_memory(3 * n * (n_entries if is_sparse else p), f"Holding all {n:,} rows")
-            return Table(*_gather(self.blocks, encoder, is_sparse), *described)
+            return Table(*_gather(self.blocks, encoder, is_sparse), *described, has_groups=grouped)
 
         if survey.groups is not None and assigner.n_folds > 1:
             labels, sizes = survey.groups
@@ -98,12 +116,15 @@ class StreamedRows(RowSource):
             group_folds = fold_assignment.by_size(sizes, assigner.n_folds, generator)
             assigner = assigner._replace(groups=labels, group_folds=group_folds)
         passes = _Passes(self.blocks, encoder, assigner, n)
-        first = survey.folds
-        folds = passes.compute_stats(False) if first is None else passes.in_order(first)
+        first = survey.folds or passes.read(factored=False)
+        folds = passes.in_order(first)
         passes = replace(passes, first=folds if assigner.keeps_order else None)
         structure, fill_values = encoding.structure, encoding.fill_values
-        sample = StreamedSample(folds, passes, structure, fill_values, survey.log_weights)
-        return Table(sample.X, sample.Y, None, None, None, *described, stream=sample)
+        excerpt = join(first.excerpts, survey.counts[0] - 1, structure)
+        sample = StreamedSample(folds, passes, structure, fill_values, survey.log_weights, excerpt)
+        return Table(
+            sample.X, sample.Y, None, None, None, *described, stream=sample, has_groups=grouped
+        )
 
 
 @dataclass
@@ -186,12 +207,14 @@ class _Passes:
     first: list[SufficientStats] | None = None
     """What any later pass has to agree with."""
 
-    def compute_stats(self, factored: bool) -> list[SufficientStats]:
+    def read(self, factored: bool) -> Folds:
         encoder, assigner = self.encoder, self.assigner
-        found = self.blocks.reduce(
-            lambda block: assigner.compute_stats(*encoder(block), factored), merge_folds
+        return self.blocks.reduce(
+            lambda block: assigner.compute_stats(*encoder(block), factored), Folds.followed_by
         )
-        folds = self.in_order(found)
+
+    def compute_stats(self, factored: bool) -> list[SufficientStats]:
+        folds = self.in_order(self.read(factored))
         for earlier, fold in zip(self.first or (), folds, strict=False):
             size = np.abs(earlier.mean) + np.sqrt(np.abs(earlier.variance))
             if (np.abs(fold.mean - earlier.mean) > 1e-9 * size).any():
@@ -199,9 +222,9 @@ class _Passes:
         return folds
 
     def in_order(self, folds: Folds) -> list[SufficientStats]:
-        if sum(fold.count for fold in folds.values()) != self.n_counting:
+        if sum(fold.count for fold in folds.stats.values()) != self.n_counting:
             raise ValueError(CHANGED)
-        return [folds[fold] for fold in range(self.assigner.n_folds)]
+        return [folds.stats[fold] for fold in range(self.assigner.n_folds)]
 
     def reduce(
         self, function: Callable[[Sample], Result], combine: Callable[[Result, Result], Result]

@@ -18,13 +18,32 @@ from shrinkpath.encoding.table import Outcomes, Request, take_outcomes
 from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.streaming.base import CHANGED, Block
+from shrinkpath.streaming.excerpt import Excerpt
 from shrinkpath.tuning.fold_assignment import by_content, by_position, rows_by_label
 
 if TYPE_CHECKING:
     from shrinkpath.streaming.digest import Tally
 
-Folds = dict[int, SufficientStats]
-"""The summary of each fold that has rows."""
+
+class Folds(NamedTuple):
+    """What a pass keeps of the rows."""
+
+    stats: dict[int, SufficientStats]
+    """Of each fold that has rows."""
+    excerpts: list[Excerpt]
+
+    def followed_by(self, later: "Folds") -> "Folds":
+        return Folds(merge_folds(self.stats, later.stats), self.excerpts + later.excerpts)
+
+    def of_columns(self, columns: Indices) -> "Folds":
+        """With only these columns of X."""
+        excerpts = [each._replace(X=each.X[:, columns]) for each in self.excerpts]
+        p, stats = self.excerpts[0].X.shape[1], {}
+        for fold, old in self.stats.items():
+            at = np.append(columns, np.arange(p, len(old.origin)))
+            matrix = old.matrix[np.ix_(at, at)]
+            stats[fold] = replace(old, origin=old.origin[at], offset=old.offset[at], matrix=matrix)
+        return Folds(stats, excerpts)
 
 
 class BlockRows(NamedTuple):
@@ -51,7 +70,7 @@ class FoldAssigner(NamedTuple):
         """`sample` holds the block's rows, encoded."""
         rows = sample.rows
         if not len(rows):
-            return {}
+            return Folds({}, [])
         p = sample.X.shape[1]
         require_memory(3 * self.n_folds * p**2, f"The cross-products of {p:,} columns")
         folds = [rows] if self.n_folds == 1 else rows_by_label(rows, self._assign(block, rows))
@@ -59,7 +78,7 @@ class FoldAssigner(NamedTuple):
         # The fit names the column whose values are out of range.
         with np.errstate(over="ignore", invalid="ignore"):
             found = compute_stats(sample, [folds[fold] for fold in present], factored)
-        return dict(zip(present, found, strict=True))
+        return Folds(dict(zip(present, found, strict=True)), [Excerpt.of(sample, block.positions)])
 
     def _assign(self, block: BlockRows, rows: Indices) -> NDArray[Any]:
         if self.groups is not None and block.outcomes.groups is not None:
@@ -99,6 +118,7 @@ class Survey:
     """The positions of the inputs that were read as numbers."""
     moments: Matrix
     patterns: Matrix | None
+    ranges: Matrix | None
     tallies: "dict[int, Tally]"
     groups: Groups | None
     folds: Folds | None
@@ -111,17 +131,24 @@ class Survey:
         if groups is not None and later.groups is not None:
             groups = Groups.of(*map(np.concatenate, zip(groups, later.groups, strict=True)))
         if self.folds is not None and later.folds is not None:
-            folds = merge_folds(self.folds, later.folds)
+            folds = self.folds.followed_by(later.folds)
         return replace(
             self,
             counts=self.counts + later.counts,
             log_weights=self.log_weights + later.log_weights,
             moments=self.moments + later.moments,
             patterns=shared_patterns(self.patterns, later.patterns),
+            ranges=_widest(self.ranges, later.ranges),
             tallies={j: tally.followed_by(later.tallies[j]) for j, tally in self.tallies.items()},
             groups=groups,
             folds=folds,
         )
+
+
+def _widest(first: Matrix | None, second: Matrix | None) -> Matrix | None:
+    if first is None or second is None:
+        return None
+    return np.array([np.fmin(first[0], second[0]), np.fmax(first[1], second[1])])
 
 
 def open_block(block: Block, request: Request) -> tuple[Source, Outcomes, Indices]:
@@ -161,10 +188,11 @@ def survey_block(
         folds = assigner.compute_stats(sample, BlockRows(numbers, {}, outcomes, positions), False)
     counts = np.array([source.n_rows, len(positions), sample.count])
     found = patterns(numbers, positions) if request.lenient and len(positions) else None
+    ranges = None if source.frame is None else numeric.ranges(numbers)
     source.take(np.arange(0))
     return Survey(
         *(source, outcomes.names, outcomes.one_response, counts, sample.log_weights),
-        *(numeric_positions, moments, found, tallies),
+        *(numeric_positions, moments, found, ranges, tallies),
         groups=None if labels is None else Groups.of(labels[sample.rows]),
         folds=folds,
     )

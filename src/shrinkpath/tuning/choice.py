@@ -14,11 +14,12 @@ from shrinkpath.design.routing import Designs, whole_design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.runtime.threads import parallel_map
+from shrinkpath.tuning.bands import ResidualBands
 from shrinkpath.tuning.criteria import score_path
 from shrinkpath.tuning.folds import Split
 from shrinkpath.tuning.metrics import SQUARED_ERROR, Metric
 from shrinkpath.tuning.scores import Curve, Scores
-from shrinkpath.tuning.validation import fold_errors, leave_one_out, summarise_folds
+from shrinkpath.tuning.validation import leave_one_out, score_splits, summarise_folds
 
 CRITERIA = ("cv", "loo", "gcv", "aic", "bic", "cp")
 HELD_OUT = ("cv", "loo")
@@ -70,6 +71,10 @@ class Choice:
     path: DesignPath
     row: int = 0
     scores: Scores | None = None
+    candidate: tuple[int, int] = (0, 0)
+    """Which of the plan's methods won, and which of that method's paths."""
+    bands: ResidualBands | None = None
+    """For prediction intervals, once its error on new rows is known."""
 
     @property
     def fit(self) -> DesignPath:
@@ -108,12 +113,14 @@ def choose(
     by_method = [tuner.score(method, grids) for method in plan.methods]
     choices = []
     for design, *candidates in zip(designs, *by_method, strict=True):
-        scored = [pair for pairs in candidates for pair in pairs]
-        path, scores = min(scored, key=lambda pair: pair[1].mean.min())
+        scored = {
+            (i, j): pair for i, pairs in enumerate(candidates) for j, pair in enumerate(pairs)
+        }
+        winner, (path, scores) = min(scored.items(), key=lambda item: item[1][1].mean.min())
         if len(scores.mean) < len(path.df):
             path = path.shortened(len(scores.mean))
         row = scores.one_se() if plan.rule == "1se" else scores.minimum()
-        choices.append(Choice(design, path, row, scores))
+        choices.append(Choice(design, path, row, scores, winner))
     return choices
 
 
@@ -163,7 +170,7 @@ class _Tuner:
             splits = [split for i in starts for split in self.trials[i].splits]
             grids = [values[i] for i in starts for _ in self.trials[i].splits]
             errors = iter(
-                fold_errors(method, plan.options, plan.metric, self.source, splits, grids)
+                score_splits(method, plan.options, plan.metric, self.source, splits, grids)
             )
             return {
                 i: summarise_folds(

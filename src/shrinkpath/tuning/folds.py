@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.stream import StreamedDataset, StreamedSample
-from shrinkpath.linalg.arrays import Indices
+from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.tuning import fold_assignment
 
 # Each fold's statistics cost p x p numbers. With more folds than this, several are bundled.
@@ -33,7 +33,7 @@ def make_folds(
             Split(RowSubset(_others(fold, count)), RowSubset((fold,))) for fold in range(count)
         ]
         return StreamedDataset(sample), splits
-    if isinstance(cv, Integral) and not isinstance(cv, bool):
+    if is_count(cv):
         return partition(sample, _assign(sample, int(cv), groups, random_state))
     pairs = _read_splits(sample, cv, groups)
     tested = np.bincount(np.concatenate([test for _, test in pairs]), minlength=len(sample.Y))
@@ -41,6 +41,21 @@ def make_folds(
         return partition(sample, [test for _, test in pairs])
     splits = [Split(RowSubset(loose=train), RowSubset(loose=test)) for train, test in pairs]
     return Dataset(sample), splits
+
+
+def is_count(cv: Any) -> bool:
+    """Whether `cv` is a number of folds, as opposed to the splits themselves."""
+    return isinstance(cv, Integral) and not isinstance(cv, bool)
+
+
+def blocks_in_time(sample: Sample, times: Vector, count: int) -> Dataset:
+    """The rows in up to `count` consecutive blocks of about one size. One time has one block."""
+    ordered = np.sort(times[sample.rows])
+    starts = np.unique(ordered)
+    if len(starts) > count:
+        starts = np.unique(ordered[np.arange(count) * len(ordered) // count])
+    blocks = starts.searchsorted(times[sample.rows], side="right") - 1
+    return Dataset(sample, fold_assignment.rows_by_label(sample.rows, blocks))
 
 
 def partition(sample: Sample, folds: list[Indices]) -> tuple[Dataset, list[Split]]:

@@ -1,11 +1,12 @@
 """Estimates of prediction error along a path, and the rules that pick a fit from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.runtime.records import record
 
 _TIE = 1e-10
@@ -20,6 +21,8 @@ class Scores(NamedTuple):
     """Differences below this are rounding."""
     folds: Matrix
     """(folds, m): the mean squared error in each fold, if there were folds."""
+    predicted: Sequence[Stack] = ()
+    """For each fold, `HeldOut.predicted`. Empty unless every fold has that."""
 
     def minimum(self) -> int:
         """The simplest fit whose score equals the lowest."""
@@ -33,7 +36,8 @@ class Scores(NamedTuple):
 
     def followed_by(self, more: "Scores") -> "Scores":
         mean, se = np.append(self.mean, more.mean), np.append(self.se, more.se)
-        return Scores(mean, se, self.tolerance, np.hstack((self.folds, more.folds)))
+        predicted = [np.vstack(pair) for pair in zip(self.predicted, more.predicted, strict=False)]
+        return Scores(mean, se, self.tolerance, np.hstack((self.folds, more.folds)), predicted)
 
 
 def mean_and_se(errors: Matrix, weights: Vector) -> tuple[Vector, Vector]:

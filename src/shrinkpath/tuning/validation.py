@@ -10,12 +10,12 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import Designs
-from shrinkpath.linalg.arrays import Stack, Vector
-from shrinkpath.methods.path import Method
+from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.runtime.progress import tracked_map
 from shrinkpath.tuning.criteria import exact_fit_error
 from shrinkpath.tuning.folds import Split, partition, units
-from shrinkpath.tuning.metrics import Metric
+from shrinkpath.tuning.metrics import HeldOut, Metric
 from shrinkpath.tuning.scores import Scores, mean_and_se
 
 Result = TypeVar("Result")
@@ -41,50 +41,53 @@ def map_splits(
     return [results[position] for position in range(len(splits))]
 
 
-def fold_errors(
+def score_splits(
     method: Method,
     options: DesignOptions,
     metric: Metric,
     designs: Designs,
     splits: list[Split],
     grids: list[Vector],
-) -> list[Stack]:
-    """For each split, (candidate paths, values of its grid). NaN where a path was cut short.
+) -> list[list[HeldOut]]:
+    """For each split, how each candidate path does at the values of its grid that it reached.
 
     Splits with the same training rows, as in nested cross-validation, share one fit.
     """
-    dataset, direction = designs.dataset, -1.0 if method.penalised else 1.0
+    direction = -1.0 if method.penalised else 1.0
 
-    def fit(train: RowSubset, positions: list[int]) -> list[Stack]:
-        design = designs.of(train, options)
-        values = grids[positions[0]]
-        if len(positions) > 1:
-            values = direction * np.unique(
-                direction * np.concatenate([grids[i] for i in positions])
-            )
-        paths = method.fold_paths(design, values)
-        results = []
-        for position in positions:
-            errors = np.full((len(paths), len(values)), np.nan)
-            for row, path in zip(errors, paths, strict=True):
-                row[: len(path.df)] = metric.held_out(
-                    dataset, design, path, splits[position].test
-                ).errors
-            if len(positions) > 1:
-                errors = errors[:, np.searchsorted(direction * values, direction * grids[position])]
-            results.append(errors)
-        return results
+    def fit(train: RowSubset, positions: list[int]) -> list[list[HeldOut]]:
+        design, own = designs.of(train, options), [direction * grids[i] for i in positions]
+        values = own[0] if len(own) == 1 else np.unique(np.concatenate(own))
+        paths = method.fold_paths(design, direction * values)
 
-    return map_splits(dataset, splits, fit)
+        def score(path: DesignPath, position: int, grid: Vector) -> HeldOut:
+            found = metric.held_out(designs.dataset, design, path, splits[position].test)
+            if len(own) == 1:
+                return found
+            rows = values.searchsorted(grid)
+            return HeldOut(found.errors[rows[rows < len(found.errors)]])
+
+        return [[score(path, *pair) for path in paths] for pair in zip(positions, own, strict=True)]
+
+    return map_splits(designs.dataset, splits, fit)
 
 
-def summarise_folds(errors: list[Stack], weights: Vector, design: Design) -> list[Scores]:
+def summarise_folds(found: list[list[HeldOut]], weights: Vector, design: Design) -> list[Scores]:
     """The scores of each candidate path, as far as every fold reached."""
     scores = []
-    for folds in np.stack(errors, axis=1):
-        folds = folds[:, ~np.isnan(folds).any(axis=0)]
-        scores.append(Scores(*mean_and_se(folds, weights), exact_fit_error(design), folds))
+    for folds in zip(*found, strict=True):
+        errors = _as_far_as_all(folds)
+        kept = [fold.predicted for fold in folds if fold.predicted is not None]
+        predicted = [each[: errors.shape[1]] for each in kept] if len(kept) == len(folds) else []
+        scores.append(
+            Scores(*mean_and_se(errors, weights), exact_fit_error(design), errors, predicted)
+        )
     return scores
+
+
+def _as_far_as_all(folds: Sequence[HeldOut]) -> Matrix:
+    reached = min(len(fold.errors) for fold in folds)
+    return np.array([fold.errors[:reached] for fold in folds])
 
 
 def leave_one_out(
@@ -102,14 +105,12 @@ def leave_one_out(
     if folds:
         dataset, splits = partition(sample, folds)
         grids = [values] * len(folds)
-        errors = np.array(
-            fold_errors(method, design.options, metric, Designs(dataset), splits, grids)
-        )
+        found = score_splits(method, design.options, metric, Designs(dataset), splits, grids)
+        errors = np.stack([_as_far_as_all(path) for path in zip(*found, strict=True)], axis=1)
         shares = np.array([dataset.weight(split.test) for split in splits]) / design.weight
         moments = moments + np.einsum("f,kfpm->kpm", shares, np.array([errors, errors**2]))
     scores = []
     for mean, squares in zip(*moments, strict=True):
-        reached = ~np.isnan(mean)
-        se = np.sqrt(np.maximum(squares - mean**2, 0.0)[reached] / (count - 1))
-        scores.append(Scores(mean[reached], se, exact_fit_error(design), np.empty((0, len(se)))))
+        se = np.sqrt(np.maximum(squares - mean**2, 0.0) / (count - 1))
+        scores.append(Scores(mean, se, exact_fit_error(design), np.empty((0, len(se)))))
     return scores

@@ -1,34 +1,13 @@
-"""The table and the verdict of a comparison."""
+"""The table of a comparison, with its verdict below."""
 
-import numpy as np
-
-from shrinkpath.analysis.comparison import BASELINE, Comparison
+from shrinkpath.analysis.comparison import Comparison
+from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.encoding.messages import counted
-from shrinkpath.report.summary import Summary, format_cell
+from shrinkpath.report.summary import Summary
 from shrinkpath.report.words.fit import summarise
-from shrinkpath.tuning.scores import mean_and_se
+from shrinkpath.report.words.verdict import verdict
 
-
-def verdict(result: Comparison) -> list[str]:
-    """The conclusion in plain words."""
-    name, baseline = result.best_method, result.models[BASELINE]
-    model, (error, se) = result.models[name], result.selection_error
-    if name == BASELINE:
-        simple = "the kept columns alone" if baseline.selected_ else "the mean"
-        advice = f"No method predicts clearly better than {simple}."
-    else:
-        n_tied = sum(result.tied.values())
-        why = f"the simplest of {n_tied} tied methods" if n_tied > 1 else "the clear winner"
-        advice = (
-            f"Use {name}, {why}: {len(model.selected_):,} of {model.n_features_in_:,} inputs, "
-            f"{model.df_:.3g} degrees of freedom."
-        )
-    return [
-        advice,
-        *_put_in_proportion(result),
-        f"Expect a mean squared error of {format_cell(error)} +/- {format_cell(se)} (root "
-        f"{format_cell(np.sqrt(error))}) on new rows. That includes choosing the method.",
-    ]
+_HELD_OUT = {"time": ", forward in time", "groups": " of whole groups"}
 
 
 @summarise.register
@@ -38,6 +17,7 @@ def _summary(result: Comparison) -> Summary:
     title = (
         f"Comparison for {', '.join(baseline.response_names_)}: {baseline.n_samples_:,} rows, "
         f"{baseline.n_features_in_:,} inputs, {len(result.fold_weights)} nested folds"
+        f"{_HELD_OUT.get(result.validation, '')}"
     )
     footnotes = [
         "error: mean squared error on held-out rows, tuning included. "
@@ -49,20 +29,6 @@ def _summary(result: Comparison) -> Summary:
         *verdict(result),
     ]
     return Summary.of(title, result.notes, result.columns(), footnotes, baseline.encoding_.library)
-
-
-def _put_in_proportion(result: Comparison) -> list[str]:
-    """On few rows much can tie, so say how much the simple choice may cost."""
-    means = mean_and_se(result.fold_errors, result.fold_weights)[0]
-    errors = dict(zip(result.models, means.tolist(), strict=True))
-    own, lowest = errors[result.best_method], min(errors, key=errors.__getitem__)
-    if result.best_method == BASELINE or not 0 < own < errors[BASELINE]:
-        return []
-    line = f"Its error is {1 - own / errors[BASELINE]:.1%} below that of the {BASELINE} model"
-    if own > 1.01 * errors[lowest] > 1e-12 * errors[BASELINE]:
-        line += f", and {own / errors[lowest] - 1:.0%} above that of {lowest}, the lowest"
-        line += ", though the folds cannot tell the two apart"
-    return [f"{line}."]
 
 
 def _describe_budgets(result: Comparison) -> list[str]:

@@ -41,7 +41,7 @@ def summarise(model: Any) -> Summary:
     check_is_fitted(model)
     title = (
         f"{model.title} of {', '.join(model.response_names_)}: {model.n_samples_:,} rows, "
-        f"{len(model.selected_):,} of {model.n_features_in_:,} inputs used"
+        f"{model.n_inputs_used:,} of {model.n_features_in_:,} inputs used"
     )
     lines, table, footnotes = wording(model)
     return Summary.of(title, [*model.notes_, *lines], table, footnotes, model.encoding_.library)
@@ -55,7 +55,7 @@ def wording(model: Estimator) -> Wording:
 def of_any(model: Estimator) -> Wording:
     line = f"Degrees of freedom {model.df_:.4g}"
     if (share := explained(model)) is not None:
-        label = "R-squared" if model.fit_intercept else "uncentred R-squared"
+        label = "R-squared" if model.has_intercept else "uncentred R-squared"
         line += f", {label} {share:.4f} on the training rows"
     return Wording([f"{line}."], coefficients(model), [_PER_SD] if model.coef_.ndim == 1 else [])
 

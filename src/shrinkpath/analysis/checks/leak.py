@@ -1,0 +1,88 @@
+"""Columns that nearly reproduce the response, which is seldom known before the response is."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from shrinkpath.analysis.checks.check import Check, Evidence
+from shrinkpath.analysis.checks.probe import probe
+from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import Designs
+from shrinkpath.encoding.messages import listed
+from shrinkpath.methods.stepwise import Forward
+from shrinkpath.runtime.memory import TooLarge
+
+# The share of the variance below which one term, two, three, four or five reproduce the response.
+_LEFT_BY_SIZE = np.array([1e-3, 1e-4, 1e-5, 1e-8, 1e-8])
+# Series that trend together agree far more closely than other columns do.
+_STRICTER_IN_TIME = 0.01
+# A model that leaves more than this share of the variance has found no leak.
+_SUSPICIOUS = 0.05
+_MOST_LEAKS = 5
+
+
+def reproducing(evidence: Evidence) -> list[Check]:
+    (table, plan, choice), validation = evidence.result, evidence.validation
+    sample, sources = validation.dataset.sample, []
+    if evidence.error < _SUSPICIOUS * (choice.design.standardizer.response_norms**2).sum():
+        sources.append(validation.designs)
+    if table.log_target and evidence.residuals is not None:
+        sources.append(Designs(Dataset(replace(sample, Y=np.exp(sample.Y)))))
+    if sample.Y.shape[1] > 1 and evidence.residuals is not None:
+        alone = (sample.Y[:, [response]] for response in range(min(sample.Y.shape[1], 10)))
+        sources = [Designs(Dataset(replace(sample, Y=Y))) for Y in alone]
+    elif sample.Y.shape[1] > 1:
+        return []
+
+    limits = _LEFT_BY_SIZE * (_STRICTER_IN_TIME if _trends(evidence) else 1.0)
+    leaking: list[int] = []
+    with suppress(TooLarge):
+        for designs in sources:
+            for _ in range(_MOST_LEAKS):
+                if not (found := _next_leak(designs, leaking, limits)):
+                    break
+                leaking += found
+    if not leaking:
+        return []
+    terms = sample.structure.terms
+    names = [table.encoding.term_names[term] for term in np.unique(terms[leaking])]
+    keep = tuple(column for column in plan.options.keep if column not in leaking)
+    options = DesignOptions(plan.options.fit_intercept, keep=keep, exclude=tuple(sorted(leaking)))
+    error = validation.mean(probe(validation, options)[1].errors)
+    verb, they_are, them = (
+        ("reproduce", "they are", "them") if names[1:] else ("reproduces", "it is", "it")
+    )
+    message = (
+        f"{listed(names)} nearly {verb} the response. Unless {they_are} known when you predict, "
+        f"leave {them} out."
+    )
+    return [Check("leak", names, message, error)]
+
+
+def _trends(evidence: Evidence) -> bool:
+    """Whether the response changes slowly from row to row, without being sorted."""
+    if evidence.validation.kind == "time" or evidence.residuals is None:
+        return evidence.validation.kind == "time"
+    y = evidence.residuals.observed[:, 0]
+    steps = np.diff(y)
+    return bool(steps.min() < 0 < steps.max() and steps.var() < 0.05 * y.var())
+
+
+def _next_leak(designs: Designs, known: list[int], limits: np.ndarray) -> list[int]:
+    """The columns of the fewest other terms that reproduce the response, if any do."""
+    options = DesignOptions(exclude=tuple(sorted(known)), every_level=False)
+    design = designs.of(designs.dataset.whole, options)
+    if not design.variance[0] or not design.p:
+        return []
+    path = Forward(len(limits)).path(design)
+    # Nearly as many columns as rows reproduce anything.
+    exact = (path.error[1:] < limits[: len(path.df) - 1] * design.variance[0]) & (
+        path.df[1:] < design.n / 4
+    )
+    if not exact.any():
+        return []
+    effects = path.coef[1 + exact.argmax(), 0] * design.standardizer.norms[path.columns]
+    needed = path.columns[np.abs(effects) > 1e-3 * np.sqrt(design.variance[0])]
+    return np.flatnonzero(np.isin(design.sample.structure.terms, design.terms[needed])).tolist()

@@ -1,0 +1,182 @@
+"""The conclusion of a comparison, in the response's own units."""
+
+import math
+
+import numpy as np
+
+from shrinkpath.analysis.checks.check import Check
+from shrinkpath.analysis.comparison import Comparison
+from shrinkpath.analysis.registry import BASELINE
+from shrinkpath.linalg.arrays import Vector
+from shrinkpath.report.words.amounts import amount, percent
+from shrinkpath.tuning.scores import mean_and_se
+
+_MOST_RESPONSES = 8
+_NEW_ROWS = {
+    "shuffled": "new rows",
+    "time": "the rows that come next",
+    "groups": "rows of new groups",
+    "given": "rows like those held out",
+}
+
+
+def verdict(result: Comparison) -> list[str]:
+    """A leak comes first, since it makes the rest meaningless."""
+    leaks = [_finding(result, check) for check in result.checks if check.kind == "leak"]
+    others = [_finding(result, check) for check in result.checks if check.kind != "leak"]
+    return [
+        *leaks,
+        *_typical_misses(result),
+        _advice(result),
+        *_in_proportion(result),
+        *_straight_line(result),
+        *_yardsticks(result),
+        _expectation(result),
+        *others,
+    ]
+
+
+def _typical_misses(result: Comparison) -> list[str]:
+    model, lines = result.models[result.best_method], []
+    if _is_exact(result):
+        return ["The predictions are exact, up to rounding."]
+    for response, name in enumerate(model.response_names_[:_MOST_RESPONSES]):
+        if (held_out := result.residuals) is not None:
+            observed, predicted = held_out.observed[:, response], held_out.predicted[:, response]
+            weights = held_out.weights
+        elif hasattr(model, "bands_"):
+            errors = model.bands_.residuals[response]
+            predicted = model.bands_.centres[response].repeat(errors.shape[1])
+            observed, weights = predicted + errors.ravel(), np.ones(errors.size)
+        else:
+            continue
+        if result.log_target:
+            observed, predicted = np.exp(observed), np.exp(predicted)
+            name = name[len("log(") : -1]
+        misses = np.abs(observed - predicted)
+        half, most = (amount(_quantile(misses, weights, share)) for share in (0.5, 0.9))
+        if (observed > 0).mean() > 0.99 and not name.startswith("log("):
+            relative = misses / np.maximum(observed, 1e-300)
+            half += f", or {percent(_quantile(relative, weights, 0.5))}"
+        lines.append(
+            f"Half of the predictions of {name} are within {half}; nine in ten are within {most}."
+        )
+    return lines
+
+
+def _quantile(values: Vector, weights: Vector, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
+
+
+def _advice(result: Comparison) -> str:
+    name, model = result.best_method, result.models[result.best_method]
+    if name == BASELINE:
+        simple = "the kept columns alone" if model.selected_ else "the mean"
+        return f"No method predicts clearly better than {simple}."
+    tied = sum(result.tied.values())
+    why = (
+        f"the simplest of {tied} tied methods by degrees of freedom"
+        if tied > 1
+        else "the clear winner"
+    )
+    return (
+        f"Use {name}, {why}: {model.n_inputs_used:,} of {model.n_features_in_:,} inputs, "
+        f"{amount(model.df_)} degrees of freedom."
+    )
+
+
+def _in_proportion(result: Comparison) -> list[str]:
+    """On few rows much can tie, so say how much the simple choice may cost."""
+    errors = _errors(result)
+    own, lowest = errors[result.best_method], min(errors, key=errors.__getitem__)
+    if result.best_method == BASELINE or not own < errors[BASELINE] or _is_exact(result):
+        return []
+    line = f"Its error is {1 - own / errors[BASELINE]:.1%} below that of the {BASELINE} model"
+    if own > 1.01 * errors[lowest] > 0:
+        line += f", and {own / errors[lowest] - 1:.0%} above that of {lowest}, the lowest"
+        line += ", though the folds cannot tell the two apart"
+    return [f"{line}."]
+
+
+def _straight_line(result: Comparison) -> list[str]:
+    errors = _errors(result)
+    straight = [name for name in errors if name not in result.curved and name != BASELINE]
+    if not result.curved or not straight or _is_exact(result):
+        return []
+    if result.best_method not in result.curved:
+        return ["Curves and interactions were tried, and did not clearly help."]
+    name = min(straight, key=errors.__getitem__)
+    return [f"The best straight-line model is {name}, {_beside_chosen(result, errors[name])}."]
+
+
+def _yardsticks(result: Comparison) -> list[str]:
+    return [
+        f"The yardstick is {name}, "
+        f"{_beside_chosen(result, float(np.average(errors, weights=result.fold_weights)))}."
+        for name, errors in result.yardsticks.items()
+    ]
+
+
+def _beside_chosen(result: Comparison, error: float) -> str:
+    words, own = f"with a root error of {_root(result, error)}", _errors(result)[result.best_method]
+    if _is_exact(result):
+        return words
+    change = math.sqrt(error / own) - 1
+    way = "more" if change > 0 else "less"
+    return f"{words}, which is {percent(abs(change))} {way} than that of {result.best_method}"
+
+
+def _expectation(result: Comparison) -> str:
+    error, (low, high) = result.selection_error[0], result.error_range
+    rows, names = _NEW_ROWS[result.validation], result.models[BASELINE].response_names_
+    if any(check.kind == "duplicates" for check in result.checks) and result.validation == "groups":
+        rows = _NEW_ROWS["shuffled"]
+    if _is_exact(result):
+        return f"Expect a mean squared error of 0 on {rows}."
+    scale = (
+        ", summed over the responses," if len(names) > 1 else f" in {names[0]}" * result.log_target
+    )
+    return (
+        f"Expect a mean squared error of {amount(error, 4)} (root {_root(result, error)}){scale} "
+        f"on {rows}. That includes choosing the method. The root could be from "
+        f"{_root(result, low)} to {_root(result, high)} (a 90% range)."
+    )
+
+
+def _finding(result: Comparison, check: Check) -> str:
+    if check.error is None:
+        return check.message
+    own = _root(result, _errors(result)[result.best_method])
+    other, column = _root(result, check.error), "".join(check.columns[:1])
+    match check.kind:
+        case "leak":
+            them = "them" if check.columns[1:] else "it"
+            figure = f"Without {them}, the root error of ridge is {other}."
+        case "time" if result.validation == "time":
+            figure = f"Shuffled folds would have promised a root error of about {other}."
+        case "time":
+            figure = f"With whole blocks of rows held out, the root error is {other}, not {own}."
+        case "groups":
+            figure = f"The root error is {own} for a known {column!r}, and {other} for a new one."
+        case "outliers":
+            figure = f"On the other rows the root error is {other}."
+        case _:
+            figure = f"That would bring the root error from {own} to about {other}."
+    return f"{check.message} {figure}"
+
+
+def _errors(result: Comparison) -> dict[str, float]:
+    means = mean_and_se(result.fold_errors, result.fold_weights)[0]
+    return dict(zip(result.models, means.tolist(), strict=True))
+
+
+def _root(result: Comparison, error: float) -> str:
+    return "0" if error <= _rounding(result) else amount(math.sqrt(error))
+
+
+def _is_exact(result: Comparison) -> bool:
+    return _errors(result)[result.best_method] <= _rounding(result)
+
+
+def _rounding(result: Comparison) -> float:
+    return 1e-18 * float((result.models[BASELINE].response_deviations_ ** 2).sum())

@@ -1,0 +1,39 @@
+"""A few thousand rows of a stream, spread evenly over it, for what statistics cannot give."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.sample import Sample, dense
+from shrinkpath.design.structure import Structure
+from shrinkpath.linalg.arrays import Indices, Mask, Matrix
+
+_ROWS, _FEWEST_ROWS, _MOST_ENTRIES = 2000, 300, 2**19
+# Multiples of the golden ratio fall evenly between 0 and 1, whatever period the data has.
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Excerpt(NamedTuple):
+    """The rows of one block that may be wanted."""
+
+    positions: Indices
+    X: Matrix
+    Y: Matrix
+
+    @classmethod
+    def of(cls, sample: Sample, positions: Indices) -> "Excerpt":
+        """However long the stream turns out to be, it is no shorter than up to this block."""
+        rows = sample.rows[_drawn(positions[sample.rows], positions[-1], sample.X.shape[1])]
+        return cls(positions[rows], dense(sample.block(rows)), sample.Y[rows])
+
+
+def join(excerpts: list[Excerpt], last_position: int, structure: Structure) -> Sample | None:
+    """The same rows whatever the size of the blocks. None if no row that counts was drawn."""
+    positions, X, Y = map(np.concatenate, zip(*excerpts, strict=True))
+    rows = _drawn(positions, last_position, X.shape[1])
+    return Sample(X[rows], Y[rows], None, structure) if rows.any() else None
+
+
+def _drawn(positions: Indices, last_position: int, width: int) -> Mask:
+    share = min(max(_MOST_ENTRIES // width, _FEWEST_ROWS), _ROWS) / (last_position + 1)
+    return positions.astype(np.uint64) * _GOLDEN <= np.uint64(min(share, 0.999) * 2.0**64)
