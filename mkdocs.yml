@@ -41,8 +41,8 @@ nav:
       - methods/degrees-of-freedom.md
   - Data and results:
       - tables.md
-  - files.md
-  - formulas.md
+      - files.md
+      - formulas.md
       - large-data.md
       - plots-and-reports.md
       - after-selection.md
