@@ -107,6 +107,8 @@ def observe(model, rows):
     readers |= {f"cv_.{name}": lambda name=name: getattr(model.cv_, name) for name in _CURVE}
     readers |= {f"path_.{name}": lambda name=name: getattr(model.path_, name) for name in _PATH}
     readers["path_.predict"] = lambda: model.path_.predict(rows)
+    if isinstance(model, sp.LeastSquares):  # there it is a parameter
+        del readers["covariance"]
     readers["f_test"] = lambda: model.f_test([0])[:2]
     found = {}
     for name, read in readers.items():

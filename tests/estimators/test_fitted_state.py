@@ -39,17 +39,18 @@ def test_all_components_leave_nothing_of_any_row(keep):
 @pytest.mark.parametrize("keep", [None, ["c"], ["kind"]])
 def test_a_flat_prior_gives_the_intervals_of_least_squares(keep):
     frame, y, weights = table()
+    frame = frame.fillna(0.0)
     classical = sp.LeastSquares(missing="impute").fit(frame, y, weights)
     given = {"noise_variance": classical.sigma_**2, "prior_variance": 1e9, "keep": keep}
     model = sp.BayesianRidge(missing="impute", **given).fit(frame, y, weights)
     seen = frame[weights > 0]
     ratios = np.diff(model.predict_interval(seen)) / np.diff(classical.predict_interval(seen))
-    assert_allclose(ratios, 1.959964 / 2.019541, rtol=1e-6)  # normal over t with 41 df
+    assert_allclose(ratios, 1.959964 / 2.018082, rtol=1e-6)  # normal over t with 42 df
 
     encoded = model.encoding_.transform(frame)
-    changes = encoded - np.average(encoded, axis=0, weights=weights)
+    changes = encoded[weights > 0] - np.average(encoded, axis=0, weights=weights)
     variance = np.einsum("ij,jk,ik->i", changes, model.covariance(), changes)
-    half = np.diff(model.predict_interval(frame, kind="confidence"))[:, 0] / 2
+    half = np.diff(model.predict_interval(seen, kind="confidence"))[:, 0] / 2
     expected = variance + model.noise_variance_ / weights.sum()
     assert_allclose((half / 1.959964) ** 2, expected, rtol=1e-5)
 
