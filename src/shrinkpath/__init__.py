@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.lar import LAR as LAR
     from shrinkpath.estimators.least_squares import InterceptOnly as InterceptOnly
     from shrinkpath.estimators.least_squares import LeastSquares as LeastSquares
+    from shrinkpath.estimators.least_squares import UndeterminedWarning as UndeterminedWarning
     from shrinkpath.estimators.log_target import LogTarget as LogTarget
     from shrinkpath.estimators.path import Path as Path
     from shrinkpath.estimators.ridge import Ridge as Ridge
@@ -60,6 +61,7 @@ _HOMES = {
     "Inference": "analysis.inference",
     "Stability": "analysis.stability",
     "Stepwise": "estimators.stepwise",
+    "UndeterminedWarning": "estimators.least_squares",
     "UnseenLevelWarning": "encoding.messages",
     "compare": "analysis.compare",
     "effective_df": "analysis.degrees_of_freedom",

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import shrinkpath as sp
-from shrinkpath.report.words.amounts import amount
+from shrinkpath.report.amounts import amount
 
 
 def prices(n=400, seed=0):

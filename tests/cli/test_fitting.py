@@ -160,7 +160,6 @@ def test_json_has_the_importance_of_each_column_in_pls(run, houses):
     assert json.loads(run(line).stdout)["vip"] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("reading", ["--stream", "--no-stream"])
 def test_text_that_cannot_be_streamed_is_refused_with_the_cause(run, houses):
     Path("d.csv").write_text(houses.write_csv(), "utf-16")
     assert "zero bytes, as UTF-16" in run("fit d.csv --target price --stream", status=1).stderr

@@ -152,3 +152,12 @@ def test_bad_arguments_are_refused():
     for model in (sp.LeastSquares(), sp.BayesianRidge()):
         with pytest.raises(ValueError, match="sample_weight is for the noise"):
             model.fit(X, y).predict_interval(X, kind="confidence", sample_weight=2)
+
+
+def test_compare_gives_no_classical_errors_for_a_stream_with_groups(streamed):
+    X, y = numbers()
+    lazy = pl.DataFrame(X, list("abcde")).with_columns(y=y, g=np.arange(N) // 500).lazy()
+    models = sp.compare(lazy, "y", ["least-squares", "bayesian-ridge"], groups="g", cv=3).models
+    assert np.isnan(models["least-squares"].se_).all()
+    assert "need the rows in memory" in models["least-squares"].summary()
+    assert np.isnan(models["bayesian-ridge"].coef_sd_).all()

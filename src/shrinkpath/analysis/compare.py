@@ -32,10 +32,6 @@ from shrinkpath.tuning.fold_assignment import Folding
 
 # In the order of the verdict.
 _CHECKS = (dependence.in_row_order, dependence.for_new_levels, residuals.outliers, residuals.codes)
-_NOT_CHECKED = (
-    "The rows were read in blocks, so they were not checked for time order, groups, copies, "
-    "outliers or codes."
-)
 
 
 def compare(
@@ -180,9 +176,6 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
         if validation.dataset.holds_rows:
             predicted = validation.predict(outcomes[best].predictors)
             held_out = Residuals.at(Rows.of(table), *predicted, held_out=True)
-        else:
-            for model in models.values():
-                model.notes_.append(_NOT_CHECKED)
         error = validation.mean(outcomes[best].errors)
         evidence = Evidence(fits[best], validation, error, held_out, lineup.random_state)
         checks = [

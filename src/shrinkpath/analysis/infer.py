@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath.analysis.inference import Inference
 from shrinkpath.analysis.refit import Refit, Refitter, average
-from shrinkpath.analysis.selection import Selector, Units, generators, spec_of
+from shrinkpath.analysis.selection import Selector, Units, generators, read_for
 from shrinkpath.analysis.stability import MOST_RESAMPLES
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.encoding.messages import counted, listed
@@ -22,7 +22,6 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.methods.wald import Estimates
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.progress import tracked_map
-from shrinkpath.streaming.prepare import prepare
 
 METHODS = ("split", "multi-split", "double-selection")
 _FEWEST_UNITS = 8
@@ -34,7 +33,7 @@ _LOWEST_QUANTILE = 0.05
 def infer(
     estimator: Estimator,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     method: str | None = None,
     level: float = 0.95,
@@ -81,8 +80,7 @@ def infer(
     >>> bool(4 < table["lower"][0] < table["upper"][0] < 8)
     True
     """
-    spec_of(estimator)
-    table = prepare(X, y, sample_weight, groups, lenient=True, categorical=categorical)
+    table = read_for(estimator, X, y, sample_weight, groups, categorical)
     return infer_on_table(estimator, table, method, level, n_splits, random_state)
 
 

@@ -15,7 +15,29 @@ from shrinkpath.fitting.run import run
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.runtime.lazy import lazy
+from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.folds import seeded
+
+
+def read_for(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    categorical: Any,
+    several_responses: bool = False,
+) -> Table:
+    """The data as `compare` reads it, in the estimator's terms."""
+    spec = spec_of(estimator)
+    return prepare(
+        *(X, y, sample_weight, groups),
+        lenient=True,
+        formula=spec.formula,
+        keep=spec.keep,
+        categorical=categorical,
+        several_responses=several_responses,
+    )
 
 
 def spec_of(estimator: Any) -> FitSpec:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.analysis.result import Result
-from shrinkpath.analysis.selection import Selector, Units, generators, spec_of
+from shrinkpath.analysis.selection import Selector, Units, generators, read_for
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
@@ -15,7 +15,6 @@ from shrinkpath.estimators.base import Estimator
 from shrinkpath.fitting.run import working_on
 from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.runtime.progress import tracked_map
-from shrinkpath.streaming.prepare import prepare
 
 # More than this resolves frequencies far below their own sampling error.
 MOST_RESAMPLES = 100_000
@@ -111,18 +110,7 @@ def stability(
     >>> float(result.frequency[result.terms.index("bmi")]), result.n_models > 20
     (1.0, True)
     """
-    spec = spec_of(estimator)
-    table = prepare(
-        X,
-        y,
-        sample_weight,
-        groups,
-        lenient=True,
-        formula=spec.formula,
-        keep=spec.keep,
-        categorical=categorical,
-        several_responses=True,
-    )
+    table = read_for(estimator, X, y, sample_weight, groups, categorical, several_responses=True)
     return stability_of_table(estimator, table, n_resamples, subsample, random_state)
 
 

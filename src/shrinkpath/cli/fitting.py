@@ -20,7 +20,9 @@ from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import PLS
+from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.report.words.least_squares import inference_as_json
 from shrinkpath.storage.model_file import save
 from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.fold_assignment import Folding
@@ -110,7 +112,10 @@ def fit(
     model = _estimator(method, tuning.given() | parameters.given())
     with connected(scheduler):
         on_cluster, wants_rows = scheduler is not None, bool(output.report)
-        streaming = Streaming(model.spec().folding, model.n_jobs, on_cluster, wants_rows)
+        clustered = isinstance(model, LeastSquares) and columns.groups is not None
+        streaming = Streaming(
+            None if clustered else model.spec().folding, model.n_jobs, on_cluster, wants_rows
+        )
         table = _table_for(model, source, columns, streaming)
         with busy("Fitting"):
             model.fit_table(table)
@@ -180,6 +185,7 @@ def _describe(method: str, model: Estimator) -> dict[str, Any]:
         "intercept": model.intercept_,
         "coefficients": dict(zip(model.coef_names_, model.coef_.T, strict=True)),
         **importance,
+        **({"tests": inference_as_json(model)} if isinstance(model, LeastSquares) else {}),
     }
 
 

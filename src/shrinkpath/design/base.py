@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from shrinkpath.design.budget import Budget
+from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum, from_columns, from_gram, from_outer
@@ -49,6 +50,9 @@ class Design(ABC):
     """With more columns than this in hand, a method is better off with `compress()`."""
     compress: Callable[[], "Design"]
     """If `most_held` is finite: the same problem on at most p + 1 rows."""
+    dataset: Dataset
+    subset: RowSubset
+    """The rows behind the design, for a method that builds its own columns from them."""
     budget = Budget()
     _leading: Spectrum | None = None
 

@@ -52,6 +52,7 @@ class Designs:
         # Fitting the standardizer reports values that are out of range.
         with np.errstate(over="ignore", invalid="ignore"):
             design = route(subset, options)
+        design.dataset, design.subset = self.dataset, subset
         if options.keep:
             design.project_out_kept()
         return design

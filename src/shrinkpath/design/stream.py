@@ -59,7 +59,7 @@ class StreamedSample(Sample):
         structure: Structure,
         fill_values: Vector,
         log_weights: float,
-        excerpt: Sample | None,
+        excerpt: Sample | None = None,
     ) -> None:
         n, p = sum(fold.count for fold in folds), len(structure.terms)
         Y: Any = Unheld((n, len(folds[0].origin) - p))

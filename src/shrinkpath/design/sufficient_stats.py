@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from shrinkpath.design.sample import Sample
-from shrinkpath.design.sparse import cross_products
+from shrinkpath.design.sparse_stats import cross_products
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
 from shrinkpath.linalg.householder import qr_r
 from shrinkpath.linalg.routines import add_gram

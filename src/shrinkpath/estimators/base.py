@@ -15,8 +15,10 @@ from shrinkpath.design.routing import whole_design
 from shrinkpath.design.stream import unsplit
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.surprises import unreported
 from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators import parameters
+from shrinkpath.estimators.new_rows import NewRows
 from shrinkpath.estimators.path import Path
 from shrinkpath.estimators.selectors import SeenBySelectors, size_by_input
 from shrinkpath.fitting.run import FitResult, run, working_on
@@ -145,7 +147,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         """Lower and upper limits for each new row's response: (n, 2), or (n, responses, 2).
 
         They come from the errors on held-out rows that had a similar prediction, so the model must
-        have tuned itself, or come from `compare`.
+        have tuned itself, or come from `compare`. They widen for what a row lacks.
         """
         check_is_fitted(self)
         level = parameters.level(level)
@@ -154,13 +156,22 @@ class Estimator(RegressorMixin, BaseEstimator):
                 "Intervals come from the errors on held-out rows, and this model has none. Let it "
                 "tune itself by cross-validation, or take it from compare."
             )
-        bands, shape = self.bands_, (*self.coef_.shape[:-1], 2)
+        bands, coef, shape = self.bands_, np.atleast_2d(self.coef_), (*self.coef_.shape[:-1], 2)
 
         def limits(rows: Any) -> NDArray[np.float64]:
-            predictions = self.predict(rows).reshape(-1, len(self.response_names_))
-            return bands.limits(predictions, level).reshape(-1, *shape)
+            found = bands.limits(self.predict(rows).reshape(-1, len(coef)), level)
+            if self.encoding_.factors or self.encoding_.fills is not None:
+                with unreported():
+                    new = NewRows.read(self.encoding_, None, rows, "prediction", 1.0)
+                found = new.widened(found, level, coef, np.zeros(1), self.deviations_)
+            return found.reshape(-1, *shape)
 
         return map_rows(limits, X, shape)
+
+    def _has_bands_for(self, kind: str, sample_weight: Any) -> bool:
+        """Held-out errors assume less than a model of the noise does, so they go first."""
+        plain = kind == "prediction" and np.ndim(sample_weight) == 0 and sample_weight == 1
+        return plain and hasattr(self, "bands_")
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R-squared on these rows, which are given as to `fit`."""

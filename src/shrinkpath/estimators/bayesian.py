@@ -61,14 +61,14 @@ class BayesianEstimator(Estimator):
 
     saved_attributes: ClassVar[tuple[str, ...]] = ("complete_", "missingness_", "grouped_")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `Estimator.fit`, but `groups` is refused."""
         if groups is not None:
             raise ValueError(_NO_GROUPS)
         return super().fit(X, y, sample_weight)
 
     def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
-        if table.groups is not None:
+        if table.has_groups:
             raise ValueError(_NO_GROUPS)
         return super().fit_table(table, spec)
 
@@ -78,7 +78,7 @@ class BayesianEstimator(Estimator):
         table, plan, choice = result
         design, mean = choice.design, np.append(self.intercept_, self.coef_)
         self._adopt_posterior(design, choice.path, mean)
-        self.grouped_ = table.groups is not None
+        self.grouped_ = table.has_groups
         self.complete_: Posterior | None = None
         found = None if self.grouped_ else Missingness.of(table.encoding, design, mean[None])
         self.missingness_ = found
@@ -163,6 +163,8 @@ class BayesianEstimator(Estimator):
             The precision of the new observations, on the scale of the training weights.
         """
         check_is_fitted(self)
+        if self._has_bands_for(kind, sample_weight):
+            return super().predict_interval(X, level)
         if self.grouped_:
             raise ValueError(_NO_GROUPS)
         tails = _tails(level)

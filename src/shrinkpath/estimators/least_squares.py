@@ -114,7 +114,7 @@ class LeastSquares(UnpenalisedEstimator):
         parameters.option("covariance", self.covariance, COVARIANCES)
         return self._spec([least_squares.LeastSquares()])
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `Estimator.fit`. With `groups`, the rows are held in memory to cluster the errors."""
         if groups is None:
             return super().fit(X, y, sample_weight)
@@ -135,7 +135,7 @@ class LeastSquares(UnpenalisedEstimator):
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         table, design = result.table, result.choice.design
-        if table.groups is not None:
+        if table.has_groups:
             self._require_clustering()
         coef = self.coef_
         fitted = np.empty((len(design.Y), 1 + coef.shape[-1]))
@@ -145,12 +145,12 @@ class LeastSquares(UnpenalisedEstimator):
             self.intercept_, coef[:] = self._shaped(fitted[:, 0].copy()), fitted[:, 1:]
         self.log_weights_ = design.sample.log_weights
         unclustered = "hc3" if self.covariance == "hc3" else "classical"
-        self.covariance_type_ = unclustered if table.groups is None else "clustered"
+        self.covariance_type_ = "clustered" if table.has_groups else unclustered
         self.regression_ = self._robust(regression, design, table)
         self.missingness_ = None
         self.complete_: Regression | None = None
         self.unequal_noise_: Regression | None = None
-        if regression.has_tests:
+        if self.regression_.has_tests:
             self.missingness_ = missingness = Missingness.of(table.encoding, design, fitted)
             if missingness is not None and missingness.n_complete < design.n:
                 self.complete_ = self._of_complete_rows(missingness, design, table)
@@ -165,6 +165,8 @@ class LeastSquares(UnpenalisedEstimator):
     def _robust(self, regression: Regression, design: Design, table: Table) -> Regression:
         if self.covariance_type_ == "classical":
             return regression
+        if table.has_groups and table.groups is None:
+            return replace(regression, covariance=None)
         kind = "hc3" if table.groups is None else "cr1"
         return regression.robust(kind, design.sample, table.groups)
 
@@ -223,6 +225,8 @@ class LeastSquares(UnpenalisedEstimator):
                 "Tests and confidence intervals need rows without missing values, and there are "
                 f"too few: {regression.n:,}. Leave out the inputs that lack the most."
             )
+        if self.covariance_type_ == "clustered" and p + 1 < regression.df_resid:
+            return "Clustered errors need the rows in memory. Fit LeastSquares by itself for them."
         if regression.r2.min() < 1 - 1e-12:
             return f"The {p:,} columns are too many for tests on {regression.n:,} rows. Use fewer."
         return (
@@ -293,7 +297,8 @@ class LeastSquares(UnpenalisedEstimator):
         """Lower and upper limits for each row: (n, 2), or (n, responses, 2).
 
         They allow for a missing value or an unseen level, and are infinite for a row that the
-        training data do not determine.
+        training data do not determine. A model from `compare` uses its held-out errors instead,
+        unless `kind` or `sample_weight` is given.
 
         Parameters
         ----------
@@ -303,6 +308,8 @@ class LeastSquares(UnpenalisedEstimator):
             The precision of the new observations, on the scale of the training weights.
         """
         check_is_fitted(self)
+        if self._has_bands_for(kind, sample_weight):
+            return super().predict_interval(X, level)
         level = parameters.number("level", level, high=1)
         rows = NewRows.read(self.encoding_, self.missingness_, X, kind, sample_weight)
         limits, undetermined = self._limits(self.regression_, rows, level)

@@ -23,9 +23,9 @@ from shrinkpath.estimators.base import Estimator
 from shrinkpath.io.writing import write_atomically
 from shrinkpath.report import style
 from shrinkpath.report.models import Plot, plots_of, read_rows, residual_plots
-from shrinkpath.report.summary import Columns, format_cell, is_textual
+from shrinkpath.report.summary import Columns, format_cell, format_column, is_textual
 from shrinkpath.report.words import wording
-from shrinkpath.report.words.fit import explained
+from shrinkpath.report.words.fit import explained, is_centred
 from shrinkpath.runtime.progress import stage
 
 _MOST_ROWS = 25
@@ -99,7 +99,7 @@ def report_model(model: Estimator, path: Any, rows: Rows | None, call: str | Non
     lead = f"The model uses {model.n_inputs_used:,} of {counted(model.n_features_in_, 'input')}"
     if (share := explained(model)) is not None:
         lead += f", and explains {share:.1%} of the variation in its training rows"
-        lead += "" if model.has_intercept else ", measured from zero as it has no intercept"
+        lead += "" if is_centred(model) else ", measured from zero as it has no intercept"
     verdict = [f"{lead}.", *wording(model).lines, caution]
     _write(target, model.summary().heading, verdict, model.notes_, sections, call)
 
@@ -124,6 +124,7 @@ def _effects(model: Estimator, heading: str, lines: list[str]) -> _Section:
     plots = [plots_of(model, response=response)["effects"] for response in responses]
     shown = plots if model.selected_ else []
     _, table, footnotes = wording(model)
+    table |= {name: format_column(table, name) for name in ("p", "hc3 p") if name in table}
     return _Section(heading, lines, shown, table, tuple(footnotes))
 
 

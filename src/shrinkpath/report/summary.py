@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from shrinkpath.encoding.result_frames import make_frame
+from shrinkpath.report.amounts import amount
 
 Columns = Mapping[str, Any]
 
@@ -31,18 +32,27 @@ _LATEX = str.maketrans(
 def format_cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else ""
+    if value is None:
+        return ""
     if isinstance(value, float | np.floating):
-        if math.isnan(value):
-            return ""
-        return f"{value:.0f}" if 1e4 <= abs(float(value)) < 1e7 else f"{value:.4g}"
+        return "" if math.isnan(value) else _number(float(value) + 0.0)
     if (text := str(value)).isprintable():
         return text
     # Control characters in a name would otherwise act on the terminal.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def _number(value: float) -> str:
+    if 1e4 <= abs(value) < 1e7:
+        return f"{value:.0f}"
+    is_awkward = 1e7 <= abs(value) < 1e18 or 1e-10 <= abs(value) < 1e-4
+    return amount(value, 4) if is_awkward else f"{value:.4g}"
+
+
 def format_p(value: float) -> str:
-    return f"<{_SMALLEST_P:g}" if value < _SMALLEST_P else format_cell(value)
+    if math.isnan(value):
+        return ""
+    return f"<{_SMALLEST_P:g}" if value < _SMALLEST_P else f"{value:.4g}"
 
 
 def format_column(table: Columns, name: str, limit: int | None = None) -> list[str]:

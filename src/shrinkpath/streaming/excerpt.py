@@ -14,7 +14,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Excerpt(NamedTuple):
-    """The rows of one block that may be wanted."""
+    """The rows so far that may be wanted."""
 
     positions: Indices
     X: Matrix
@@ -23,15 +23,22 @@ class Excerpt(NamedTuple):
     @classmethod
     def of(cls, sample: Sample, positions: Indices) -> "Excerpt":
         """However long the stream turns out to be, it is no shorter than up to this block."""
-        rows = sample.rows[_drawn(positions[sample.rows], positions[-1], sample.X.shape[1])]
+        last = positions[-1] if len(positions) else 0
+        rows = sample.rows[_drawn(positions[sample.rows], last, sample.X.shape[1])]
         return cls(positions[rows], dense(sample.block(rows)), sample.Y[rows])
 
+    def followed_by(self, later: "Excerpt") -> "Excerpt":
+        both = Excerpt._make(map(np.concatenate, zip(self, later, strict=True)))
+        return both._thinned(both.positions.max(initial=0))
 
-def join(excerpts: list[Excerpt], last_position: int, structure: Structure) -> Sample | None:
-    """The same rows whatever the size of the blocks. None if no row that counts was drawn."""
-    positions, X, Y = map(np.concatenate, zip(*excerpts, strict=True))
-    rows = _drawn(positions, last_position, X.shape[1])
-    return Sample(X[rows], Y[rows], None, structure) if rows.any() else None
+    def sample(self, last_position: int, structure: Structure) -> Sample | None:
+        """The same rows whatever the size of the blocks. None if no row that counts was drawn."""
+        _, X, Y = self._thinned(last_position)
+        return Sample(X, Y, None, structure) if len(Y) else None
+
+    def _thinned(self, last_position: int) -> "Excerpt":
+        rows = _drawn(self.positions, last_position, self.X.shape[1])
+        return Excerpt._make(each[rows] for each in self)
 
 
 def _drawn(positions: Indices, last_position: int, width: int) -> Mask:

@@ -26,7 +26,6 @@ from shrinkpath.encoding.terms.base import Rows
 from shrinkpath.linalg.arrays import Indices
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.streaming.base import CHANGED, Block, Blocks
-from shrinkpath.streaming.excerpt import join
 from shrinkpath.streaming.survey import (
     BlockRows,
     FoldAssigner,
@@ -120,7 +119,7 @@ class StreamedRows(RowSource):
         folds = passes.in_order(first)
         passes = replace(passes, first=folds if assigner.keeps_order else None)
         structure, fill_values = encoding.structure, encoding.fill_values
-        excerpt = join(first.excerpts, survey.counts[0] - 1, structure)
+        excerpt = first.excerpt.sample(survey.counts[0] - 1, structure)
         sample = StreamedSample(folds, passes, structure, fill_values, survey.log_weights, excerpt)
         return Table(
             sample.X, sample.Y, None, None, None, *described, stream=sample, has_groups=grouped

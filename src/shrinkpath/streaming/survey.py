@@ -30,20 +30,19 @@ class Folds(NamedTuple):
 
     stats: dict[int, SufficientStats]
     """Of each fold that has rows."""
-    excerpts: list[Excerpt]
+    excerpt: Excerpt
 
     def followed_by(self, later: "Folds") -> "Folds":
-        return Folds(merge_folds(self.stats, later.stats), self.excerpts + later.excerpts)
+        return Folds(merge_folds(self.stats, later.stats), self.excerpt.followed_by(later.excerpt))
 
     def of_columns(self, columns: Indices) -> "Folds":
         """With only these columns of X."""
-        excerpts = [each._replace(X=each.X[:, columns]) for each in self.excerpts]
-        p, stats = self.excerpts[0].X.shape[1], {}
+        p, stats = self.excerpt.X.shape[1], {}
         for fold, old in self.stats.items():
             at = np.append(columns, np.arange(p, len(old.origin)))
             matrix = old.matrix[np.ix_(at, at)]
             stats[fold] = replace(old, origin=old.origin[at], offset=old.offset[at], matrix=matrix)
-        return Folds(stats, excerpts)
+        return Folds(stats, self.excerpt._replace(X=self.excerpt.X[:, columns]))
 
 
 class BlockRows(NamedTuple):
@@ -68,9 +67,9 @@ class FoldAssigner(NamedTuple):
 
     def compute_stats(self, sample: Sample, block: BlockRows, factored: bool) -> Folds:
         """`sample` holds the block's rows, encoded."""
-        rows = sample.rows
+        rows, excerpt = sample.rows, Excerpt.of(sample, block.positions)
         if not len(rows):
-            return Folds({}, [])
+            return Folds({}, excerpt)
         p = sample.X.shape[1]
         require_memory(3 * self.n_folds * p**2, f"The cross-products of {p:,} columns")
         folds = [rows] if self.n_folds == 1 else rows_by_label(rows, self._assign(block, rows))
@@ -78,7 +77,7 @@ class FoldAssigner(NamedTuple):
         # The fit names the column whose values are out of range.
         with np.errstate(over="ignore", invalid="ignore"):
             found = compute_stats(sample, [folds[fold] for fold in present], factored)
-        return Folds(dict(zip(present, found, strict=True)), [Excerpt.of(sample, block.positions)])
+        return Folds(dict(zip(present, found, strict=True)), excerpt)
 
     def _assign(self, block: BlockRows, rows: Indices) -> NDArray[Any]:
         if self.groups is not None and block.outcomes.groups is not None:

@@ -3,6 +3,7 @@
 from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.encoding.messages import counted
+from shrinkpath.estimators.subsets import BestSubset
 from shrinkpath.report.summary import Summary
 from shrinkpath.report.words.fit import summarise
 from shrinkpath.report.words.verdict import verdict
@@ -25,6 +26,7 @@ def _summary(result: Comparison) -> Summary:
         "and twice that of the lowest error.",
         *_describe_test(result),
         *_describe_budgets(result),
+        *_describe_proofs(result),
         *(f"Skipped {name}: {reason}" for name, reason in result.skipped.items()),
         *verdict(result),
     ]
@@ -39,6 +41,15 @@ def _describe_budgets(result: Comparison) -> list[str]:
         for name, model in result.models.items()
         if (path := getattr(model, "path_", None)) is not None and path.cut_short
         if getattr(model, f"{path.parameter}_") == path.values[-1]
+    ]
+
+
+def _describe_proofs(result: Comparison) -> list[str]:
+    return [
+        f"{name} found its {model.k_} terms by swapping, so they are not proven best."
+        for name, model in result.models.items()
+        if isinstance(model, BestSubset) and hasattr(model, "path_")
+        if not model.path_.proven[model.path_.values == model.k_].all()
     ]
 
 

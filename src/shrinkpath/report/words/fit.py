@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from shrinkpath.encoding.result_frames import unique_name
 from shrinkpath.estimators.base import Estimator, TunedEstimator
+from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.report.summary import Summary, format_cell
 
 SCORE_NAMES = {
@@ -55,7 +56,7 @@ def wording(model: Estimator) -> Wording:
 def of_any(model: Estimator) -> Wording:
     line = f"Degrees of freedom {model.df_:.4g}"
     if (share := explained(model)) is not None:
-        label = "R-squared" if model.has_intercept else "uncentred R-squared"
+        label = "R-squared" if is_centred(model) else "uncentred R-squared"
         line += f", {label} {share:.4f} on the training rows"
     return Wording([f"{line}."], coefficients(model), [_PER_SD] if model.coef_.ndim == 1 else [])
 
@@ -80,9 +81,15 @@ def of_tuned(model: TunedEstimator) -> Wording:
     return of_any(model).before(*lines)
 
 
+def is_centred(model: Estimator) -> bool:
+    return model.regression_.is_centred if isinstance(model, LeastSquares) else model.has_intercept
+
+
 def explained(model: Estimator) -> float | None:
     """The share of the response's variation that the model explains, if it has any."""
     total = model.total_weight_ * float((model.response_deviations_**2).sum())
+    if isinstance(model, LeastSquares):
+        total = float(model.regression_.total.sum())
     return 1 - model.rss_ / total if total else None
 
 

@@ -23,7 +23,11 @@ def _least_squares(model: LeastSquares) -> Wording:
     tested = model.tested_
     if tested.covariance is None or (tested is model.complete_ and not tested.has_tests):
         lines = [str(model.why_untested())]
-        if model.regression_.covariance is None and model.rank_ < model.coef_.shape[-1]:
+        if (
+            model.regression_.covariance is None
+            and model.rank_ < model.coef_.shape[-1]
+            and model.covariance_type_ != "clustered"
+        ):
             lines.insert(0, "Many models fit these rows equally well. This is the smallest.")
             return of_any(model)._replace(lines=lines)
         return of_any(model).after(*lines)

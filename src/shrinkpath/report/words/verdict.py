@@ -8,7 +8,7 @@ from shrinkpath.analysis.checks.check import Check
 from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.report.words.amounts import amount, percent
+from shrinkpath.report.amounts import amount, percent
 from shrinkpath.tuning.scores import mean_and_se
 
 _MOST_RESPONSES = 8
@@ -18,6 +18,10 @@ _NEW_ROWS = {
     "groups": "rows of new groups",
     "given": "rows like those held out",
 }
+_NOT_CHECKED = (
+    "The rows were read in blocks, so they were not checked for time order, groups, copies, "
+    "outliers or codes."
+)
 
 
 def verdict(result: Comparison) -> list[str]:
@@ -33,6 +37,7 @@ def verdict(result: Comparison) -> list[str]:
         *_yardsticks(result),
         _expectation(result),
         *others,
+        *([_NOT_CHECKED] if result.residuals is None else []),
     ]
 
 
