@@ -1,16 +1,34 @@
 #!/usr/bin/env bash
-# Installs the peers in environments of their own. run.py calls this when they are missing.
+# Installs these peers' environments, or python and r. The benchmarks call this for what they need.
 set -euo pipefail
 cd "$(dirname "$0")"
+[ $# -gt 0 ] || set -- python r
 
-if [ ! -x .peers/python/bin/python ]; then
-    uv venv --quiet .peers/python
-    # adelie pins an old NumPy but works with the current one, which the other peers deserve.
-    uv pip install --quiet --python .peers/python adelie
-    uv pip install --quiet --python .peers/python --upgrade \
-        numpy scipy scikit-learn celer ikpls pandas polars
-fi
-if [ ! -x .peers/r/bin/Rscript ]; then
-    micromamba create --yes --quiet --prefix "$PWD/.peers/r" --channel conda-forge \
-        r-base r-glmnet r-lars r-leaps r-pls
-fi
+conda() {
+    [ -x ".peers/$1/bin/Rscript" ] ||
+        micromamba create --yes --quiet --prefix "$PWD/.peers/$1" --channel conda-forge "${@:2}"
+}
+
+for environment in "$@"; do
+    case $environment in
+    python)
+        [ ! -x .peers/python/bin/python ] || continue
+        uv venv --quiet .peers/python
+        # adelie pins an old NumPy but works with the current one, which the other peers deserve.
+        uv pip install --quiet --python .peers/python adelie
+        uv pip install --quiet --python .peers/python --upgrade \
+            numpy scipy scikit-learn celer ikpls pandas polars
+        ;;
+    ebm)
+        [ ! -x .peers/ebm/bin/python ] || continue
+        uv venv --quiet .peers/ebm
+        uv pip install --quiet --python .peers/ebm interpret-core scikit-learn pandas
+        ;;
+    r) conda r r-base r-glmnet r-lars r-leaps r-pls ;;
+    mgcv) conda mgcv r-base=4.4 r-mgcv ;;
+    *)
+        echo "There is no environment '$environment'." >&2
+        exit 2
+        ;;
+    esac
+done

@@ -7,6 +7,7 @@ from shrinkpath.encoding.terms.base import Term
 from shrinkpath.encoding.terms.factor import Factor
 from shrinkpath.encoding.terms.number import Number
 from shrinkpath.encoding.terms.poly import Poly
+from shrinkpath.encoding.terms.polyline import Polyline
 from shrinkpath.encoding.terms.product import Product
 from shrinkpath.encoding.terms.spline import Spline
 
@@ -15,6 +16,7 @@ KINDS: dict[str, type[Term]] = {
     "factor": Factor,
     "poly": Poly,
     "spline": Spline,
+    "polyline": Polyline,
     "product": Product,
 }
 

@@ -1,0 +1,39 @@
+"""An evenly spread share of the rows, for work that costs too much on all of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.sample import Sample, dense
+from shrinkpath.linalg.arrays import Indices, Mask
+
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+def is_drawn(positions: Indices, share: float) -> Mask:
+    """Multiples of the golden ratio spread evenly, and fall in step with no period of the rows."""
+    multiples = positions * _GOLDEN_RATIO
+    return multiples - np.floor(multiples) < share
+
+
+def draw(sample: Sample, rows: Indices, share: float) -> Indices:
+    """About this share of `rows`, by where they stood in the user's input."""
+    if share >= 1:
+        return rows
+    return rows[is_drawn(rows if sample.positions is None else sample.positions[rows], share)]
+
+
+def gather(sample: Sample, folds: Sequence[Indices]) -> Dataset:
+    """A dense copy of these rows, a fold after a fold. A fold may be empty."""
+    rows = np.concatenate(folds)
+    X, weights = dense(sample.block(rows)), sample.weights_of(rows)
+    places = np.split(
+        np.arange(len(rows)), np.cumsum([len(fold) for fold in folds[:-1]], dtype=int)
+    )
+    return Dataset(Sample(X, sample.Y[rows], weights, sample.structure), places)
+
+
+def subsample(dataset: Dataset, share: float) -> Dataset:
+    """About this share of each fold, as `gather` gives it."""
+    return gather(dataset.sample, [draw(dataset.sample, fold, share) for fold in dataset.folds])

@@ -1,0 +1,1 @@
+"""Additive models: ridge regression on curves and their products, with a penalty per term."""

@@ -1,0 +1,164 @@
+"""Ridge regression with a penalty for each term, set by marginal likelihood.
+
+It needs only weighted cross-products, and knows nothing of what the columns are. Coefficient j has
+the prior variance `noise * variance[j]`, so its penalty is `1 / variance[j]`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import exprel
+
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.cholesky import INVERTED_AT_ONCE, cholesky, inverse_diagonal
+from shrinkpath.linalg.vectors import dot
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.threads import checkpoint
+
+# The logarithm of a term's variance is expected to lie this far from those of its kind. Terms on
+# which the data say little are then treated alike, as ridge regression treats them.
+_POOLING = 0.5
+# The updates end when one raises the log marginal likelihood by less than this per row.
+_SMALLEST_GAIN, _MOST_UPDATES = 2e-3, 20
+# No column's sum of squares exceeds its penalty by more, so that rounding cannot undo the penalty.
+_LARGEST_RATIO = 1e11
+_LOG_RANGE, _TINY = 30.0, 1e-12
+
+
+class Problem(NamedTuple):
+    """Weighted cross-products, with the unpenalised columns projected out."""
+
+    gram: Matrix
+    """Of the penalised columns, followed by others of no concern here."""
+    correlation: Matrix
+    """(responses, penalised columns)"""
+    total: Vector
+    """(responses,) sums of squares."""
+    sizes: Vector
+    """The penalised columns' sums of squares before the projection."""
+    n: int
+    """The rows less the unpenalised columns. The weights average 1."""
+
+
+class Solution(NamedTuple):
+    coef: Matrix
+    """(responses, columns)"""
+    whitened: Matrix
+    """`coef` over the root of its prior variance."""
+    df: Vector
+    """Each column's share of the degrees of freedom, if that was asked for."""
+    objective: Vector
+    """(responses,) the residual sum of squares plus the penalty."""
+    log_determinant: float
+
+    @property
+    def rss(self) -> Vector:
+        return np.maximum(self.objective - np.vecdot(self.whitened, self.whitened), 0.0)
+
+
+class Prior(NamedTuple):
+    """Column j has the variance `shape[j] * exp(level[term[j]])`."""
+
+    shape: Vector
+    term: Indices
+    level: Vector
+    kind: Indices
+    """Of each term."""
+
+    @property
+    def variance(self) -> Vector:
+        return self.shape * np.exp(self.level)[self.term]
+
+    @property
+    def offsets(self) -> Vector:
+        """Each level less the mean of its kind."""
+        sums, counts = np.bincount(self.kind, self.level), np.bincount(self.kind)
+        return self.level - sums[self.kind] / counts[self.kind]
+
+
+def solve(problem: Problem, variance: Vector, with_df: bool) -> Solution:
+    checkpoint()
+    size, responses = len(variance), len(problem.total)
+    scales = np.sqrt(variance / (1 + variance * problem.sizes / _LARGEST_RATIO))
+    right = problem.correlation * scales
+    whitened, inverse = right.copy(), np.empty(size if with_df else 0)
+    work = np.empty((size, size + responses)), np.empty((size, INVERTED_AT_ONCE))
+    log_determinant = _solve(problem.gram, scales, whitened, inverse, *work)
+    if math.isnan(log_determinant):
+        raise FloatingPointError("The penalised cross-products are not positive definite.")
+    objective = np.maximum(problem.total - np.vecdot(whitened, right), _TINY * problem.total)
+    return Solution(whitened * scales, whitened, 1 - inverse, objective, log_determinant)
+
+
+def learn(problem: Problem, prior: Prior) -> tuple[Prior, Solution]:
+    """Raise the marginal likelihood from these levels on. Returns the best, with its solution."""
+    solution = solve(problem, prior.variance, with_df=True)
+    n_varying = np.count_nonzero(problem.total)
+    if not n_varying or not len(prior.level):
+        return prior, solution
+    evidence = _evidence(problem, prior, solution)
+    for _ in range(_MOST_UPDATES):
+        moved = update(problem, prior, solution)
+        found = solve(problem, moved.variance, with_df=True)
+        gain = _evidence(problem, moved, found) - evidence
+        if gain > 0:
+            prior, solution, evidence = moved, found, evidence + gain
+        if gain < _SMALLEST_GAIN * problem.n * n_varying:
+            break
+    return prior, solution
+
+
+def _evidence(problem: Problem, prior: Prior, solution: Solution) -> float:
+    """The log marginal likelihood at the best noise variances, less the price of unlike levels."""
+    logs, offsets = np.log(solution.objective[problem.total > 0]), prior.offsets
+    misfit = problem.n * logs.sum() + len(logs) * solution.log_determinant
+    return -(misfit + offsets @ offsets / _POOLING**2) / 2
+
+
+def update(problem: Problem, prior: Prior, solution: Solution) -> Prior:
+    """A step of MacKay's update, which is Fellner and Schall's for penalties that do not overlap.
+
+    At the optimum a term's whitened coefficients have a sum of squares equal to its df. Each kind
+    moves by the ratio of the two, and then each term as far as the pooling lets it.
+    """
+    _, term, level, kind = prior
+    varying = problem.total > 0
+    precisions = problem.n / solution.objective[varying]
+    squares = np.bincount(term, precisions @ solution.whitened[varying] ** 2, len(level)) + _TINY
+    df = np.maximum(len(precisions) * np.bincount(term, solution.df, len(level)), _TINY)
+    common = np.bincount(kind, squares)[kind] / np.bincount(kind, df)[kind]
+    own = np.log(squares / (df * common))
+    # With this curvature, `information * own` is the slope of the log marginal likelihood.
+    information = df * common * exprel(own) / 2
+    step = (information * own - prior.offsets / _POOLING**2) / (information + 1 / _POOLING**2)
+    level = np.minimum(np.maximum(level + np.log(common) + step, -_LOG_RANGE), _LOG_RANGE)
+    return prior._replace(level=level)
+
+
+@kernel
+def _solve(
+    gram: Matrix, scales: Vector, right: Matrix, inverse: Vector, factor: Matrix, work: Matrix
+) -> float:
+    """Overwrite `right` with its product by the inverse of `I + scales * gram * scales`.
+
+    Fills `inverse` with that inverse's diagonal, and returns the log determinant or NaN.
+    """
+    size = len(scales)
+    for i in range(size):
+        row, source, scale = factor[i], gram[i], scales[i]
+        for j in range(size):
+            row[j] = scale * source[j] * scales[j]
+        row[i] += 1.0
+        for k in range(len(right)):
+            row[size + k] = right[k, i]
+    if not cholesky(factor, 0, size, size + len(right)):
+        return math.nan
+    log_determinant = 0.0
+    for i in range(size - 1, -1, -1):
+        log_determinant += 2 * math.log(factor[i, i])
+        for k in range(len(right)):
+            known = dot(right[k, i + 1 :], factor[i, i + 1 :])
+            right[k, i] = (factor[i, size + k] - known) / factor[i, i]
+    inverse_diagonal(factor, size, 0, inverse, work)
+    return log_determinant

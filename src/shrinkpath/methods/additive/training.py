@@ -1,0 +1,230 @@
+"""What one training set learns: each term's penalty, and the pairs."""
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
+from shrinkpath.methods.additive.expansion import Block, CrossProducts
+from shrinkpath.methods.additive.penalised import Prior, Problem, Solution, learn, solve, update
+from shrinkpath.methods.additive.screening import screen
+
+# The kinds of term, whose variances are pooled.
+_PAIR, _CURVE, _SLOPE, _OTHER = range(4)
+# Pairs are sought among this many inputs: those with the largest effects of their own.
+_MOST_PAIRED_INPUTS = 20
+# Few pairs enter at once, as those of correlated inputs stand in for each other.
+_NEW_PAIRS, _MOST_ROUNDS = 4, 6
+# Another round follows only one that lowered the residual sum of squares by this share.
+_WORTHWHILE = 0.04
+_MOST_PAIR_COLUMNS = 480
+_LEAST_PAIR_DF = 0.5
+# Pairs have many more rough columns than curves have, so less is expected of each.
+_PAIR_DECAY = 1.5
+_EXACT_FIT = 1e-9
+
+
+class Learnt(NamedTuple):
+    """The terms are the pairs, the curves and then the sample's own."""
+
+    pairs: tuple[Block, ...]
+    prior: Prior
+    solution: Solution
+
+
+class Fits(NamedTuple):
+    """m fits. Their columns are those of `Expansion`, as far as the ones."""
+
+    coef: Stack
+    error: Vector
+    df: Matrix
+    """(m, terms), or NaN if not asked for."""
+
+
+class Training:
+    def __init__(
+        self, products: CrossProducts, folds: Sequence[int], options: DesignOptions
+    ) -> None:
+        self.products, self.expansion = products, products.expansion
+        self.weights = np.zeros(len(products.rows.weights))
+        for fold in folds:
+            span = slice(*products.spans[fold])
+            self.weights[span] = products.rows.weights[span]
+        self.n = int(np.count_nonzero(self.weights))
+        self._multipliers = np.zeros(len(products.spans))
+        self._multipliers[list(folds)] = unit = self.n / self.weights.sum()
+        self.weights *= unit
+        self._main = products.main(self._multipliers)
+        # Positions count from the end, where pairs do not move them.
+        columns, ones = self.expansion.columns, -self.expansion.n_responses - 1
+        self._is_kept = np.isin(columns, options.keep) if options.keep else columns < 0
+        kept = np.flatnonzero(self._is_kept) - len(columns) + ones
+        self._fixed: Indices = np.append(kept, ones) if options.fit_intercept else kept
+        self._posed: tuple[tuple[Block, ...], Problem, Matrix] | None = None
+
+    def additive(self) -> Learnt:
+        expansion = self.expansion
+        curves = [expansion.bases[curve.second] for curve in expansion.curves]
+        terms, linear = np.unique(expansion.terms, return_inverse=True)
+        curved = {basis.input.term for basis in curves}
+        kind = [_CURVE] * len(curves) + [_SLOPE if t in curved else _OTHER for t in terms.tolist()]
+        widths = [basis.width for basis in curves]
+        prior = Prior(
+            np.concatenate([*(basis.spread**2 for basis in curves), ~self._is_kept], dtype=float),
+            np.append(np.repeat(np.arange(len(curves)), widths), len(curves) + linear),
+            np.full(len(kind), -np.log(max(len(terms), 1))),
+            np.array(kind, dtype=np.int64),
+        )
+        return Learnt((), *learn(self._pose(())[0], prior))
+
+    def with_pairs(self, learnt: Learnt, barred: Collection[frozenset[int]]) -> Learnt:
+        """Add pairs in rounds, each scored against the residuals of the last.
+
+        `barred` has the terms of the pairs that are not on offer.
+        """
+        candidates, additive = self._candidates(learnt, barred), learnt
+        pairs, prior, total = learnt.pairs, learnt.prior, self._pose(())[0].total
+        for _ in range(_MOST_ROUNDS if candidates else 0):
+            before = learnt.solution.rss
+            if not (inexact := before > _EXACT_FIT * total).any():
+                break
+            residuals = self._residuals(learnt)[inexact]
+            gains = screen(self.products, candidates, pairs, residuals, self.weights)
+            if (grown := _admit(pairs, gains)) == pairs:
+                break
+            levels = {
+                pair[:2]: math.log(gain / residuals.shape[0] / self.n)
+                for pair, gain in gains.items()
+            }
+            prior, problem = self._replace_pairs(prior, pairs, grown, levels), self._pose(grown)[0]
+            # One update a round is enough to steer the search. The last fit gets all it needs.
+            learnt = Learnt(grown, prior, solve(problem, prior.variance, with_df=True))
+            df = np.bincount(prior.term, learnt.solution.df)
+            pairs = tuple(pair for k, pair in enumerate(grown) if df[k] >= _LEAST_PAIR_DF)
+            prior = self._replace_pairs(update(problem, prior, learnt.solution), grown, pairs, {})
+            if np.mean(learnt.solution.rss[inexact] / before[inexact]) > 1 - _WORTHWHILE:
+                break
+        return Learnt(pairs, *learn(self._pose(pairs)[0], prior)) if pairs else additive
+
+    def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
+        """Each alpha multiplies the penalties of curves and pairs, and its fourth root the others.
+
+        So as it grows, the curves straighten long before the straight lines flatten.
+        """
+        problem, prior = self._pose(learnt.pairs)[0], learnt.prior
+        variance, powers = prior.variance, np.where(prior.kind <= _CURVE, 1.0, 0.25)[prior.term]
+        solutions = [
+            learnt.solution if alpha == 1 else solve(problem, variance / alpha**powers, with_df)
+            for alpha in alphas.tolist()
+        ]
+        df = np.full((len(alphas), len(prior.kind)), np.nan)
+        for row, solution in zip(df, solutions if with_df else (), strict=False):
+            row[:] = np.maximum(np.bincount(prior.term, solution.df, len(row)), 0.0)
+        coef = self._completed(learnt.pairs, np.array([found.coef for found in solutions]))
+        return Fits(coef, np.array([found.rss.sum() for found in solutions]) / self.n, df)
+
+    def _pose(self, pairs: tuple[Block, ...]) -> tuple[Problem, Matrix]:
+        """The problem, and the coefficients of every column on the unpenalised ones."""
+        if self._posed is None or self._posed[0] != pairs:
+            gram = self.products.with_pairs(self._main, pairs, self._multipliers)
+            sizes, responses = gram.diagonal().copy(), self.expansion.n_responses
+            whitening = _whitening(gram[self._fixed][:, self._fixed])
+            loadings = whitening @ gram[self._fixed]
+            gram -= np.dot(loadings.T, loadings.copy())
+            total = gram.diagonal()[-responses:]
+            total = np.where(total > 1e-14 * sizes[-responses:], total, 0.0)
+            size, n = len(gram) - responses - 1, max(self.n - len(whitening), 1)
+            correlation = gram[-responses:, :size] * (total > 0)[:, None]
+            problem = Problem(gram, correlation, total, sizes[:size], n)
+            self._posed = pairs, problem, whitening.T @ loadings
+        return self._posed[1:]
+
+    def _completed(self, pairs: tuple[Block, ...], coef: Stack) -> Stack:
+        """With the coefficients of the unpenalised columns filled in."""
+        regression, size = self._pose(pairs)[1], coef.shape[2]
+        whole = np.zeros((*coef.shape[:2], size + 1))
+        whole[..., :size] = coef
+        fixed = regression[:, size + 1 :].T - coef @ regression[:, :size].T
+        whole[..., self._fixed + self.expansion.n_responses] = fixed
+        return whole
+
+    def _residuals(self, learnt: Learnt) -> Matrix:
+        rows, coef = self.products.rows, self._completed(learnt.pairs, learnt.solution.coef[None])
+        fitted = self.expansion.combine(rows, learnt.pairs, coef[0])
+        return np.subtract(rows.linear[:, -len(fitted) :].T, fitted, out=fitted)
+
+    def _candidates(
+        self, learnt: Learnt, barred: Collection[frozenset[int]]
+    ) -> list[tuple[int, int]]:
+        """The input with more functions comes second, which makes the kernels' loops long."""
+        bases = self.expansion.bases
+        inputs = list(range(len(bases)))
+        if len(inputs) > _MOST_PAIRED_INPUTS:
+            effects = self._effects(learnt)
+            inputs.sort(key=lambda j: -effects[bases[j].input.term])
+        inputs = sorted(inputs[:_MOST_PAIRED_INPUTS], key=lambda j: (bases[j].width, j))
+        return [
+            (a, b)
+            for a, b in combinations(inputs, 2)
+            if not barred or {bases[a].input.term, bases[b].input.term} not in barred
+        ]
+
+    def _effects(self, learnt: Learnt) -> Vector:
+        """For each of the sample's terms, the variation of its part of an additive fit."""
+        expansion, problem = self.expansion, self._pose(())[0]
+        owners = [np.full(c.size, expansion.bases[c.second].input.term) for c in expansion.curves]
+        owner, coef = np.concatenate([*owners, expansion.terms]), learnt.solution.coef
+        within = problem.gram[: len(owner), : len(owner)] * (owner == owner[:, None])
+        shares = 1 / np.where(problem.total > 0, problem.total, np.inf) @ (coef @ within * coef)
+        shares[len(owner) - len(self._is_kept) :][self._is_kept] = np.inf
+        return np.bincount(owner, shares, expansion.bases[-1].input.term + 1).astype(float)
+
+    def _replace_pairs(
+        self,
+        prior: Prior,
+        old: tuple[Block, ...],
+        pairs: tuple[Block, ...],
+        first_levels: dict[tuple[int, int], float],
+    ) -> Prior:
+        """A pair that was there before keeps its level, whatever its new size."""
+        if pairs == old:
+            return prior
+        (shape, term, level, kind), bases = prior, self.expansion.bases
+        n_terms, n_columns = len(old), sum(pair.size for pair in old)
+        known = first_levels | {pair[:2]: level[k] for k, pair in enumerate(old)}
+        shapes = [
+            np.outer(bases[a].spread[:height], bases[b].spread[:width]).ravel() ** (2 * _PAIR_DECAY)
+            for a, b, height, width in pairs
+        ]
+        own = [np.full(pair.size, k) for k, pair in enumerate(pairs)]
+        return Prior(
+            np.concatenate([*(part / part.sum() for part in shapes), shape[n_columns:]]),
+            np.concatenate([*own, term[n_columns:] + (len(pairs) - n_terms)]),
+            np.append([known[pair[:2]] for pair in pairs], level[n_terms:]),
+            np.append(np.full(len(pairs), _PAIR), kind[n_terms:]),
+        )
+
+
+def _admit(present: tuple[Block, ...], found: Iterable[Block]) -> tuple[Block, ...]:
+    """The pairs so far, with the first few of `found` for which there is room."""
+    pairs, admitted = {pair[:2]: pair for pair in present}, 0
+    for pair in found:
+        grown = pairs | {pair[:2]: pair}
+        if admitted < _NEW_PAIRS and sum(p.size for p in grown.values()) <= _MOST_PAIR_COLUMNS:
+            pairs, admitted = grown, admitted + 1
+    return tuple(sorted(pairs.values()))
+
+
+def _whitening(gram: Matrix) -> Matrix:
+    """Rows that combine these columns into orthonormal ones, as many as are independent."""
+    lengths = np.sqrt(gram.diagonal())
+    lengths[lengths == 0] = np.inf
+    if len(gram) <= 1:
+        return np.diag(1 / lengths)
+    variances, directions = np.linalg.eigh(gram / lengths / lengths[:, None])
+    independent = variances > 1e-11 * variances[-1]
+    return (directions[:, independent] / np.sqrt(variances[independent])).T / lengths
