@@ -1,5 +1,7 @@
 """What a fit allocates is within what it asked for."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -59,3 +61,21 @@ def test_large_wide_input_of_another_layout_is_not_copied(dtype, order, monkeypa
     monkeypatch.setattr(wide, "_MOST_CONVERTED_CELLS", 0)
     assert peak_of(lambda: model.fit(X, y)) < 0.8 * 8 * X.size
     assert_allclose(model.coef_, expected, rtol=1e-12)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the address space from /proc")
+def test_address_space_that_is_in_use_counts_against_the_limit():
+    code = """if True:
+        import resource, numpy as np, pandas as pd, shrinkpath as sp
+        frame = pd.DataFrame({"x": np.sin(np.arange(30_000)), "id": np.arange(30_000) % 2500})
+        frame, y = frame.astype({"id": "category"}), np.cos(np.arange(30_000))
+        frame.loc[3, "x"] = np.nan
+        sp.Ridge(missing="impute").fit(frame[:99], y[:99])
+        in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (in_use + 5 * 10**8,) * 2)
+        sp.Ridge(missing="impute").fit(frame, y)
+    """
+    found = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=False
+    )
+    assert "TooLarge: " in found.stderr.splitlines()[-1]

@@ -13,7 +13,7 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sparse import SparseDesign
 from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge
 from shrinkpath.design.wide import WideDesign, affordable_columns
-from shrinkpath.runtime.memory import TooLarge, gigabytes
+from shrinkpath.runtime.memory import TooLarge, address_space_in_use, gigabytes
 from shrinkpath.runtime.threads import thread_count
 
 _Route = Callable[[RowSubset, DesignOptions], Design]
@@ -27,6 +27,8 @@ _WIDEST_SPARSE_GRAM = 4096
 _FEWEST_BY_ROWS, _SMALLEST_ROOM = 1500, 256
 # With fewer responses their products with each other, which no method needs, cost little.
 _MANY_RESPONSES = 256
+# A smaller fit takes too little memory to be worth asking the system how much is in use.
+_SMALLEST_MEASURED_WORK = 1e9
 
 
 class Designs:
@@ -36,6 +38,8 @@ class Designs:
         self.dataset, self._room = dataset, room
         self._kept: dict[tuple[object, DesignOptions], Design] = {}
         self._ill_conditioned: set[DesignOptions] = set()
+        large = dataset.fit_work > _SMALLEST_MEASURED_WORK
+        self._in_use = address_space_in_use() / 8 if large else 0.0
 
     def of(self, subset: RowSubset, options: DesignOptions) -> Design:
         design = self._kept.get((subset.key, options))
@@ -62,7 +66,7 @@ class Designs:
         if not dataset.holds_rows:
             return self._from_stats(subset, options)
         n, p, responses = dataset.count(subset), sample.X.shape[1], sample.Y.shape[1]
-        large, budget = n * p > LARGEST_COPIED_WIDE, Budget(0, self._fits_at_once())
+        large, budget = n * p > LARGEST_COPIED_WIDE, Budget(self._in_use, self._fits_at_once())
 
         few_columns = options.single_fit and needs == "columns" and n > p >= _FEWEST_BY_ROWS
         design: Design
@@ -103,7 +107,7 @@ class Designs:
         cells = (sample.X.shape[1] + sample.Y.shape[1]) ** 2
         what = f"The cross-products of {sample.X.shape[1]:,} columns"
         # The design of all rows stays while the folds' are built, each through a few more matrices.
-        shared, fits = (len(self.dataset.folds) + 2) * cells, self._fits_at_once()
+        shared, fits = self._in_use + (len(self.dataset.folds) + 2) * cells, self._fits_at_once()
         if options not in self._ill_conditioned:
             Budget(shared, fits).require(4 * cells, what, "Use fewer columns.")
             design = from_cross_products(self._merged(subset, factored=False), sample, options)

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 _ALWAYS_FITS = 2**28
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_USAGE = Path("/proc/self/statm")
 
 
 class TooLarge(ValueError):
@@ -38,6 +39,20 @@ def memory_limit() -> float:
         with suppress(OSError, ValueError):  # absent, or "max"
             limits.append(int(file.read_text()))
     return min(limit for limit in limits if limit > 0)
+
+
+def address_space_in_use() -> float:
+    """The bytes that already count against the limit, if that is `ulimit -v`. Otherwise 0.
+
+    Libraries and threads reserve gigabytes of address space that they never touch.
+    """
+    if sys.platform == "linux":
+        import resource
+
+        with suppress(OSError):
+            if memory_limit() == resource.getrlimit(resource.RLIMIT_AS)[0]:
+                return int(_USAGE.read_text().split()[0]) * resource.getpagesize()
+    return 0
 
 
 def _cgroup_files() -> Iterator[Path]:
