@@ -33,6 +33,9 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.subsets import BackwardStepwise as BackwardStepwise
     from shrinkpath.estimators.subsets import BestSubset as BestSubset
     from shrinkpath.estimators.subsets import ForwardStepwise as ForwardStepwise
+    from shrinkpath.families.huber import Huber as Huber
+    from shrinkpath.families.quantile import Quantile as Quantile
+    from shrinkpath.families.tweedie import Tweedie as Tweedie
     from shrinkpath.report.bars import progress as progress
     from shrinkpath.storage.model_file import load as load
 
@@ -49,6 +52,7 @@ _HOMES = {
     "ExtrapolationWarning": "encoding.messages",
     "ForwardStagewise": "estimators.stagewise",
     "ForwardStepwise": "estimators.subsets",
+    "Huber": "families.huber",
     "InterceptOnly": "estimators.least_squares",
     "LAR": "estimators.lar",
     "Lasso": "estimators.elastic_net",
@@ -57,10 +61,12 @@ _HOMES = {
     "PCR": "estimators.components",
     "PLS": "estimators.components",
     "Path": "estimators.path",
+    "Quantile": "families.quantile",
     "Ridge": "estimators.ridge",
     "Inference": "analysis.inference",
     "Stability": "analysis.stability",
     "Stepwise": "estimators.stepwise",
+    "Tweedie": "families.tweedie",
     "UndeterminedWarning": "estimators.least_squares",
     "UnseenLevelWarning": "encoding.messages",
     "compare": "analysis.compare",

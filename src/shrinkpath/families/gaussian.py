@@ -1,0 +1,27 @@
+"""Squared error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath.families.base import Family, Values
+from shrinkpath.runtime.records import record
+
+
+@record("gaussian")
+@dataclass(frozen=True)
+class Gaussian(Family):
+    name = "gaussian"
+    loss_name = "squared error"
+
+    def deviance(self, y: Values, eta: Values) -> Values:
+        return (y - eta) ** 2
+
+    def residual(self, y: Values, eta: Values) -> Values:
+        return y - eta
+
+    def curvature(self, y: Values, eta: Values) -> Values:
+        return np.ones_like(eta)
+
+
+GAUSSIAN = Gaussian()

@@ -1,0 +1,39 @@
+"""Quantiles of the response."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shrinkpath.families.base import Family, Values, require_between
+from shrinkpath.runtime.records import record
+
+
+@record("quantile")
+@dataclass(frozen=True)
+class Quantile(Family):
+    """The loss ``level * r`` for a residual r above 0, and ``(level - 1) * r`` below.
+
+    The deviance is twice that, which for the median is the absolute error.
+
+    Parameters
+    ----------
+    level : float, default 0.5
+        The share of responses that should lie below the prediction.
+    """
+
+    level: float = 0.5
+    name = "quantile"
+    loss_name = "quantile loss"
+    is_smooth = False
+
+    def __post_init__(self) -> None:
+        require_between("level", self.level, 0, 1)
+
+    def deviance(self, y: Values, eta: Values) -> Values:
+        return 2 * (y - eta) * self.residual(y, eta)
+
+    def residual(self, y: Values, eta: Values) -> Values:
+        return self.level - (y < eta).astype(np.float64)
+
+    def curvature(self, y: Values, eta: Values) -> Values:
+        return np.zeros_like(eta)
