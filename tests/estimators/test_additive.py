@@ -1,5 +1,6 @@
 """Additive models, as a user meets them."""
 
+import json
 import pickle
 
 import numpy as np
@@ -11,6 +12,8 @@ from sklearn.datasets import make_friedman1
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import shrinkpath as sp
+from shrinkpath.encoding.terms.base import describe_term
+from shrinkpath.encoding.terms.kinds import restore_terms
 from shrinkpath.estimators.additive import Additive
 from shrinkpath.fitting.run import run
 from shrinkpath.methods.additive import method
@@ -43,9 +46,8 @@ def test_finds_the_curves_and_pairs_that_are_there():
     assert rms(Additive().fit(frame, y).predict(new) - truth) > 0.7
 
     table = model.summary().to_frame().set_index("term")
-    assert table.form["heat"] == "curve"
+    assert list(table.form[:4]) == ["curve", "curve", "line", "line"]
     assert table.form["hour:day"] == "pair"
-    assert table.df["heat"] > table.df["size"]
     assert table.df.sum() == pytest.approx(model.df_, abs=0.05)
     assert "6 of 6 inputs" in model.summary()
 
@@ -201,6 +203,18 @@ def test_a_formula_keeps_its_terms_and_its_plain_numbers_get_curves():
     given = ["hour", "day", "town", "log(heat + 3)", "day:town"]
     assert model.encoding_.term_names == [*given, "curve(hour)", "curve(hour):day"]
     assert rms(model.predict(frame) - y) ** 2 * len(y) == pytest.approx(model.rss_)
+
+
+def test_its_terms_survive_as_plain_data():
+    frame, y, _ = shops()
+    frame.loc[::9, "hour"] = np.nan
+    encoding = Additive(pairs=True, alpha=1, missing="impute").fit(frame, y).encoding_
+    saved = json.loads(json.dumps([describe_term(term) for term in encoding.terms]))
+    restored = encoding.with_terms(restore_terms(saved, encoding.term_of_input))
+    assert_array_equal(restored.transform(frame), encoding.transform(frame))
+    saved[6]["knots"].reverse()
+    with pytest.raises(ValueError, match="knots of a polyline"):
+        restore_terms(saved, encoding.term_of_input)
 
 
 def test_tall_data_is_sampled_and_says_so(monkeypatch):

@@ -80,7 +80,7 @@ class Additive(Method):
             shared.additive[subset.key] = learnt
         if self.pairs:
             learnt = training.with_pairs(learnt, self.barred)
-        coef, error, df = training.fits(learnt, alphas, with_df)
+        coef, error, df = training.fits(training.pruned(learnt), alphas, with_df)
         path = AdditivePath(
             *(alphas, np.arange(coef.shape[2]), coef, error, df.sum(axis=1), {"term_df": df}),
             expansion=shared.expansion,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import exprel
 
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.linalg.cholesky import INVERTED_AT_ONCE, cholesky, inverse_diagonal
 from shrinkpath.linalg.vectors import dot
 from shrinkpath.runtime.kernel import kernel
@@ -21,6 +21,8 @@ from shrinkpath.runtime.threads import checkpoint
 _POOLING = 0.5
 # The updates end when one raises the log marginal likelihood by less than this per row.
 _SMALLEST_GAIN, _MOST_UPDATES = 2e-3, 20
+# A term is removed if that raises the log marginal likelihood by this much.
+_CLEAR_EVIDENCE = 1.0
 # No column's sum of squares exceeds its penalty by more, so that rounding cannot undo the penalty.
 _LARGEST_RATIO = 1e11
 _LOG_RANGE, _TINY = 30.0, 1e-12
@@ -107,6 +109,33 @@ def learn(problem: Problem, prior: Prior) -> tuple[Prior, Solution]:
         if gain < _SMALLEST_GAIN * problem.n * n_varying:
             break
     return prior, solution
+
+
+def prune(
+    problem: Problem, prior: Prior, solution: Solution, optional: Mask
+) -> tuple[Prior, Solution]:
+    """Remove those of the `optional` terms that the data clearly do better without.
+
+    Pooling would otherwise make a useless term as flexible as the useful ones of its kind.
+    """
+    varying = problem.total > 0
+    squares = problem.n / solution.objective[varying] @ solution.whitened[varying] ** 2
+    # What each column adds to the log marginal likelihood, were it unrelated to its term's others.
+    shrinkage = np.maximum(1 - solution.df, _TINY)
+    support = (squares / shrinkage + varying.sum() * np.log(shrinkage)) / 2
+    useless = optional & (np.bincount(prior.term, support, len(optional)) < -_CLEAR_EVIDENCE)
+    if not useless.any():
+        return prior, solution
+    without = Prior(
+        prior.shape * ~useless[prior.term],
+        prior.term,
+        np.where(useless, 0.0, prior.level),
+        np.where(useless, prior.kind.max() + 1, prior.kind),
+    )
+    pruned = learn(problem, without)
+    # Terms that stand in for each other may each be useless, but not all at once.
+    better = _evidence(problem, *pruned) > _evidence(problem, prior, solution)
+    return pruned if better else (prior, solution)
 
 
 def _evidence(problem: Problem, prior: Prior, solution: Solution) -> float:

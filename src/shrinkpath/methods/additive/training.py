@@ -10,7 +10,15 @@ import numpy as np
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.methods.additive.expansion import Block, CrossProducts
-from shrinkpath.methods.additive.penalised import Prior, Problem, Solution, learn, solve, update
+from shrinkpath.methods.additive.penalised import (
+    Prior,
+    Problem,
+    Solution,
+    learn,
+    prune,
+    solve,
+    update,
+)
 from shrinkpath.methods.additive.screening import screen
 
 # The kinds of term, whose variances are pooled.
@@ -109,6 +117,11 @@ class Training:
             if np.mean(learnt.solution.rss[inexact] / before[inexact]) > 1 - _WORTHWHILE:
                 break
         return Learnt(pairs, *learn(self._pose(pairs)[0], prior)) if pairs else additive
+
+    def pruned(self, learnt: Learnt) -> Learnt:
+        """Without the curves that are clearly straight."""
+        pairs, prior, solution = learnt
+        return Learnt(pairs, *prune(self._pose(pairs)[0], prior, solution, prior.kind == _CURVE))
 
     def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
         """Each alpha multiplies the penalties of curves and pairs, and its fourth root the others.

@@ -22,7 +22,7 @@ def _additive(model: Additive) -> Wording:
     for k, term in enumerate(terms):
         if k >= first_pair:
             rows.append((":".join(term.inputs), "pair", df[k]))
-        elif isinstance(term, Number) and term.variable in curves:
+        elif isinstance(term, Number) and curves.get(term.variable, 0) > 0:
             rows.append((term.name, "curve", df[k] + curves[term.variable]))
         elif not isinstance(term, Polyline):
             rows.append((term.name, _FORMS.get(term.kind, term.kind), df[k]))
