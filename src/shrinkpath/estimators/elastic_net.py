@@ -1,16 +1,15 @@
 """The lasso and the elastic net."""
 
-from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkpath.design.base import Design
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.penalised import PenalisedEstimator
 from shrinkpath.estimators.selectors import SeenBySelectors
+from shrinkpath.fitting.penalty_spec import with_bounds
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods import elastic_net, relaxed, ridge
 from shrinkpath.methods.path import Method
@@ -24,33 +23,24 @@ def _shares(name: str, value: Any) -> tuple[float, ...]:
 
 
 @dataclass(eq=False, repr=False)
-class _SparsePenalty(TunedEstimator):
-    alpha: float | None = None
+class _SparsePenalty(PenalisedEstimator):
     _: KW_ONLY
-    alphas: Any = None
-    penalty_factor: Any = None
+    bounds: Any = None
     positive: bool = False
     relax: bool = False
     gamma: Any = None
 
     saved_attributes = ("l1_ratio_", "gamma_")
-    _needs = "columns"
 
     def _method(self, l1_ratio: float) -> elastic_net.ElasticNet:
         positive = parameters.flag("positive", self.positive)
+        parameters.only_one(positive=positive or None, bounds=self.bounds)
         if not parameters.flag("relax", self.relax):
             if self.gamma is not None:
                 raise ValueError("gamma is the blend of a relaxed fit, so it needs relax=True.")
             return elastic_net.ElasticNet(l1_ratio, positive)
         gammas = relaxed.GAMMAS if self.gamma is None else _shares("gamma", self.gamma)
         return relaxed.Relaxed(l1_ratio, positive, gammas)
-
-    def _penalised_spec(self, methods: list[Method], fixed: Any) -> FitSpec:
-        grid = parameters.penalties("alphas", self.alphas)
-        return self._tuned_spec(methods, fixed, grid=grid, penalty_factor=self.penalty_factor)
-
-    def _alpha(self) -> float | None:
-        return None if self.alpha is None else parameters.number("alpha", self.alpha)
 
 
 @dataclass(eq=False, repr=False)
@@ -72,8 +62,10 @@ class Lasso(_SparsePenalty):
         The penalties to tune over, in place of a grid from the data.
     penalty_factor : list or dict of float, optional
         For each column, or by name. 0 leaves a column unpenalised, and infinity excludes it.
+    bounds : (low, high) or dict of such pairs, optional
+        Limits on every coefficient, or on some by name, in the units of the data. None is no limit.
     positive : bool, default False
-        Allow no negative coefficient, except on columns in `keep`.
+        Short for ``bounds=(0, None)`` on the columns outside `keep`.
     relax : bool, default False
         Use ``gamma * b + (1 - gamma) * refit``, where the refit is least squares on the columns
         that b uses, as glmnet does.
@@ -108,12 +100,13 @@ class Lasso(_SparsePenalty):
         given = parameters.only_one(
             alpha=self.alpha, bound=self.bound, fraction=self.fraction, alphas=self.alphas
         )
-        fixed: float | Callable[[Design], float] | None = self._alpha()
+        fixed = None
         if given in ("bound", "fraction"):
+            parameters.only_one(**{given: True}, bounds=self.bounds)
             relative = given == "fraction"
             bound = parameters.number(given, getattr(self, given), high=1.0 if relative else np.inf)
             fixed = partial(method.alpha_for_bound, bound=bound, relative=relative)
-        return self._penalised_spec([method], fixed)
+        return with_bounds(self._penalised_spec([method], fixed), self.bounds)
 
 
 @dataclass(eq=False, repr=False)
@@ -130,7 +123,7 @@ class ElasticNet(_SparsePenalty):
         Tuned if not given.
     l1_ratio : float or list of float, default 0.5
         1 is the lasso and 0 is ridge. A list is tuned over.
-    alphas, penalty_factor, positive, relax, gamma
+    alphas, penalty_factor, bounds, positive, relax, gamma
         As in `Lasso`.
 
     The parameters of `TunedEstimator` apply too.
@@ -154,14 +147,12 @@ class ElasticNet(_SparsePenalty):
     title = "Elastic net"
 
     def spec(self) -> FitSpec:
-        parameters.only_one(alpha=self.alpha, alphas=self.alphas)
         ratios = _shares("l1_ratio", self.l1_ratio)
-        plain = (
-            self.penalty_factor is None and self.gamma is None and not (self.positive or self.relax)
-        )
+        extras = self.penalty_factor, self.gamma, self.bounds
+        plain = all(extra is None for extra in extras) and not (self.positive or self.relax)
         # The sparsest mix comes first, so it wins a tie.
         methods: list[Method] = [
             ridge.Ridge(per_weight=True) if ratio == 0 and plain else self._method(ratio)
             for ratio in ratios
         ]
-        return self._penalised_spec(methods, self._alpha())
+        return with_bounds(self._penalised_spec(methods), self.bounds)

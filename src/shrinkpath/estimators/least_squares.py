@@ -20,10 +20,12 @@ from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.missingness import Missingness, level_columns
 from shrinkpath.estimators.new_rows import NewRows
 from shrinkpath.estimators.unpenalised import UnpenalisedEstimator
+from shrinkpath.fitting.penalty_spec import with_bounds
 from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Indices, Mask
 from shrinkpath.methods import least_squares
+from shrinkpath.methods.bounded import BoundedRidge, bounded_regression
 from shrinkpath.methods.coef_covariance import CoefCovariance
 from shrinkpath.methods.complete_rows import complete_sample
 from shrinkpath.methods.regression import Regression
@@ -69,6 +71,9 @@ class LeastSquares(UnpenalisedEstimator):
     covariance : {"auto", "classical", "hc3"}, default "auto"
         Behind all tests and intervals. "auto" is clustered if `fit` is given `groups`, and
         otherwise classical. "hc3" allows noise of unequal size in independent rows.
+    bounds : (low, high) or dict of such pairs, optional
+        Limits on every coefficient, or on some by name, in the units of the data. None is no limit.
+        ``(0, None)`` is non-negative least squares. A bounded fit has no tests or intervals.
 
     The parameters and attributes of `UnpenalisedEstimator` apply too.
 
@@ -100,6 +105,7 @@ class LeastSquares(UnpenalisedEstimator):
     """
 
     covariance: str = "auto"
+    bounds: Any = None
 
     _needs = "products"
     title = "Least squares"
@@ -112,7 +118,11 @@ class LeastSquares(UnpenalisedEstimator):
 
     def spec(self) -> FitSpec:
         parameters.option("covariance", self.covariance, COVARIANCES)
-        return self._spec([least_squares.LeastSquares()])
+        if self.bounds is None:
+            return self._spec([least_squares.LeastSquares()])
+        if self.covariance != "auto":
+            raise ValueError("A fit with bounds has no standard errors, so it takes no covariance.")
+        return with_bounds(self._spec([BoundedRidge()]), self.bounds)
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `Estimator.fit`. With `groups`, the rows are held in memory to cluster the errors."""
@@ -140,7 +150,10 @@ class LeastSquares(UnpenalisedEstimator):
         coef = self.coef_
         fitted = np.empty((len(design.Y), 1 + coef.shape[-1]))
         fitted[:, 0], fitted[:, 1:] = self.intercept_, coef
-        regression = Regression.of(design, fitted, round(self.df_))
+        if self.bounds is None:
+            regression = Regression.of(design, fitted, round(self.df_))
+        else:
+            regression = bounded_regression(design, result.choice.fit, fitted)
         if regression.estimates is fitted:  # refined
             self.intercept_, coef[:] = self._shaped(fitted[:, 0].copy()), fitted[:, 1:]
         self.log_weights_ = design.sample.log_weights
@@ -220,6 +233,8 @@ class LeastSquares(UnpenalisedEstimator):
         regression, p = regression or self.tested_, self.coef_.shape[-1]
         if regression.has_tests:
             return None
+        if self.bounds is not None:
+            return "The classical tests and intervals do not hold for a fit with bounds."
         if regression is self.complete_:
             return (
                 "Tests and confidence intervals need rows without missing values, and there are "

@@ -11,10 +11,12 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.spectrum import singular_values
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.fitting.penalty_spec import with_bounds
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import ridge
+from shrinkpath.methods.bounded import BoundedRidge
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +40,9 @@ class Ridge(TunedEstimator):
         The penalties to tune over, in place of a grid from the data.
     penalty_factor : list or dict of float, optional
         For each column, or by name. 0 leaves a column unpenalised, and infinity excludes it.
+    bounds : (low, high) or dict of such pairs, optional
+        Limits on every coefficient, or on some by name, in the units of the data. None is no limit.
+        A bounded fit has no `singular_values_` or `shrinkage_`.
 
     The parameters of `TunedEstimator` apply too.
 
@@ -64,6 +69,7 @@ class Ridge(TunedEstimator):
     bound: float | None = None
     alphas: Any = None
     penalty_factor: Any = None
+    bounds: Any = None
 
     title = "Ridge regression"
     saved_attributes = ("spectrum_",)
@@ -74,6 +80,7 @@ class Ridge(TunedEstimator):
         given = parameters.only_one(
             alpha=self.alpha, df=self.df, bound=self.bound, alphas=self.alphas
         )
+        parameters.only_one(df=self.df, bound=self.bound, bounds=self.bounds)
         fixed: float | Callable[[Design], float] | None = None
         if given == "alpha":
             fixed = parameters.number("alpha", self.alpha)
@@ -83,11 +90,15 @@ class Ridge(TunedEstimator):
             fixed = partial(method.alpha_for_bound, bound=parameters.number("bound", self.bound))
 
         grid = parameters.penalties("alphas", self.alphas)
-        return self._tuned_spec([method], fixed, grid=grid, penalty_factor=self.penalty_factor)
+        methods = [method if self.bounds is None else BoundedRidge()]
+        spec = self._tuned_spec(methods, fixed, grid=grid, penalty_factor=self.penalty_factor)
+        return with_bounds(spec, self.bounds)
 
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         design = result.choice.design
+        if self.bounds is not None:
+            return
         # A Gram matrix stands in for its singular values until they are wanted.
         self.spectrum_ = design.spectrum.singular if design.has_spectrum else design.short_gram
 

@@ -1,16 +1,15 @@
 """The lasso (ESL 3.4.2) and the elastic net, exact at any penalty."""
 
-import logging
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.penalty_options import bounds_of, factors_of
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.methods.lar import knots
-from shrinkpath.methods.path import DesignPath, Method, penalty_grid, require_room
+from shrinkpath.methods.penalised import PenalisedMethod
 from shrinkpath.methods.ridge import Ridge
 from shrinkpath.penalties.base import Parameters, Penalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty, kkt_violation
@@ -19,15 +18,13 @@ from shrinkpath.solvers.coordinate_descent import coordinate_descent
 from shrinkpath.solvers.homotopy import lars_homotopy
 from shrinkpath.solvers.kkt_check import count_violations, rounding
 from shrinkpath.solvers.newton import active_set_newton, is_large_and_sparse, newton_path
-from shrinkpath.solvers.problem import Fit, Fits, Solution, WorkingSet
+from shrinkpath.solvers.problem import Fit, Solution, WorkingSet
 from shrinkpath.solvers.working_set import (
     concatenate,
     is_screened,
     solve_path,
     with_stepping_stones,
 )
-
-_log = logging.getLogger("shrinkpath.solver")
 
 # With this few columns, Newton steps need no nearby solution to start from.
 _MOST_SOLVED_AT_ONCE = 32
@@ -36,61 +33,57 @@ _DRIFT = 100
 
 
 @dataclass(frozen=True, eq=False)
-class ElasticNet(Method):
+class ElasticNet(PenalisedMethod):
     l1_ratio: float = 1.0
     positive: bool = False
-    penalised = True
 
     def pose(self, options: DesignOptions) -> DesignOptions:
         """An unpenalised column still has its sign limit, so it cannot then simply be kept."""
         return options if self.positive else super().pose(options)
 
-    def path(self, design: Design, values: Vector | None = None) -> DesignPath:
-        return self._path(design, values, count_df=True)
-
-    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
-        return [self._path(design, values, count_df=False)]
-
     def alpha_for_bound(self, design: Design, bound: float, relative: bool) -> float:
         """The lasso penalty at which sum factor_j |b_j| is `bound`, or that share of its last."""
-        penalty = self._penalty(design)
+        penalty = self.penalty(design)
         columns, fits, *_ = knots(design, penalty, drops=True)
         norms = np.maximum.accumulate(np.abs(fits.coef) @ penalty.factors[columns])
         return float(np.interp(bound * norms[-1] if relative else bound, norms, fits.alphas))
 
-    def _per_fit(self, fits: Fits) -> dict[str, Any]:
-        """What a subclass needs to know of the lasso's solutions."""
-        return {}
+    def penalty(self, design: Design) -> ElasticNetPenalty:
+        bounds, positive = bounds_of(design), self.positive
+        # The homotopy can follow these two cases.
+        if bounds is not None and np.isposinf(bounds[1]).all():
+            positive = not bounds[0].any()
+            bounds = None if positive or np.isinf(bounds[0]).all() else bounds
+        return ElasticNetPenalty(factors_of(design), self.l1_ratio, positive, bounds=bounds)
 
-    def _penalty(self, design: Design) -> Penalty:
-        given = design.options.penalty_factors
-        factors = np.array(given)[design.standardizer.columns] if given else np.ones(design.p)
-        return ElasticNetPenalty(factors, self.l1_ratio, self.positive)
+    def grid(self, design: Design, top: float) -> Vector:
+        return super().grid(design, top) if self.l1_ratio else Ridge(per_weight=True).grid(design)
 
-    def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
-        penalty = self._penalty(design)
-        start = Fit.of(*penalty.null_fit(design))
-        if values is None and self.l1_ratio == 0:
-            values = Ridge(per_weight=True).grid(design)
-        elif values is None:
-            values = penalty_grid(start.alpha, 2 if design.interpolates else 4)
-        require_room(values, design.rank_bound if self.l1_ratio == 1 else design.p)
-        columns, fits, error, df, solvers = _solve(design, penalty, start, values, count_df)
-        _log.debug("%d fits of %d columns by %s", len(values), design.p, solvers)
-        details = self._per_fit(fits), {"l1_ratio": self.l1_ratio}
-        return DesignPath(values, columns, fits.coef[:, None], error, df, *details, solvers=solvers)
+    def solve(
+        self, design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
+    ) -> Solution:
+        return _solve(design, penalty, start, alphas, count_df)
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"l1_ratio": self.l1_ratio}
+
+    def _most_active(self, design: Design) -> int:
+        return design.rank_bound if self.l1_ratio == 1 else design.p
 
 
 def _solve(
     design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
 ) -> Solution:
     """Use whichever solver is quickest here. All end on the same optimality check."""
+    fall = 0.0 if design.well_conditioned and design.p <= _MOST_SOLVED_AT_ONCE else 0.5
+    if penalty.bounds is not None:
+        return newton_path(design, penalty, alphas, start, count_df, fall)
     lasso = penalty.shape == 1
     if (lasso or not count_df) and (found := coordinate_descent(design, penalty, alphas)):
         return found
     if lasso and not (is_large_and_sparse(design) and alphas[-1] > 0):
         return _lasso(design, penalty, start, alphas)
-    fall = 0.0 if design.well_conditioned and design.p <= _MOST_SOLVED_AT_ONCE else 0.5
     if alphas[-1] > 0:
         return newton_path(design, penalty, alphas, start, count_df, fall)
     # With no penalty there is no ridge term either, so this is the end of the lasso path.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lstsq, solve_triangular
-from scipy.optimize import nnls
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
+from shrinkpath.linalg.bounded import bounded_lstsq
 from shrinkpath.linalg.conditioning import safe_cholesky
 from shrinkpath.methods.elastic_net import ElasticNet
 from shrinkpath.methods.path import DesignPath
@@ -43,7 +43,8 @@ class Relaxed(ElasticNet):
         return {"refit": fits.coef + fits.alphas[:, None] * fits.slopes}
 
     def _blends(self, design: Design, path: DesignPath) -> list[DesignPath]:
-        coef, supports = path.coef[:, 0], _Supports(design, path.columns, self.positive)
+        coef = path.coef[:, 0]
+        supports = _Supports(design, path.columns, self.penalty(design).limits())
         refit, ranks = supports.refit(coef != 0, path.per_fit.get("refit", coef))
         penalised, free = supports.residuals(coef), supports.residuals(refit)
         return [
@@ -63,8 +64,8 @@ class Relaxed(ElasticNet):
 class _Supports:
     """Least squares on subsets of some of a design's columns."""
 
-    def __init__(self, design: Design, columns: Indices, positive: bool) -> None:
-        self.design, self.positive = design, positive
+    def __init__(self, design: Design, columns: Indices, bounds: Matrix | None) -> None:
+        self.design, self.bounds = design, None if bounds is None else bounds[:, columns]
         self.Z, self.y = design.take(columns), design.Y[0]
         self.norms, self.rank_tol = design.standardizer.norms[columns], design.rank_tol[columns]
 
@@ -77,16 +78,15 @@ class _Supports:
         noise = 10 * NOISE * (np.sqrt(self.design.variance[0]) + np.abs(coef) @ self.norms)
         gradients = np.abs(self.residuals(coef) @ self.Z) / self.norms * supports
         right = (gradients <= noise[:, None]).all(axis=1) & (ranks <= self.design.rank_bound)
-        if self.positive:
-            right &= (coef >= 0).all(axis=1)
+        if self.bounds is not None:
+            right &= ((self.bounds[0] <= coef) & (coef <= self.bounds[1])).all(axis=1)
         for row in np.flatnonzero(~right):
             checkpoint()
             if row and (supports[row] == supports[row - 1]).all():
                 coef[row], ranks[row] = coef[row - 1], ranks[row - 1]
             else:
                 support = np.flatnonzero(supports[row])
-                unit_coef, ranks[row] = self._solve(support)
-                coef[row, support] = unit_coef / self.norms[support]
+                coef[row, support], ranks[row] = self._solve(support)
         return coef, ranks
 
     @lazy
@@ -98,15 +98,16 @@ class _Supports:
     def _solve(self, support: Indices) -> tuple[Vector, int]:
         """The smallest least-squares fit on these columns at unit length, and their rank."""
         k, norms = len(support), self.norms[support]
-        if self.positive:
-            coef = nnls(self.Z[:, support] / norms, self.y, maxiter=100 * k)[0]
-            return coef, int(np.count_nonzero(coef))
+        if self.bounds is not None:
+            bounds = self.bounds[:, support]
+            coef = bounded_lstsq(self.Z[:, support], self.y, norms, bounds)
+            return coef, int((coef != bounds).all(axis=0).sum())
         if k <= self.design.rank_bound and self.Z.shape[1] <= _WIDEST_GRAM * len(self.y):
             order, factors = np.append(support, len(self.norms)), np.append(1 / norms, 1.0)
             if (rows := safe_cholesky(self._gram, order, factors, k)) is not None:
-                return solve_triangular(rows[:, :k], rows[:, k], check_finite=False), k
+                return solve_triangular(rows[:, :k], rows[:, k], check_finite=False) / norms, k
         tolerance = (self.rank_tol[support] / norms).max()
         coef, _, rank, _ = lstsq(
             self.Z[:, support] / norms, self.y, tolerance, check_finite=False, lapack_driver="gelsy"
         )
-        return coef, rank
+        return coef / norms, rank

@@ -8,7 +8,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import NOISE, Indices, Mask, Vector
+from shrinkpath.linalg.arrays import NOISE, Indices, Mask, Matrix, Vector
+
+_UNBOUNDED = np.empty((0, 2))
 
 
 class Parameters(NamedTuple):
@@ -20,6 +22,8 @@ class Parameters(NamedTuple):
     factors: Vector
     shape: float
     positive: bool
+    bounds: Matrix
+    """The low and high limit of each column, or no rows."""
 
 
 class Expansion(NamedTuple):
@@ -44,6 +48,8 @@ class Penalty(ABC):
     positive: bool = False
     blocks: Indices | None = None
     """A label for each column, ascending, if several have to move together."""
+    bounds: Matrix | None = None
+    """(2, p): limits on the coefficients other than `positive`, for the elastic net."""
 
     @abstractmethod
     def screening_score(self, gradient: Vector, norms: Vector, slack: float = 0.0) -> Vector:
@@ -78,8 +84,9 @@ class Penalty(ABC):
         starts = np.arange(len(columns) + 1)
         if self.blocks is not None:
             starts = np.flatnonzero(np.diff(self.blocks[columns], prepend=-1, append=-2))
-        factors = self.factors[columns]
-        return Parameters(self.kind, starts, factors, float(self.shape), bool(self.positive))
+        bounds = _UNBOUNDED if self.bounds is None else self.bounds.T.take(columns, axis=0)
+        shape, positive = float(self.shape), bool(self.positive)
+        return Parameters(self.kind, starts, self.factors[columns], shape, positive, bounds)
 
 
 def is_real(design: Design, gradient: Vector) -> Mask:

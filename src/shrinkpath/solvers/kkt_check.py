@@ -58,13 +58,14 @@ class Screen:
         residuals = chosen.residuals(fits.coef) / y_norm
         slack = self.margin * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
         limits = fits.alphas / (y_norm * self.unit)
-        outside, alone = self.reach.copy(), self.penalty.blocks is None
+        outside = self.reach.copy()
+        alone = self.penalty.blocks is None and self.penalty.bounds is None
         outside[chosen.columns] = 0.0
         height = -(-len(residuals) // -(-len(residuals) // _RESIDUALS_PER_PASS))
         for start in range(0, len(residuals), height):
             at = slice(start, start + height)
             products, broken = self._sweep(residuals[at], slack[at], limits[at], outside)
-            # The thresholds only raise a suspicion: a block may hold although one column does not.
+            # The thresholds only raise a suspicion: a block or a bound may yet hold the column.
             for row in range(start + broken, start + products.shape[1]):
                 scores = self._scores(products[:, row - start], slack[row], y_norm)
                 if alone or outside[: self.p][scores > fits.alphas[row]].any():

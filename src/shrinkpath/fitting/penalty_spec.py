@@ -1,0 +1,126 @@
+"""A spec with bounds or groups, which it finds among the columns of a table."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from shrinkpath.design.penalty_options import PenaltyOptions
+from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.messages import counted
+from shrinkpath.encoding.table import Table
+from shrinkpath.fitting.spec import FitSpec
+from shrinkpath.linalg.arrays import Indices
+from shrinkpath.tuning.choice import Plan
+
+Pair = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class PenaltySpec(FitSpec):
+    bounds: Pair | dict[Any, Pair] | None = None
+    feature_groups: list[Any] | dict[Any, Any] | None = None
+
+    def plan(self, table: Table, single_fit: bool = False) -> Plan:
+        plan = super().plan(table, single_fit)
+        options = PenaltyOptions(**vars(plan.options))
+        if self.bounds is not None:
+            options = _with_bounds(options, self.bounds, table.encoding)
+        if self.feature_groups is not None:
+            options = replace(options, groups=_groups(self.feature_groups, table.encoding))
+        return replace(plan, options=options)
+
+
+def with_bounds(spec: FitSpec, bounds: Any) -> FitSpec:
+    if bounds is None:
+        return spec
+    if hasattr(bounds, "keys"):
+        bounds = {key: _pair(pair, f"bounds[{key!r}]") for key, pair in bounds.items()}
+    else:
+        bounds = _pair(bounds, "bounds")
+    return PenaltySpec(**vars(spec) | {"bounds": bounds})
+
+
+def with_groups(spec: FitSpec, labels: Any) -> FitSpec:
+    if labels is None:
+        return spec
+    named = hasattr(labels, "keys") and (
+        isinstance(labels, Mapping) or any(isinstance(key, str) for key in [*labels.keys()])
+    )
+    given = [label for _, label in labels.items()] if named else labels
+    listlike = hasattr(given, "__len__") and not isinstance(given, str)
+    if not listlike or not all(isinstance(x, str | Real) and x == x for x in given):
+        raise ValueError(
+            "feature_groups must have a number or a string for each input, such as [0, 0, 1], "
+            "or map names to such labels."
+        )
+    labels = dict(labels.items()) if named else list(labels)
+    return PenaltySpec(**vars(spec) | {"feature_groups": labels})
+
+
+def _pair(given: Any, name: str) -> Pair:
+    ends = list(given) if isinstance(given, tuple | list | np.ndarray) else []
+    if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
+        low = -math.inf if ends[0] is None else float(ends[0])
+        high = math.inf if ends[1] is None else float(ends[1])
+        if low <= high and low < math.inf and high > -math.inf:
+            return low, high
+    raise ValueError(
+        f"{name} must be a pair (low, high) with low <= high, where None is no limit, "
+        f"not {given!r}."
+    )
+
+
+def _by_name(values: dict[Any, Any], encoding: Encoding, name: str) -> list[tuple[Indices, Any]]:
+    """Inputs come first, then terms, then single columns, so that the narrower prevails."""
+    rank = dict.fromkeys(encoding.names, 2) | dict.fromkeys(encoding.term_names, 1)
+    return [
+        (np.array([encoding.names.index(key)]), value)
+        if rank.get(key) == 2
+        else (encoding.columns_of([key], name), value)
+        for key, value in sorted(values.items(), key=lambda item: rank.get(item[0], 0))
+    ]
+
+
+def _with_bounds(
+    options: PenaltyOptions, bounds: Pair | dict[Any, Pair], encoding: Encoding
+) -> PenaltyOptions:
+    limits = np.full((len(encoding.structure.terms), 2), (-np.inf, np.inf))
+    if isinstance(bounds, dict):
+        for columns, pair in _by_name(bounds, encoding, "bounds"):
+            limits[columns] = pair
+    else:
+        limits[:] = bounds
+    # A kept column would be projected out, beyond the reach of its bounds. It goes unpenalised.
+    limited = [column for column in options.keep if np.isfinite(limits[column]).any()]
+    factors = np.array(options.penalty_factors or np.ones(len(limits)))
+    factors[limited] = 0.0
+    return replace(
+        options,
+        keep=tuple(sorted(set(options.keep) - set(limited))),
+        penalty_factors=tuple(factors.tolist()),
+        low=tuple(limits[:, 0].tolist()),
+        high=tuple(limits[:, 1].tolist()),
+    )
+
+
+def _groups(labels: list[Any] | dict[Any, Any], encoding: Encoding) -> tuple[int, ...]:
+    """Terms that a mapping leaves out are groups of their own."""
+    terms, n_terms = encoding.structure.terms, len(encoding.term_names)
+    codes: dict[Any, int] = {}
+    if isinstance(labels, dict):
+        groups = terms.copy()
+        for columns, label in _by_name(labels, encoding, "feature_groups"):
+            groups[columns] = n_terms + codes.setdefault(label, len(codes))
+        return tuple(groups.tolist())
+    if len(labels) not in (n_terms, len(terms)):
+        noun = "term" if encoding.given_terms else "input"
+        raise ValueError(
+            f"feature_groups needs one label for each of {counted(n_terms, noun)}, "
+            f"but has {len(labels):,}."
+        )
+    groups = np.array([codes.setdefault(label, len(codes)) for label in labels])
+    return tuple((groups[terms] if len(labels) == n_terms else groups).tolist())
