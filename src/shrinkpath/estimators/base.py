@@ -18,6 +18,8 @@ from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.surprises import unreported
 from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators import parameters
+from shrinkpath.estimators.effects import Effects
+from shrinkpath.estimators.marginals import learn_marginals
 from shrinkpath.estimators.new_rows import NewRows
 from shrinkpath.estimators.path import Path
 from shrinkpath.estimators.selectors import SeenBySelectors, size_by_input
@@ -82,7 +84,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     """The method's name, as summaries and plots give it."""
     saved_attributes: ClassVar[tuple[str, ...]] = (
         *("df_", "rss_", "deviations_", "response_deviations_"),
-        *("n_samples_", "n_features_in_", "total_weight_", "bands_"),
+        *("n_samples_", "n_features_in_", "total_weight_", "bands_", "marginals_"),
     )
     """What a saved model holds besides its coefficients. Each subclass lists its own."""
     parameter: ClassVar[str] = "alpha"
@@ -184,6 +186,22 @@ class Estimator(RegressorMixin, BaseEstimator):
 
         return summarise(self)
 
+    def importance(self) -> Any:
+        """A frame of each `input` and its `importance`, largest first.
+
+        That is the standard deviation of the input's part of the linear predictor, with its curve
+        and interactions. With several responses or classes, each also has a column.
+        """
+        return Effects(self).importance()
+
+    def effect(self, name: Any) -> Any:
+        """A frame of what an input, or a pair such as "a:b", adds to the linear predictor.
+
+        A curve or a pair is measured from its mean. Levels are measured from the commonest one, or
+        from the one that the formula names. A model of a logarithm gives each `percent` too.
+        """
+        return Effects(self).frame(name)
+
     def plot(
         self,
         kind: str | None = None,
@@ -191,6 +209,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         y: Any = None,
         *,
         sample_weight: Any = None,
+        term: Any = None,
         against: str | None = None,
         response: int | str = 0,
         ax: Any = None,
@@ -200,11 +219,14 @@ class Estimator(RegressorMixin, BaseEstimator):
         Parameters
         ----------
         kind : str, optional
-            "effects"; if tuned, "cv" (then the default) and "path"; for tuned subsets, "subsets",
-            "rss" and "criteria"; for ridge, "shrinkage"; for components, "loadings" and "vip".
+            "effects", "importance" and, with `term`, "effect"; if tuned, "cv" (then the default)
+            and "path"; for tuned subsets, "subsets", "rss" and "criteria"; for ridge, "shrinkage";
+            for components, "loadings" and "vip".
             With X and y, "residuals" (then the default), "qq", "spread" and "scores".
         X, y, sample_weight : optional
             Rows to judge the model on, as in `fit`. The model keeps none.
+        term : optional
+            The input or pair whose effect to draw, as in `effect`.
         against, response, ax
             As in `Path.plot`.
 
@@ -218,7 +240,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         """
         from shrinkpath.report.models import plot_model
 
-        return plot_model(self, kind, (X, y, sample_weight), against, response, ax)
+        return plot_model(self, kind, (X, y, sample_weight), term, against, response, ax)
 
     def report(self, path: Any, X: Any = None, y: Any = None, sample_weight: Any = None) -> None:
         """Write the fit and its plots to one HTML file; with X and y, its residuals too."""
@@ -298,6 +320,7 @@ class Estimator(RegressorMixin, BaseEstimator):
         self.total_weight_ = design.weight
         self.response_deviations_ = design.standardizer.response_norms
         self.encoding_, self.response_names_ = table.encoding, table.response_names
+        self.marginals_ = learn_marginals(table, design.standardizer.frequencies, self.coef_)
         if result.choice.bands is not None:
             self.bands_ = result.choice.bands
         self.notes_ = table.notes + _note_constants(table.encoding, design)

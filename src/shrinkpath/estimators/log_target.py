@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from shrinkpath.estimators.base import Estimator, r_squared
+from shrinkpath.estimators.effects import Effects
 from shrinkpath.streaming.blocks import map_rows
 
 if TYPE_CHECKING:
@@ -69,6 +70,37 @@ class LogTarget(RegressorMixin, BaseEstimator):
 
     def summary(self) -> "Summary":
         return self.model.summary()
+
+    def importance(self) -> Any:
+        """As `Estimator.importance`, on the scale of the logarithm."""
+        return self.model.importance()
+
+    def effect(self, name: Any) -> Any:
+        """As `Estimator.effect`, with each effect also as a `percent` of y."""
+        return Effects(self.model, log_target=True).frame(name)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        term: Any = None,
+        against: str | None = None,
+        response: int | str = 0,
+        ax: Any = None,
+    ) -> Any:
+        """As `Estimator.plot`, with y in its own units. An effect is drawn in percent."""
+        from shrinkpath.report.models import plot_model
+
+        return plot_model(self, kind, (X, y, sample_weight), term, against, response, ax)
+
+    def report(self, path: Any, X: Any = None, y: Any = None, sample_weight: Any = None) -> None:
+        """As `Estimator.report`, with y in its own units."""
+        from shrinkpath.report.page import report_model_on
+
+        report_model_on(self, path, X, y, sample_weight)
 
     def save(self, path: str | Path) -> None:
         from shrinkpath.storage.model_file import save

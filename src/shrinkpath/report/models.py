@@ -13,9 +13,12 @@ from shrinkpath.encoding.messages import listed
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import PLS, ComponentEstimator
+from shrinkpath.estimators.effects import Effects
+from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.estimators.path import Path
 from shrinkpath.report import diagnostics, directions, paths, style, subsets
 from shrinkpath.report.columns import plot_by_column
+from shrinkpath.report.effects import plot_effect, plot_importance
 
 Plot = Callable[[Axes | None], Axes]
 
@@ -37,19 +40,30 @@ def plot_path(path: Path, kind: str, against: str | None, response: Any, ax: Axe
 
 
 def plot_model(
-    model: Estimator,
+    given: Estimator | LogTarget,
     kind: str | None,
     data: tuple[Any, Any, Any],
+    term: Any,
     against: str | None,
     response: Any,
     ax: Axes | None,
 ) -> Axes:
-    rows = read_rows(model, *data)
-    plots = plots_of(model, rows, against, _response(response, model.response_names_))
+    model, rows = unwrapped(given), read_rows(given, *data)
+    effects = Effects(model, model is not given)
+    output = _response(response, effects.outputs)
+    plots = plots_of(model, rows, against, output)
+    plots["importance"] = partial(plot_importance, effects, output)
+    plots["effect"] = partial(plot_effect, effects, term, output)
+    if kind is None and term is not None:
+        kind = "effect"
     if kind is None:
         kind = "path" if against else "residuals" if rows else next(iter(plots))
     if kind != "path":
         _refuse_against(against)
+    if kind == "effect" and term is None:
+        raise ValueError('Name the input or pair to draw: plot("effect", term=name).')
+    if kind != "effect" and term is not None:
+        raise ValueError('term is the input of the plot "effect", and of no other.')
     if isinstance(kind, str) and kind in plots:
         return plots[kind](ax)
     hint = ""
@@ -65,7 +79,12 @@ def _refuse_against(against: str | None) -> None:
         raise ValueError('against is the horizontal axis of the plot "path", and of no other.')
 
 
-def read_rows(model: Estimator, X: Any, y: Any, sample_weight: Any) -> Rows | None:
+def unwrapped(model: Estimator | LogTarget) -> Estimator:
+    return model.model if isinstance(model, LogTarget) else model
+
+
+def read_rows(given: Estimator | LogTarget, X: Any, y: Any, sample_weight: Any) -> Rows | None:
+    model = unwrapped(given)
     check_is_fitted(model)
     if X is None and y is None:
         if sample_weight is not None:
@@ -73,7 +92,10 @@ def read_rows(model: Estimator, X: Any, y: Any, sample_weight: Any) -> Rows | No
         return None
     if X is None or (y is None and model.formula is None):
         raise ValueError("Give both X and y, or neither.")
-    return Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight)
+    rows = Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight)
+    if model is not given and (rows.Y <= 0).any():
+        raise ValueError("The logarithm needs responses above 0.")
+    return rows if model is given else rows._replace(Y=np.log(rows.Y))
 
 
 def plots_of(

@@ -22,7 +22,7 @@ from shrinkpath.encoding.messages import counted
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.io.writing import write_atomically
 from shrinkpath.report import style
-from shrinkpath.report.models import Plot, plots_of, read_rows, residual_plots
+from shrinkpath.report.models import Plot, plots_of, read_rows, residual_plots, unwrapped
 from shrinkpath.report.summary import Columns, format_cell, format_column, is_textual
 from shrinkpath.report.words import wording
 from shrinkpath.report.words.fit import explained, is_centred
@@ -75,8 +75,8 @@ def report_comparison(result: Comparison, path: Any, call: str | None = None) ->
     _write(target, summary.heading, result.verdict(), result.notes, sections, call or result.call)
 
 
-def report_model_on(model: Estimator, path: Any, X: Any, y: Any, sample_weight: Any) -> None:
-    report_model(model, path, read_rows(model, X, y, sample_weight))
+def report_model_on(model: Any, path: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    report_model(unwrapped(model), path, read_rows(model, X, y, sample_weight))
 
 
 def report_model(model: Estimator, path: Any, rows: Rows | None, call: str | None = None) -> None:

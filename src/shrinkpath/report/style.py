@@ -17,7 +17,7 @@ from shrinkpath.report.summary import format_cell
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, RED = COLOURS[:2]
 DARK, GREY, PALE = "#333333", "#8A8A8A", "#D0D0D0"
-SMALL = 8.5
+SMALL, LABEL = 8.5, 9.5
 
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Keeps matplotlib from reading a name as TeX."""
@@ -82,8 +82,8 @@ def canvas(ax: Axes | None, title: str, rows: int | None = None) -> Axes:
 
 
 def label_axes(ax: Axes, x: str, y: str = "") -> None:
-    ax.set_xlabel(x, fontsize=9.5, **AS_TEXT)
-    ax.set_ylabel(y, fontsize=9.5, **AS_TEXT)
+    ax.set_xlabel(x, fontsize=LABEL, **AS_TEXT)
+    ax.set_ylabel(y, fontsize=LABEL, **AS_TEXT)
 
 
 def legend(ax: Axes) -> None:
@@ -91,13 +91,15 @@ def legend(ax: Axes) -> None:
     below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
     long = any(len(label) > _LONGEST_NAME for label in ax.get_legend_handles_labels()[1])
     options = {"frameon": False, "fontsize": SMALL, "columnspacing": 1.2, "handletextpad": 0.5}
-    ax.legend(
+    box = ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
         ncols=1 if long else 3,
         **options,
     )
+    for text in box.get_texts():
+        text.set(**AS_TEXT)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
