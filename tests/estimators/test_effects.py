@@ -72,7 +72,7 @@ def test_a_pair_is_the_joint_effect(frame):
 
 def test_a_log_model_gives_percent_and_survives_saving(frame, tmp_path):
     model = sp.LogTarget(sp.Ridge(formula="~ spline(a) + b * kind")).fit(frame, "y")
-    x, y, _ = swept(model, frame[:1], "kind", "xyz")[:, 0]
+    x, y, _ = np.exp(np.log(swept(model, frame, "kind", "xyz")).mean(axis=1))
     assert model.effect("kind")["percent"][0] == pytest.approx(100 * (x / y - 1))
     model.save(tmp_path / "model.json")
     loaded = sp.load(tmp_path / "model.json")

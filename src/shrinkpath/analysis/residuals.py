@@ -1,6 +1,7 @@
 """Predictions beside what was observed, row by row."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from shrinkpath.design.standardizer import Models
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.source import Source
 from shrinkpath.encoding.surprises import unreported
 from shrinkpath.encoding.table import Table, read_outcomes
 from shrinkpath.estimators.base import Estimator
@@ -18,6 +20,7 @@ from shrinkpath.tuning.metrics import SQUARED_ERROR
 from shrinkpath.tuning.scores import mean_and_se
 
 _BLOCK_CELLS = 2**17
+_WORST_ROWS = 10
 
 
 class Rows(NamedTuple):
@@ -32,6 +35,8 @@ class Rows(NamedTuple):
     from_file: bool = False
     given: Any = None
     """The same rows before they were encoded."""
+    times: dict[str, Vector] | None = None
+    """For each column that could order the rows in time, numbers that sort as it does."""
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -40,7 +45,11 @@ class Rows(NamedTuple):
         if table.row_numbers is not None:
             numbers = np.asarray(table.row_numbers)[numbers]
         weights = np.ones(n) if table.weights is None else table.weights
-        return cls(table.X, table.Y, weights, numbers, table.row_numbers is not None, given)
+        times = {}
+        for name in table.dates if table.time is None else [table.time]:
+            with suppress(ValueError):  # some dates are blank or unclear
+                times[name] = table.times(name)
+        return cls(table.X, table.Y, weights, numbers, table.row_numbers is not None, given, times)
 
     @classmethod
     def read(cls, encoding: Encoding, responses: int, X: Any, y: Any, sample_weight: Any) -> Self:
@@ -97,6 +106,10 @@ class Residuals:
     from_file: bool
     positions: Indices
     """Among the rows that were read."""
+    times: dict[str, Vector] = field(default_factory=dict)
+    """As in `Rows`."""
+    worst_inputs: Any = None
+    """The rows `worst`, as they were given. No other inputs are kept."""
 
     @classmethod
     def of(cls, model: Estimator, rows: Rows) -> Self:
@@ -108,7 +121,21 @@ class Residuals:
     @classmethod
     def at(cls, rows: Rows, at: Indices, predicted: Matrix, held_out: bool) -> Self:
         numbers, observed, weights = rows.numbers[at], rows.Y[at], rows.weights[at]
-        return cls(numbers, observed, predicted, weights, held_out, rows.from_file, at)
+        times = {name: values[at] for name, values in (rows.times or {}).items()}
+        found = cls(numbers, observed, predicted, weights, held_out, rows.from_file, at, times)
+        if rows.given is None:
+            return found
+        source = Source(rows.given)
+        source.take(at[found.worst])
+        return replace(found, worst_inputs=source.given)
+
+    @property
+    def worst(self) -> Indices:
+        """The few rows with the largest part of the error, worst first."""
+        shares = self.shares
+        count = min(len(shares), _WORST_ROWS)
+        candidates = np.flatnonzero(~(shares < np.partition(shares, -count)[-count]))
+        return candidates[np.argsort(-shares[candidates], kind="stable")[:count]]
 
     @property
     def are_rounding(self) -> bool:

@@ -64,7 +64,7 @@ def compare(
     with connected(scheduler):
         streaming = Streaming(folding, tuning.n_jobs, scheduler is not None, bool(output.report))
         table, keep = read_table(source, columns, streaming, time)
-        _compare(table, names or None, tuning, keep, output)
+        _compare(table, names or None, tuning, keep, output, columns)
 
 
 def _line_up(methods: list[str] | None, tuning: Tuning, keep: list[str]) -> Lineup:
@@ -73,7 +73,12 @@ def _line_up(methods: list[str] | None, tuning: Tuning, keep: list[str]) -> Line
 
 
 def _compare(
-    table: Table, methods: list[str] | None, tuning: Tuning, keep: list[str], output: Output
+    table: Table,
+    methods: list[str] | None,
+    tuning: Tuning,
+    keep: list[str],
+    output: Output,
+    columns: Columns | None = None,
 ) -> None:
     with busy("Comparing methods"):
         result = compare_table(table, _line_up(methods, tuning, keep))
@@ -95,7 +100,7 @@ def _compare(
                 "notes": result.notes,
             }
         )
-    write_report(result, table, output)
+    write_report(result, table, output, columns)
 
 
 def fit(
@@ -124,7 +129,7 @@ def fit(
         show_json(_describe(method, model) | {"notes": model.notes_})
     else:
         show(model.summary())
-    write_report(model, table, output)
+    write_report(model, table, output, columns)
 
 
 def model_and_table(

@@ -7,7 +7,7 @@ from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.residuals import Rows
 from shrinkpath.cli.console import busy, tell
 from shrinkpath.cli.data import check_output
-from shrinkpath.cli.options import Output
+from shrinkpath.cli.options import Columns, Output
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 
@@ -19,7 +19,9 @@ def check_outputs(output: Output, *inputs: str) -> None:
         raise ValueError(f"--save and --report both name {output.save}.")
 
 
-def write_report(result: Comparison | Estimator, table: Table, output: Output) -> None:
+def write_report(
+    result: Comparison | Estimator, table: Table, output: Output, columns: Columns | None
+) -> None:
     if output.report is None:
         return
     command = shlex.join(["shrinkpath", *sys.argv[1:]])
