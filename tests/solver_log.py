@@ -5,7 +5,5 @@ import logging
 
 def watch_solvers(caplog):
     """Returns a function that gives the solvers behind each path since this call."""
-    # Checking the imports sets up logging of its own, which disables all other loggers.
-    logging.getLogger("shrinkpath.solver").disabled = False
     caplog.set_level(logging.DEBUG, "shrinkpath.solver")
     return lambda: {r.args[-1] for r in caplog.records if r.name == "shrinkpath.solver"}

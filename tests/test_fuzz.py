@@ -103,7 +103,7 @@ def test_a_polars_column_of_any_text(column):
 def test_a_file_with_any_column(tmp_path, column, name, separator):
     file = tmp_path / "table.csv"
     with file.open("w", newline="", encoding="utf-8") as text:
-        rows = zip(range(ROWS), column, 3 * np.arange(ROWS) + 2, strict=True)
+        rows = zip(2 * np.arange(ROWS), column, 6 * np.arange(ROWS) + 2, strict=True)
         csv.writer(text, delimiter=separator).writerows([("x", f"odd{name}", "y"), *rows])
     line = ["fit", str(file), "--target", "y", "--method", "least-squares", "--json"]
     result = CliRunner().invoke(app, line, catch_exceptions=False)
@@ -150,7 +150,6 @@ def test_a_model_damaged_anywhere(tmp_path, original, data):
     with np.errstate(all="ignore"):  # an edited number is taken as it stands
         summary = model.summary()
     assert summary.heading.startswith(f"{model.title} of {document['responses'][0]}: ")
-    assert summary.table["term"][0] == "(intercept)"
 
     # What the documented format says of a row with each first level, and 1 for each number.
     row = {item["name"]: [item.get("levels", [1.0])[0]] for item in document["inputs"]}

@@ -6,14 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from importlinter.cli import lint_imports
-
 import shrinkpath as sp
 
 
 def test_imports_point_down_the_layers():
     configuration = Path(__file__).parents[1] / "pyproject.toml"
-    assert lint_imports(config_filename=str(configuration), no_cache=True) == 0
+    # In this process, it would turn off the loggers that other tests read.
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache", "--config"]
+    result = subprocess.run([*command, configuration], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stdout
 
 
 def test_importing_loads_nothing_heavy():

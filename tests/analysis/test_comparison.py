@@ -27,8 +27,8 @@ def test_the_verdict_says_what_the_simplest_tied_method_may_cost(references):
     result = sp.compare(data, "octane", ["ridge", sp.ForwardStepwise(k=3)])
     baseline, ridge, simple = result.fold_errors.mean(axis=0)
     assert result.best_method == "forward-stepwise"
-    assert f"{1 - simple / baseline:.1%} below" in result.verdict()[1]
-    assert f"{simple / ridge - 1:.0%} above that of ridge" in result.verdict()[1]
+    assert f"{1 - simple / baseline:.1%} below" in result.verdict()[2]
+    assert f"{simple / ridge - 1:.0%} above that of ridge" in result.verdict()[2]
 
 
 def test_coefficients_and_test_errors_are_those_of_esl_table_3_3(references):

@@ -48,14 +48,17 @@ def test_intervals_are_those_of_the_textbook(run, houses):
     centre = X @ inverse @ X.T @ (w * y)
     variance = w @ (y - centre) ** 2 / (len(y) - 2) * (1 / w + np.diag(X @ inverse @ X.T))
     margin = stats.t.ppf(0.95, len(y) - 2) * np.sqrt(variance)
-    assert found.columns == ["prediction", "lower", "upper"]
-    assert_allclose(found.to_numpy(), np.exp(np.c_[centre, centre - margin, centre + margin]))
+    assert found.columns == ["prediction", "lower", "upper", "mean", "flag"]
+    assert_allclose(
+        found[:, :3].to_numpy(), np.exp(np.c_[centre, centre - margin, centre + margin])
+    )
 
 
 def test_output_files_hold_what_is_printed(run, houses):
     run(f"{FIT} --method ridge --target age --log-target")
     printed = table(run("predict m.json houses.csv"))
-    assert printed.columns == ["prediction_price", "prediction_age"]
+    assert printed.columns[:2] == ["prediction_price", "prediction_age"]
+    assert printed.columns[2:] == ["mean_price", "mean_age", "flag"]
     for name in ("p.csv", "p.tsv", "p.parquet"):
         assert not run(f"predict m.json houses.csv -o {name}").stdout
     assert pl.read_csv("p.csv").equals(printed)
@@ -82,7 +85,7 @@ def test_row_of_units_gets_no_prediction(run, houses):
     [
         ("m.json few.csv", "no column 'age', 'town', 'kind', 'w'"),
         ("houses.csv m.json", "houses.csv is not a saved model"),
-        ("m.json houses.csv --interval 0.9", "no valid intervals"),
+        ("m.json houses.csv --interval 0.9", "this model has none"),
         ("m.json houses.csv --copy nmae", "Did you mean 'name'?"),
         ("m.json houses.csv -o m.json", "would be overwritten"),
         ("m.json houses.csv -o link.csv", "would be overwritten"),

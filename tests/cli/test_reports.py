@@ -56,10 +56,15 @@ def test_stability_is_the_library_s(run, frame):
 
 @pytest.mark.parametrize(
     ("options", "keep", "method"),
-    [("", None, "split"), ("--keep x1", ["x1"], None), ("--by multi-split", None, "multi-split")],
+    [
+        ("", None, "split"),
+        ("--keep x1", ["x1"], None),
+        ("--by multi-split --splits 3", None, "multi-split"),
+    ],
 )
 def test_infer_is_the_library_s(options, keep, method, run, frame):
-    found = run(f"infer 'my data.csv' --target y --level 0.9 --splits 3 --json {options}").stdout
-    expected = sp.infer(sp.Lasso(keep=keep), frame, "y", method=method, level=0.9, n_splits=3)
+    found = run(f"infer 'my data.csv' --target y --level 0.9 --json {options}").stdout
+    splits = {"n_splits": 3} if method == "multi-split" else {}
+    expected = sp.infer(sp.Lasso(keep=keep), frame, "y", method=method, level=0.9, **splits)
     pd.testing.assert_frame_equal(pd.DataFrame(json.loads(found)["terms"]), expected.to_frame())
     assert json.loads(found)["assumptions"] == expected.assumptions

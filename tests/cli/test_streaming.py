@@ -149,7 +149,7 @@ def test_predictions(run, frame):
     expected = pl.read_csv(whole.stdout.encode())
     for found in pl.read_csv(streamed.stdout.encode()), pl.read_parquet("out.parquet"):
         assert found["site"].equals(frame["site"])
-        assert_close(found.drop("site").to_numpy(), expected.drop("site").to_numpy())
+        assert_close(*(each.drop("site", "flag").to_numpy() for each in (found, expected)))
 
     frame.with_columns(a=np.r_[np.zeros(N - 1), np.inf]).write_csv("new.csv")
     before = Path("out.parquet").read_bytes()

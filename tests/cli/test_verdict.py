@@ -38,13 +38,13 @@ def houses(n=300):
 @pytest.mark.parametrize("how", ["--stream", "--no-stream"])
 def test_predictions_come_with_a_mean_an_interval_and_a_flag(run, how):
     houses().write_csv("old.csv")
-    pl.DataFrame({"area": [100, 1000, 210]}).write_csv("new.csv")
+    pl.DataFrame({"area": [100, 1000, 210], "note": list("abc")}).write_csv("new.csv")
     run("compare old.csv --target price --log-target --method ridge --save model.json")
     result = run(f"predict model.json new.csv --interval 0.9 {how}")
     found = table(result)
-    assert found.columns == ["prediction", "mean", "lower", "upper", "flag"]
+    assert found.columns == ["prediction", "lower", "upper", "mean", "flag"]
     assert found["flag"].to_list() == [None, "area out of range", None]
-    assert_allclose(found.row(0)[:4], np.exp([1, 1.045, 1 - 0.49, 1 + 0.49]), rtol=0.12)
+    assert_allclose(found.row(0)[:4], np.exp([1, 1 - 0.49, 1 + 0.49, 1.045]), rtol=0.12)
     assert "Flagged 1 row" in result.stderr
 
 

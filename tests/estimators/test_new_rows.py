@@ -17,7 +17,7 @@ Y = 3 * FRAME["area"].to_numpy() + rng.standard_normal(500)
 @pytest.mark.parametrize("form", [pl.DataFrame, pl.DataFrame.lazy, pl.DataFrame.to_pandas])
 def test_one_warning_names_the_rows_and_columns_far_outside_the_training_range(form, monkeypatch):
     monkeypatch.setattr("shrinkpath.streaming.blocks.block_height", lambda columns: 2)
-    new = pl.DataFrame({"area": [1, 1, 1, 500, 1, -90.0], "noise": [0, 99.0, 0, 0, 0, 0]})
+    new = pl.DataFrame({"area": [1.0, 1, 1, 500, 1, -90], "noise": [0.0, 99, 0, 0, 0, 0]})
     with pytest.warns(sp.ExtrapolationWarning) as caught:
         sp.Lasso(0.5).fit(FRAME, Y).predict(form(new))
     assert [str(w.message).split(": ")[1] for w in caught] == [

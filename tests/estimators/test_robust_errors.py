@@ -140,7 +140,11 @@ def test_compare_clusters_least_squares_and_withholds_a_posterior():
     assert_allclose(models["least-squares"].se_, sp.LeastSquares().fit(X, y, groups=groups).se_)
     ridge = models["bayesian-ridge"]
     assert "cannot honour groups" in ridge.summary()
-    for method in (ridge.credible_interval, ridge.covariance, lambda: ridge.predict_interval(X)):
+    for method in (
+        ridge.credible_interval,
+        ridge.covariance,
+        lambda: ridge.predict_interval(X, kind="confidence"),
+    ):
         with pytest.raises(ValueError, match="cannot honour groups"):
             method()
 

@@ -144,14 +144,15 @@ class _Job:
             results = {"prediction": model.predict(rows)}
             far, surprises.far = surprises.far, {}  # the flags take the place of the warning
         with unreported():  # the predictions have counted the same rows
-            if model is not estimator:
-                results["mean"] = model.predict_mean(rows)
             if self.level is not None:
                 weights = [frame.get_column(name).to_numpy() for name in self.weight]
                 precision = {"sample_weight": weights[0]} if weights else {}
                 limits = model.predict_interval(rows, level=self.level, **precision)
                 results |= {"lower": limits[..., 0], "upper": limits[..., 1]}
-            columns = _by_response(results, estimator.response_names_, model is not estimator)
+            names, logged = estimator.response_names_, model is not estimator
+            columns = _by_response(results, names, logged)
+            if logged:
+                columns |= _by_response({"mean": model.predict_mean(rows)}, names, logged)
             flags = {f"{name} out of range": np.concatenate(at) for name, at in far.items()}
             if isinstance(estimator, ComponentEstimator):
                 columns |= {
@@ -186,7 +187,7 @@ def _check_interval(estimator: Estimator, level: float | None, weights: str | No
 
 def _by_response(results: dict[str, Any], names: list[str], logged: bool) -> dict[str, Any]:
     """A column for each kind of result and, if there are several, for each response."""
-    if results["prediction"].ndim == 1:
+    if all(values.ndim == 1 for values in results.values()):
         return results
     return {
         f"{kind}_{name[len('log(') : -1] if logged else name}": values[:, column]

@@ -1,12 +1,14 @@
 """The table of a comparison, with its verdict below."""
 
+from typing import Any
+
 from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.encoding.messages import counted
 from shrinkpath.estimators.subsets import BestSubset
 from shrinkpath.report.summary import Summary
 from shrinkpath.report.words.fit import summarise
-from shrinkpath.report.words.verdict import verdict
+from shrinkpath.report.words.verdict import rounding, verdict
 
 _HELD_OUT = {"time": ", forward in time", "groups": " of whole groups"}
 
@@ -30,7 +32,15 @@ def _summary(result: Comparison) -> Summary:
         *(f"Skipped {name}: {reason}" for name, reason in result.skipped.items()),
         *verdict(result),
     ]
-    return Summary.of(title, result.notes, result.columns(), footnotes, baseline.encoding_.library)
+    return Summary.of(title, result.notes, table(result), footnotes, baseline.encoding_.library)
+
+
+def table(result: Comparison) -> dict[str, list[Any]]:
+    """`columns`, with 0 for what is only rounding."""
+    columns, least = result.columns(), rounding(result)
+    for name in columns.keys() - {"method", "size", "df", "tied"}:
+        columns[name] = [0.0 if abs(value) <= least else value for value in columns[name]]
+    return columns
 
 
 def _describe_budgets(result: Comparison) -> list[str]:

@@ -176,12 +176,13 @@ def _errors(result: Comparison) -> dict[str, float]:
 
 
 def _root(result: Comparison, error: float) -> str:
-    return "0" if error <= _rounding(result) else amount(math.sqrt(error))
+    return "0" if error <= rounding(result) else amount(math.sqrt(error))
 
 
 def _is_exact(result: Comparison) -> bool:
-    return _errors(result)[result.best_method] <= _rounding(result)
+    return _errors(result)[result.best_method] <= rounding(result)
 
 
-def _rounding(result: Comparison) -> float:
+def rounding(result: Comparison) -> float:
+    """An error no larger than this is that of an exact fit."""
     return 1e-18 * float((result.models[BASELINE].response_deviations_ ** 2).sum())
