@@ -29,6 +29,7 @@ nav:
   - Tuning: tuning.md
   - Methods:
       - methods/least-squares.md
+      - methods/additive.md
       - methods/subsets.md
       - methods/stagewise.md
       - methods/ridge.md

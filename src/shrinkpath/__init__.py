@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from shrinkpath.analysis.stability import stability as stability
     from shrinkpath.encoding.messages import ExtrapolationWarning as ExtrapolationWarning
     from shrinkpath.encoding.messages import UnseenLevelWarning as UnseenLevelWarning
+    from shrinkpath.estimators.additive import Additive as Additive
     from shrinkpath.estimators.bayesian import BayesianLasso as BayesianLasso
     from shrinkpath.estimators.bayesian import BayesianRidge as BayesianRidge
     from shrinkpath.estimators.bridge import Bridge as Bridge
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package and `--help` stay instant.
 _HOMES = {
+    "Additive": "estimators.additive",
     "BackwardStepwise": "estimators.subsets",
     "BayesianLasso": "estimators.bayesian",
     "BayesianRidge": "estimators.bayesian",

@@ -125,7 +125,7 @@ def test_column_without_values_is_left_out(frame):
 def test_row_counter_is_left_out_with_a_note(frame):
     table = beside_numbers(frame, list(range(1, N + 1)), lenient=True)
     assert table.encoding.inputs == ["x"]
-    assert "row counter" in table.notes[0]
+    assert table.notes == ["Left out 'c': it counts the rows."]
 
 
 def test_dates_saved_as_numbers_stay_but_are_pointed_out(frame):

@@ -65,6 +65,7 @@ def _label(method: Any) -> str:
         return method
     known = (name for name, make in METHODS.items() if make is type(method))
     name = next(known, type(method).__name__.lower())
+    name += "-pairs" * bool(getattr(method, "pairs", False))
     return f"relaxed-{name}" if getattr(method, "relax", False) else name
 
 

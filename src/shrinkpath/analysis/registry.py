@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from shrinkpath.estimators.additive import Additive
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.bayesian import BayesianLasso, BayesianRidge
 from shrinkpath.estimators.bridge import Bridge
@@ -36,7 +37,10 @@ LINEAR: dict[str, Callable[..., Estimator]] = {
 }
 
 # These make curves of the inputs.
-CURVED: dict[str, Callable[..., Estimator]] = {}
+CURVED: dict[str, Callable[..., Estimator]] = {
+    "additive": Additive,
+    "additive-pairs": partial(Additive, pairs=True),
+}
 # These run when asked for.
 OTHERS: dict[str, Callable[..., Estimator]] = {
     "bridge": Bridge,

@@ -178,6 +178,9 @@ class MethodParameters(Parameters):
     relax: Annotated[
         bool | None, _method("lasso, elastic-net: blend with a refit.", None, "--relax")
     ] = None
+    pairs: Annotated[bool | None, _method("additive: look for interactions.", None, "--pairs")] = (
+        None
+    )
     covariance: Annotated[
         str | None, _method("least-squares: auto, classical or hc3 standard errors.", "NAME")
     ] = None
