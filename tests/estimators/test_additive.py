@@ -119,6 +119,20 @@ def test_groups_straighten_curves_that_only_tell_the_groups_apart():
     assert own < 0.6 * other
 
 
+def test_groups_flatten_lines_that_only_tell_the_groups_apart():
+    rng = np.random.default_rng(0)
+    X, groups = rng.normal(size=(1060, 40)), np.repeat(np.arange(60), 20)
+    y = rng.normal(size=60)[groups] + rng.normal(0, 0.2, len(groups))
+    assert Additive().fit(X[groups], y, groups=groups).predict(X[60:]).std() < 0.3
+
+
+def test_as_the_curves_fade_the_lines_take_their_work_back():
+    x = np.random.default_rng(0).uniform(-1, 1, (300, 1))
+    y = np.sign(x[:, 0])
+    straight = Additive(alpha=1e9).fit(x, y).predict(x)
+    assert rms(straight - y) < 1.1 * rms(sp.LeastSquares().fit(x, y).predict(x) - y)
+
+
 def test_beyond_the_training_range_it_is_straight_in_every_direction():
     X, y = make_friedman1(400, 5, noise=0.5, random_state=0)
     model = Additive(pairs=True).fit(X, y)

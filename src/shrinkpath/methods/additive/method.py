@@ -20,8 +20,11 @@ from shrinkpath.methods.expanded import ExpandedPath
 from shrinkpath.methods.path import DesignPath, Method, NotApplicable, Predictor
 from shrinkpath.runtime.memory import require_memory
 
-ALPHAS = np.array([1e5, 300.0, 30.0, 8.0, 2.5, 1.0])
-"""1 is right for independent rows. Rows that resemble each other call for more."""
+ALPHAS = np.array([1e14, 1e9, 1e5, 100.0, 8.0, 2.5, 1.0])
+"""1 is right for independent rows. Rows that resemble each other call for more.
+
+By 1e5 the curves are gone. The larger values shrink the lines, which feel only a root of alpha.
+"""
 
 # A fit takes time in proportion to the cube of its columns. This many are allowed in so many fits.
 _MOST_COLUMNS, _USUAL_FITS = 2000, 11

@@ -34,6 +34,8 @@ _LEAST_PAIR_DF = 0.5
 # Pairs have many more rough columns than curves have, so less is expected of each.
 _PAIR_DECAY = 1.5
 _EXACT_FIT = 1e-9
+# The other terms feel only this power of alpha, so curves straighten long before lines flatten.
+_FADING = 0.25
 
 
 class Learnt(NamedTuple):
@@ -42,6 +44,8 @@ class Learnt(NamedTuple):
     pairs: tuple[Block, ...]
     prior: Prior
     solution: Solution
+    straight: Vector
+    """The levels of the sample's own terms in a model without curves."""
 
 
 class Fits(NamedTuple):
@@ -87,7 +91,12 @@ class Training:
             np.full(len(kind), -np.log(max(len(terms), 1))),
             np.array(kind, dtype=np.int64),
         )
-        return Learnt((), *learn(self._pose(())[0], prior))
+        problem, own = self._pose(())[0], slice(sum(widths), None)
+        gram, correlation, total, sizes, n = problem
+        lines = Problem(gram[own, own].copy(), correlation[:, own], total, sizes[own], n)
+        rest = slice(len(curves), None)
+        alone = learn(lines, Prior(prior.shape[own], linear, prior.level[rest], prior.kind[rest]))
+        return Learnt((), *learn(problem, prior), alone[0].level)
 
     def with_pairs(self, learnt: Learnt, barred: Collection[frozenset[int]]) -> Learnt:
         """Add pairs in rounds, each scored against the residuals of the last.
@@ -110,30 +119,37 @@ class Training:
             }
             prior, problem = self._replace_pairs(prior, pairs, grown, levels), self._pose(grown)[0]
             # One update a round is enough to steer the search. The last fit gets all it needs.
-            learnt = Learnt(grown, prior, solve(problem, prior.variance, with_df=True))
+            learnt = Learnt(grown, prior, solve(problem, prior.variance, True), learnt.straight)
             df = np.bincount(prior.term, learnt.solution.df)
             pairs = tuple(pair for k, pair in enumerate(grown) if df[k] >= _LEAST_PAIR_DF)
             prior = self._replace_pairs(update(problem, prior, learnt.solution), grown, pairs, {})
             if np.mean(learnt.solution.rss[inexact] / before[inexact]) > 1 - _WORTHWHILE:
                 break
-        return Learnt(pairs, *learn(self._pose(pairs)[0], prior)) if pairs else additive
+        if not pairs:
+            return additive
+        return Learnt(pairs, *learn(self._pose(pairs)[0], prior), additive.straight)
 
     def pruned(self, learnt: Learnt) -> Learnt:
         """Without the curves that are clearly straight."""
-        pairs, prior, solution = learnt
-        return Learnt(pairs, *prune(self._pose(pairs)[0], prior, solution, prior.kind == _CURVE))
+        pairs, prior, solution, straight = learnt
+        found = prune(self._pose(pairs)[0], prior, solution, prior.kind == _CURVE)
+        return Learnt(pairs, *found, straight)
 
     def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
         """Each alpha multiplies the penalties of curves and pairs, and its fourth root the others.
 
-        So as it grows, the curves straighten long before the straight lines flatten.
+        The curves may have taken over the work of the lines. So as they fade, the other terms move
+        towards the penalties that they would have alone.
         """
         problem, prior = self._pose(learnt.pairs)[0], learnt.prior
-        variance, powers = prior.variance, np.where(prior.kind <= _CURVE, 1.0, 0.25)[prior.term]
-        solutions = [
-            learnt.solution if alpha == 1 else solve(problem, variance / alpha**powers, with_df)
-            for alpha in alphas.tolist()
-        ]
+        first = len(prior.level) - len(learnt.straight)
+        solutions = []
+        for alpha in alphas.tolist():
+            level, kept = prior.level - math.log(alpha), max(alpha, 1.0) ** -_FADING
+            own = kept * prior.level[first:] + (1 - kept) * learnt.straight
+            level[first:] = own - _FADING * math.log(alpha)
+            variance = prior._replace(level=level).variance
+            solutions.append(learnt.solution if alpha == 1 else solve(problem, variance, with_df))
         df = np.full((len(alphas), len(prior.kind)), np.nan)
         for row, solution in zip(df, solutions if with_df else (), strict=False):
             row[:] = np.maximum(np.bincount(prior.term, solution.df, len(row)), 0.0)
