@@ -26,6 +26,7 @@ plugins:
 nav:
   - Quick start: index.md
   - Choosing a method: choosing.md
+  - Reading the verdict: verdict.md
   - Tuning: tuning.md
   - Methods:
       - methods/least-squares.md
