@@ -18,7 +18,6 @@ from shrinkpath.estimators.additive import Additive
 from shrinkpath.fitting.run import run
 from shrinkpath.methods.additive import method
 from shrinkpath.methods.path import NotApplicable
-from shrinkpath.report.words import additive  # noqa: F401
 
 
 def shops(n=600, seed=0):
@@ -126,11 +125,10 @@ def test_groups_flatten_lines_that_only_tell_the_groups_apart():
     assert Additive().fit(X[groups], y, groups=groups).predict(X[60:]).std() < 0.3
 
 
-def test_as_the_curves_fade_the_lines_take_their_work_back():
-    x = np.random.default_rng(0).uniform(-1, 1, (300, 1))
-    y = np.sign(x[:, 0])
-    straight = Additive(alpha=1e9).fit(x, y).predict(x)
-    assert rms(straight - y) < 1.1 * rms(sp.LeastSquares().fit(x, y).predict(x) - y)
+def test_as_the_curves_fade_the_lines_take_their_work_back(shared):
+    """On these trending series the curves leave the slopes nothing to explain."""
+    frame = pd.read_csv(shared / "data" / "macro.csv").drop(columns="date")[:193]
+    assert Additive(pairs=True, alpha=1e5).fit(frame, "m1").rss_ < 0.05 * 193 * frame.m1.var()
 
 
 def test_beyond_the_training_range_it_is_straight_in_every_direction():
@@ -217,6 +215,15 @@ def test_a_formula_keeps_its_terms_and_its_plain_numbers_get_curves():
     given = ["hour", "day", "town", "log(heat + 3)", "day:town"]
     assert model.encoding_.term_names == [*given, "curve(hour)", "curve(hour):day"]
     assert rms(model.predict(frame) - y) ** 2 * len(y) == pytest.approx(model.rss_)
+
+
+def test_a_saved_model_predicts_raw_rows(tmp_path):
+    frame, y, _ = shops()
+    model = Additive(pairs=True).fit(frame, y)
+    model.save(tmp_path / "model.json")
+    loaded = sp.load(tmp_path / "model.json")
+    assert_array_equal(loaded.predict(frame), model.predict(frame))
+    assert (loaded.pairs_, loaded.summary()) == (model.pairs_, model.summary())
 
 
 def test_its_terms_survive_as_plain_data():

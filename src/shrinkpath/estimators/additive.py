@@ -67,10 +67,10 @@ class Additive(TunedEstimator):
 
     Examples
     --------
+    >>> import shrinkpath as sp
     >>> from sklearn.datasets import make_friedman1
-    >>> from shrinkpath.estimators.additive import Additive
     >>> X, y = make_friedman1(500, noise=1, random_state=0)
-    >>> Additive(pairs=True).fit(X, y).pairs_
+    >>> sp.Additive(pairs=True).fit(X, y).pairs_
     [('x0', 'x1')]
     """
 
