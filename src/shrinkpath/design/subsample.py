@@ -1,14 +1,23 @@
 """An evenly spread share of the rows, for work that costs too much on all of them."""
 
 from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.sample import Sample, dense
+from shrinkpath.design.stream import StreamedSample
 from shrinkpath.linalg.arrays import Indices, Mask
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+@runtime_checkable
+class _Source(Protocol):
+    """The passes over a stream as the user gave it."""
+
+    def subsample(self, share: float) -> Dataset: ...
 
 
 def is_drawn(positions: Indices, share: float) -> Mask:
@@ -36,4 +45,7 @@ def gather(sample: Sample, folds: Sequence[Indices]) -> Dataset:
 
 def subsample(dataset: Dataset, share: float) -> Dataset:
     """About this share of each fold, as `gather` gives it."""
+    if isinstance(dataset.sample, StreamedSample):
+        assert isinstance(dataset.sample.passes, _Source)
+        return dataset.sample.passes.subsample(share)
     return gather(dataset.sample, [draw(dataset.sample, fold, share) for fold in dataset.folds])

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.standardizer import Models
@@ -110,6 +111,10 @@ class Method(ABC):
     def among(self, n_fits: float) -> "Method":
         """The method for one of `n_fits` fits that share its work budget, if it has one."""
         return self
+
+    def work(self, dataset: Dataset) -> float:
+        """Roughly the multiplications in one path."""
+        return dataset.fit_work
 
     def has_candidates(self) -> bool:
         """Whether `paths` gives more than one."""

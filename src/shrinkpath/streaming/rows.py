@@ -13,8 +13,10 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.stream import StreamedSample
+from shrinkpath.design.subsample import gather
 from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
@@ -230,6 +232,20 @@ class _Passes:
     ) -> Result:
         encoder = self.encoder
         return self.blocks.reduce(lambda block: function(encoder(block)[0]), combine)
+
+    def subsample(self, share: float) -> Dataset:
+        encoder, assigner = self.encoder, self.assigner
+
+        def draw(block: Block) -> list[tuple[Any, ...]]:
+            sample, read = encoder(block)
+            rows, folds = assigner.draw(sample, read, share)
+            return [(dense(sample.block(rows)), sample.Y[rows], sample.weights_of(rows), folds)]
+
+        X, Y, weights, labels = map(
+            np.concatenate, zip(*self.blocks.reduce(draw, add), strict=True)
+        )
+        folds = [np.flatnonzero(labels == fold) for fold in range(assigner.n_folds)]
+        return gather(Sample(X, Y, weights, encoder.encoding.structure), folds)
 
 
 def _gather(

@@ -1,5 +1,6 @@
 """What the first pass over a stream learns from each block, in a form that merges."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
+from shrinkpath.design.subsample import is_drawn
 from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge_folds
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.encoding import Encoding
@@ -23,6 +25,9 @@ from shrinkpath.tuning.fold_assignment import by_content, by_position, rows_by_l
 
 if TYPE_CHECKING:
     from shrinkpath.streaming.digest import Tally
+
+# Rows of no fixed order are drawn in this many lots.
+_LOTS = 2**30
 
 
 class Folds(NamedTuple):
@@ -79,6 +84,17 @@ class FoldAssigner(NamedTuple):
             found = compute_stats(sample, [folds[fold] for fold in present], factored)
         return Folds(dict(zip(present, found, strict=True)), excerpt)
 
+    def draw(self, sample: Sample, block: BlockRows, share: float) -> tuple[Indices, NDArray[Any]]:
+        """About this share of the rows that count, and their folds."""
+        rows = sample.rows
+        if not len(rows):
+            return rows, rows
+        if self.keeps_order:
+            drawn = is_drawn(block.positions[rows], share)
+        else:
+            drawn = by_content(_contents(block, rows), _LOTS, self.entropy + 1) < share * _LOTS
+        return rows[drawn], self._assign(block, rows)[drawn]
+
     def _assign(self, block: BlockRows, rows: Indices) -> NDArray[Any]:
         if self.groups is not None and block.outcomes.groups is not None:
             labels = block.outcomes.groups[rows]
@@ -88,9 +104,13 @@ class FoldAssigner(NamedTuple):
             return self.group_folds[found]
         if self.keeps_order:
             return by_position(block.positions[rows], self.n_folds, self.entropy)
-        weights = [] if block.outcomes.weights is None else [block.outcomes.weights]
-        columns = *block.numbers.T, *block.codes.values(), *block.outcomes.Y.T, *weights
-        return by_content((column[rows] for column in columns), self.n_folds, self.entropy)
+        return by_content(_contents(block, rows), self.n_folds, self.entropy)
+
+
+def _contents(block: BlockRows, rows: Indices) -> Iterator[NDArray[Any]]:
+    weights = [] if block.outcomes.weights is None else [block.outcomes.weights]
+    columns = *block.numbers.T, *block.codes.values(), *block.outcomes.Y.T, *weights
+    return (column[rows] for column in columns)
 
 
 class Groups(NamedTuple):

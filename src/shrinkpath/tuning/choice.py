@@ -144,7 +144,7 @@ class _Tuner:
             found = parallel_map(
                 lambda task: method.paths(self.designs[task[0]], task[1]),
                 list(pending.items()),
-                len(pending) * self.source.dataset.fit_work,
+                len(pending) * method.work(self.source.dataset),
             )
             paths.update(zip(pending, found, strict=True))
             known = {i: len(scores[i][0].mean) if i in scores else 0 for i in pending}

@@ -35,6 +35,18 @@ class Metric(ABC):
         self, dataset: Dataset, design: Design, path: DesignPath, test: RowSubset
     ) -> HeldOut:
         """Score each fit of a path, which `design` gave, on the rows of `test`."""
+        if isinstance(path, ExpandedPath) and path.stand_in and not len(test.loose):
+            # Luck in the draw moves both errors alike, so their ratio is far steadier than either.
+            some, linear = path.stand_in
+            exact = self.held_out(dataset, design, linear, test).errors
+            if some.count(test) and (drawn := self._on_rows(some, design, linear, test).errors):
+                return HeldOut(self._on_rows(some, design, path, test).errors * exact / drawn)
+            return HeldOut(exact.repeat(len(path.df)))
+        return self._on_rows(dataset, design, path, test)
+
+    def _on_rows(
+        self, dataset: Dataset, design: Design, path: DesignPath, test: RowSubset
+    ) -> HeldOut:
         sample, rows, predict = dataset.sample, dataset.rows(test), path.predictor(design)
         width = max(len(path.df) * len(design.Y), 0 if sample.is_sparse else path.coef.shape[2])
         height, total = max(1, _BLOCK_ENTRIES // width), np.zeros(len(path.df))

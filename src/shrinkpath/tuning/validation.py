@@ -25,13 +25,14 @@ def map_splits(
     dataset: Dataset,
     splits: Sequence[Split],
     function: Callable[[RowSubset, list[int]], list[Result]],
+    fit_work: float | None = None,
 ) -> list[Result]:
     """A result per split. `function` gets each training set with the splits that use it."""
     sharing: dict[object, list[int]] = {}
     for position, split in enumerate(splits):
         sharing.setdefault(split.train.key, []).append(position)
     tasks = list(sharing.values())
-    work = len(tasks) * dataset.fit_work
+    work = len(tasks) * (fit_work or dataset.fit_work)
     found = tracked_map("Folds", lambda task: function(splits[task[0]].train, task), tasks, work)
     results = {
         position: result
@@ -69,7 +70,7 @@ def score_splits(
 
         return [[score(path, *pair) for path in paths] for pair in zip(positions, own, strict=True)]
 
-    return map_splits(designs.dataset, splits, fit)
+    return map_splits(designs.dataset, splits, fit, method.work(designs.dataset))
 
 
 def summarise_folds(found: list[list[HeldOut]], weights: Vector, design: Design) -> list[Scores]:

@@ -16,8 +16,9 @@ from shrinkpath.linalg.arrays import Indices, Stack, Vector
 from shrinkpath.methods.additive.basis import Input, curve_width
 from shrinkpath.methods.additive.expansion import Block, CrossProducts, Expansion
 from shrinkpath.methods.additive.training import Learnt, Training
-from shrinkpath.methods.expanded import ExpandedPath
+from shrinkpath.methods.expanded import ExpandedPath, StandIn
 from shrinkpath.methods.path import DesignPath, Method, NotApplicable, Predictor
+from shrinkpath.methods.ridge import Ridge
 from shrinkpath.runtime.memory import require_memory
 
 ALPHAS = np.array([1e14, 1e9, 1e5, 100.0, 8.0, 2.5, 1.0])
@@ -31,6 +32,7 @@ _MOST_COLUMNS, _USUAL_FITS = 2000, 11
 _MOST_COLUMNS_PER_ROW, _NEVER_TOO_WIDE = 5, 100
 # Taller data is sampled: to this many cells, but no fewer rows than this for each column.
 _USUAL_CELLS, _ROWS_PER_COLUMN, _MOST_CELLS = 2**23, 200, 2**26
+_LEAST_THREADED_WORK = 1e8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +66,11 @@ class Additive(Method):
     def among(self, n_fits: float) -> "Additive":
         return replace(self, n_fits=self.n_fits * n_fits)
 
+    def work(self, dataset: Dataset) -> float:
+        """A small fit is mostly Python, which threads would only slow."""
+        work = self._width(dataset.sample) ** 2.0 * dataset.sample.count
+        return work if work > _LEAST_THREADED_WORK else 0.0
+
     def path(self, design: Design, values: Vector | None = None) -> AdditivePath:
         return self._path(design, ALPHAS if values is None else values, with_df=True)
 
@@ -88,20 +95,23 @@ class Additive(Method):
             *(alphas, np.arange(coef.shape[2]), coef, error, df.sum(axis=1), {"term_df": df}),
             expansion=shared.expansion,
             pairs=learnt.pairs,
+            stand_in=shared.stand_in(design),
         )
         if with_df:  # nested cross-validation asks for these training sets twice
             shared.paths[key] = path
         return path
 
+    def _width(self, sample: Sample) -> int:
+        """Of the columns with the curves, at most."""
+        n_numbers = sum(len(item.columns) == 1 for item in self.inputs)
+        return sample.X.shape[1] + n_numbers * curve_width(n_numbers) + sample.Y.shape[1]
+
     def _require_suitable(self, dataset: Dataset) -> None:
         sample = dataset.sample
         n, p = sample.count, sample.X.shape[1]
-        if not dataset.holds_rows:
-            raise NotApplicable("Curves need the rows themselves, and these are only streamed.")
         if p > max(_MOST_COLUMNS_PER_ROW * n, _NEVER_TOO_WIDE):
             raise NotApplicable(f"{n:,} rows are too few to show the curves of {p:,} columns.")
-        n_numbers = sum(len(item.columns) == 1 for item in self.inputs)
-        width = p + n_numbers * curve_width(n_numbers) + sample.Y.shape[1]
+        width = self._width(sample)
         most = int(_MOST_COLUMNS * min(1, _USUAL_FITS / self.n_fits) ** (1 / 3))
         if width > most:
             raise NotApplicable(
@@ -138,12 +148,19 @@ class _Shared:
             return known[inputs, options]
 
     def __init__(self, dataset: Dataset, inputs: tuple[Input, ...], options: DesignOptions) -> None:
-        held = subsample(dataset, _most_rows(dataset.sample) / dataset.sample.count)
+        share = _most_rows(dataset.sample) / dataset.sample.count
+        held = subsample(dataset, share)
         self.expansion, self._options = Expansion(inputs, held.sample, options), options
+        self._held = None if dataset.holds_rows and share >= 1 else held
         lengths = [len(fold) for fold in held.folds]
         self._products = CrossProducts(self.expansion, self.expansion.rows, lengths)
         self.additive: dict[object, Learnt] = {}
         self.paths: dict[object, AdditivePath] = {}
+
+    def stand_in(self, design: Design) -> StandIn | None:
+        if self._held is None:
+            return None
+        return StandIn(self._held, Ridge(per_weight=True).path(design, np.array([1e-6])))
 
     def training(self, dataset: Dataset, subset: RowSubset) -> Training:
         if not len(subset.loose):
