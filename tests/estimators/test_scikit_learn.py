@@ -19,6 +19,7 @@ ESTIMATORS = [item for item in PUBLIC if isinstance(item, type) and issubclass(i
 NEEDS_SAMPLE_SIZE = "weights are precisions wherever the fit depends on a sample size"
 EXCUSED = {
     sp.BackwardStepwise: "the check has more columns than rows",
+    sp.Additive: NEEDS_SAMPLE_SIZE,
     sp.Stepwise: NEEDS_SAMPLE_SIZE,
     sp.BayesianRidge: NEEDS_SAMPLE_SIZE,
     sp.BayesianLasso: NEEDS_SAMPLE_SIZE,
