@@ -51,7 +51,8 @@ def test_loaded_model_is_the_saved_one(kind, path):
         assert loaded.get_params() == model.get_params()
         assert loaded.summary() == model.summary()
         assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
-        if hasattr(model, "bands_") or kind.predict_interval is not Estimator.predict_interval:
+        from_bands = Estimator.predict_interval, sp.InterceptOnly.predict_interval
+        if hasattr(model, "bands_") or kind.predict_interval not in from_bands:
             assert_array_equal(loaded.predict_interval(rows), model.predict_interval(rows))
         if hasattr(model, "path_"):
             assert_array_equal(loaded.path_.predict(rows), model.path_.predict(rows))

@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from shrinkpath.design.structure import Structure
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.memory import require_memory
@@ -50,6 +52,19 @@ class Sample:
     structure: Structure
     positions: Indices | None = None
     """Where each row stood in the user's input, if some were left out."""
+    family: Family = GAUSSIAN
+    """Whose responses Y holds. For classes those are 0/1 marks."""
+    offset: Vector | None = None
+    """A known part of each row's linear predictor."""
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.family.name == "gaussian" and self.offset is None
+
+    @lazy
+    def class_codes(self) -> Indices:
+        """If the family has classes, each row's."""
+        return self.Y.argmax(axis=1) if self.Y.shape[1] > 1 else self.Y[:, 0].astype(np.int64)
 
     @lazy
     def rows(self) -> Indices:
@@ -121,7 +136,9 @@ class Sample:
 
     def slab(self, start: int, stop: int) -> "Sample":
         weights = None if self.weights is None else self.weights[start:stop]
-        return Sample(self.block(slice(start, stop)), self.Y[start:stop], weights, self.structure)
+        offset = None if self.offset is None else self.offset[start:stop]
+        X, Y = self.block(slice(start, stop)), self.Y[start:stop]
+        return Sample(X, Y, weights, self.structure, None, self.family, offset)
 
     def reduce(
         self, function: Callable[["Sample"], Result], combine: Callable[[Result, Result], Result]
@@ -137,7 +154,7 @@ class Sample:
     def restricted(self, rows: Indices) -> "Sample":
         """This sample with no weight outside `rows`."""
         weights = np.bincount(rows, self.weights_of(rows), minlength=len(self.Y)).astype(float)
-        return Sample(self.X, self.Y, weights, self.structure)
+        return Sample(self.X, self.Y, weights, self.structure, None, self.family, self.offset)
 
     def weights_of(self, rows: Indices) -> Vector:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]

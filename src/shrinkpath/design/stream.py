@@ -16,8 +16,9 @@ from shrinkpath.runtime.memory import TooLarge
 Result = TypeVar("Result")
 
 NEEDS_ROWS = (
-    "Leave-one-out, splitters, resampling, residuals and intervals need the rows themselves, but "
-    "these data are only read block by block. Tune with 2 to 256 folds or with the criterion "
+    "Leave-one-out, splitters, resampling, residuals, intervals and families other than the "
+    "Gaussian need the rows themselves, but these data are only read block by block. Tune "
+    "squared error with 2 to 256 folds or with the criterion "
     '"gcv", or pass a sample of the rows that fits in memory.'
 )
 

@@ -96,6 +96,7 @@ class HeldRows(RowSource):
         weights, n_kept = outcomes.weights, len(outcomes.Y)
         any_weight = weights is None or weights.any()
         notes = note_outcomes(source, outcomes.names, source.n_rows, n_kept, any_weight)
+        notes += outcomes.notes
         with outcomes.renumbering():
             inputs = source.inputs(request.categorical, request.lenient)
             factors = {j: Categorical.learn(coded, weights) for j, coded in inputs.factors.items()}
@@ -127,12 +128,16 @@ class HeldRows(RowSource):
         grouped = self.outcomes.groups is not None
         return Table(
             X,
-            *self.outcomes,
+            *self.outcomes[:6],
             encoding,
             notes,
             has_groups=grouped,
             source=self.source,
             time=self.time,
+            family=self.outcomes.family,
+            classes=self.outcomes.classes,
+            offset=self.outcomes.offset,
+            offset_values=self.outcomes.offset_values,
         )
 
 

@@ -1,7 +1,7 @@
 """From what a user passes to `fit` to checked numbers, with a record of each change."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +10,28 @@ from numpy.typing import NDArray
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.encoding import numeric
+from shrinkpath.encoding.classes import (
+    Labels,
+    Response,
+    class_marks,
+    find_classes,
+    mark_classes,
+    merge_spellings,
+    note_lone_classes,
+    read_labels,
+    suggested_family,
+)
 from shrinkpath.encoding.encoding import Encoding
-from shrinkpath.encoding.formula.expansion import parse_formula
+from shrinkpath.encoding.formula.expansion import Formula, parse_formula
 from shrinkpath.encoding.labels import require_same_labels
 from shrinkpath.encoding.messages import HOLDS_DATES, RowError, counted, listed, renumbered
 from shrinkpath.encoding.na_values import as_na_values
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.offsets import Offset, require_suited, take_offset, to_linear
 from shrinkpath.encoding.source import Source
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.families.lookup import as_family
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 
 
@@ -32,6 +47,16 @@ class Request(NamedTuple):
     formula: str | None = None
     time: str | None = None
     keep: Any = None
+    family: Any = GAUSSIAN
+    offset: Any = None
+    exposure: Any = None
+
+    @property
+    def named_family(self) -> Family | None:
+        """None if the response is to decide."""
+        if not (isinstance(self.family, str) and self.family == "auto"):
+            return as_family(self.family)
+        return GAUSSIAN if self.log_target else None
 
     def open(self, X: Any) -> Source:
         return Source(X, as_na_values(self.na_values))
@@ -68,11 +93,34 @@ class Table:
     """If the rows are held, the columns as they were given."""
     time: str | None = None
     log_target: bool = False
+    family: Family = GAUSSIAN
+    classes: Labels | None = None
+    """If the family has classes. Y then marks the second of two, or else has a column for each."""
+    offset: Offset | None = None
+    offset_values: Vector | None = None
+    """On the scale of the linear predictor."""
+
+    @property
+    def is_least_squares(self) -> bool:
+        return self.family.name == "gaussian" and self.offset is None
+
+    def with_family(self, family: Family) -> "Table":
+        """The same numbers under another loss, which has to suit them."""
+        if family == self.family:
+            return self
+        if family.has_classes or self.family.has_classes or self.stream is not None:
+            raise ValueError(f"The data was read for the {self.family} family, not the {family}.")
+        if self.offset is not None:
+            require_suited(self.offset, family)
+        with nullcontext() if self.kept_rows is None else renumbered(self.kept_rows.item):
+            _require_suited(self.Y, self.weights, self.response_names, family)
+        return replace(self, family=family)
 
     def sample(self) -> Sample:
         if self.stream is not None:
             return self.stream
-        return Sample(self.X, self.Y, self.weights, self.encoding.structure, self.kept_rows)
+        arrays = self.X, self.Y, self.weights, self.encoding.structure, self.kept_rows
+        return Sample(*arrays, self.family, self.offset_values)
 
     @property
     def dates(self) -> list[str]:
@@ -101,6 +149,14 @@ class Outcomes(NamedTuple):
     kept_rows: Indices | None
     names: list[str]
     one_response: bool
+    family: Family = GAUSSIAN
+    classes: Labels | None = None
+    offset: Offset | None = None
+    offset_values: Vector | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        return [] if self.classes is None else note_lone_classes(self.Y, self.classes)
 
     @property
     def positions(self) -> Indices:
@@ -116,7 +172,11 @@ def take_outcomes(
 ) -> Outcomes:
     """Check them, and take the rows without a response out of `source`."""
     has_left_side = request.formula is not None and parse_formula(request.formula).response_columns
-    responses = None if has_left_side else source.responses(y, request.several_responses)
+    family = request.named_family
+    if request.log_target and family is not GAUSSIAN and family and family.link_name != "identity":
+        raise ValueError(f"The logarithm of y does not suit the {family} family. Use only one.")
+    responses = None if has_left_side else _read_response(source, y, family, request)
+    offset = take_offset(source, request.offset, request.exposure)
     weights = None if sample_weight is None else source.weights(sample_weight)
     labels = None if groups is None else source.groups(groups)
     formula = None if request.formula is None else source.apply(request.formula)
@@ -124,8 +184,9 @@ def take_outcomes(
         assert formula is not None
         if y is not None and not source.names_left_side(y, formula):
             raise ValueError("y is given twice. Leave it out, or start the formula with ~.")
-        responses = source.left_side(formula)
-    Y, names, one_response = responses
+        responses = _left_side(source, formula, request)
+    Y, names, one_response = responses[:3]
+    family = family or suggested_family(responses)
 
     def response(column: int) -> str:
         return f"The response {names[column]!r}"
@@ -140,7 +201,7 @@ def take_outcomes(
         weights = None if weights is None else weights[kept_rows]
         labels = None if labels is None else labels[kept_rows]
 
-    outcomes = Outcomes(Y, weights, labels, kept_rows, names, one_response)
+    outcomes = Outcomes(Y, weights, labels, kept_rows, names, one_response, family)
     with outcomes.renumbering():
         if weights is not None:
             numeric.check_weights(weights, source.weights_label)
@@ -152,7 +213,74 @@ def take_outcomes(
             row, column = np.argwhere(Y <= 0)[0]
             fault = f"{response(column)} is {Y[row, column]:g}"
             raise RowError(fault, row, "Its logarithm needs values above 0.")
+        if family.has_classes:
+            marks, classes = mark_classes(responses, Y[:, 0], weights, family)
+            single = family.name == "binomial"
+            outcomes = outcomes._replace(Y=marks, classes=classes, one_response=single)
+        elif family is not GAUSSIAN:
+            _require_suited(Y, weights, names, family)
+        if offset is not None:
+            outcomes = _with_offset(outcomes, *offset)
     return outcomes._replace(Y=np.log(Y)) if request.log_target else outcomes
+
+
+def read_response(source: Source, y: Any, request: Request) -> Response:
+    """y alone, or the left side of the formula."""
+    if request.formula is not None and parse_formula(request.formula).response_columns:
+        return _left_side(source, source.apply(request.formula), request)
+    return _read_response(source, y, request.named_family, request)
+
+
+def _left_side(source: Source, formula: Formula, request: Request) -> Response:
+    if not isinstance(formula.response, str):
+        return Response(*source.left_side(formula))
+    one = request._replace(several_responses=False)
+    return _read_response(source, formula.response, request.named_family, one)
+
+
+def _read_response(source: Source, y: Any, family: Family | None, request: Request) -> Response:
+    several = request.several_responses and (family is None or family.name == "gaussian")
+    if family is None or family.has_classes:
+        response = read_labels(source, y, several, numbers_first=family is None or request.lenient)
+        return merge_spellings(response) if request.lenient else response
+    try:
+        return Response(*source.responses(y, several))
+    except RowError as error:
+        if not _holds_classes(source, y):
+            raise
+        advice = 'For classes, use family="binomial" or "multinomial".'
+        raise RowError(error.fault, error.row, advice) from None
+
+
+def _holds_classes(source: Source, y: Any) -> bool:
+    try:
+        text = read_labels(Source(source.given), y, False, numbers_first=True).text
+    except ValueError:
+        return False
+    return text is not None and not any(label.lstrip("-.")[:1].isdigit() for label in text)
+
+
+def _require_suited(Y: Matrix, weights: Vector | None, names: list[str], family: Family) -> None:
+    numeric.require_one_response(1 if family.name == "gaussian" else Y.shape[1])
+    if found := family.unsuited(Y[:, 0]):
+        raise RowError(f"The response {names[0]!r} is {Y[found.row, 0]:g}", *found)
+    counted = Y if weights is None else Y[weights > 0]
+    if family.link_name == "log" and len(counted) and not counted.any():
+        raise ValueError(f"The response {names[0]!r} is always 0, so its mean has no logarithm.")
+
+
+def _with_offset(outcomes: Outcomes, offset: Offset, given: Vector) -> Outcomes:
+    """A row without exposure tells nothing, so it gets no weight."""
+    require_suited(offset, outcomes.family)
+    numeric.require_one_response(outcomes.Y.shape[1])
+    values, weights = to_linear(offset, given[outcomes.positions]), outcomes.weights
+    if (unexposed := np.isinf(values)).any():
+        if (impossible := unexposed & (outcomes.Y[:, 0] > 0)).any():
+            row = int(impossible.argmax())
+            fault = f"{offset.label} is 0, but {outcomes.names[0]!r} is {outcomes.Y[row, 0]:g}"
+            raise RowError(fault, row, "Nothing can happen without exposure.")
+        values[unexposed], weights = 0.0, ~unexposed * (1.0 if weights is None else weights)
+    return outcomes._replace(weights=weights, offset=offset, offset_values=values)
 
 
 def note_outcomes(
@@ -186,3 +314,34 @@ def read_outcomes(
     weights = source.weights(1.0 if sample_weight is None else sample_weight)
     numeric.check_weights(weights, source.weights_label)
     return Y, weights
+
+
+def read_judged(
+    X: Any, y: Any, sample_weight: Any, encoding: Encoding, family: Family, classes: Labels | None
+) -> tuple[Matrix, Vector]:
+    """As `read_outcomes`, with Y as the family takes it and no value missing.
+
+    A class that the model does not know is refused.
+    """
+    name = "y"
+    if classes is None:
+        Y, weights = read_outcomes(X, y, sample_weight, encoding)
+    else:
+        require_same_labels(X=X, y=y, sample_weight=sample_weight)
+        source = Source(X, encoding.na_values)
+        left = parse_formula(encoding.formula).response if encoding.formula else None
+        if y is None and left is not None and not isinstance(left, str):
+            response = Response(read_outcomes(X, y, None, encoding)[0], [name], True)
+        else:
+            response = read_labels(
+                source, left if y is None else y, False, classes.dtype.kind != "U"
+            )
+        Y, name = response.Y, response.names[0]
+        weights = source.weights(1.0 if sample_weight is None else sample_weight)
+        numeric.check_weights(weights, source.weights_label)
+    numeric.refuse_non_finite(Y, lambda _: f"The response {name!r}")
+    if classes is None:
+        if found := family.unsuited(Y[:, 0]):
+            raise RowError(f"The response is {Y[found.row, 0]:g}", *found)
+        return Y, weights
+    return class_marks(find_classes(response, classes), len(classes), family), weights

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ from shrinkpath.estimators.marginals import learn_marginals
 from shrinkpath.estimators.new_rows import NewRows
 from shrinkpath.estimators.path import Path
 from shrinkpath.estimators.selectors import SeenBySelectors, size_by_input
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.fitting.run import FitResult, run, working_on
 from shrinkpath.fitting.spec import FitSpec, Tuning
 from shrinkpath.methods.path import Method
@@ -31,6 +32,8 @@ from shrinkpath.tuning.choice import CRITERIA, HELD_OUT, RULES
 from shrinkpath.tuning.fold_assignment import Folding
 
 if TYPE_CHECKING:
+    from shrinkpath.encoding.offsets import Offset
+    from shrinkpath.families.base import Family
     from shrinkpath.report.summary import Summary
 
 
@@ -94,6 +97,9 @@ class Estimator(RegressorMixin, BaseEstimator):
     _every_level: ClassVar[bool] = True
 
     coef_ = SeenBySelectors(size_by_input)
+    # A model of another loss, or with an offset, has its own.
+    family_ = cast("Family", GAUSSIAN)
+    offset_ = cast("Offset | None", None)
     # With metadata routing on, `groups` go to the splitter alone unless they are asked for.
     __metadata_request__fit: ClassVar = {"groups": False}
 
@@ -120,6 +126,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
         """`fit`, for data that is already encoded."""
         spec = spec or self.spec()
+        table = table.with_family(spec.family)
         if table.has_groups and spec.is_tuned and spec.tuning.criterion not in HELD_OUT:
             raise ValueError(
                 f"The criterion {spec.tuning.criterion!r} takes the rows to be independent, so it "
@@ -132,12 +139,15 @@ class Estimator(RegressorMixin, BaseEstimator):
     def path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Path:
         """The whole sequence of fits, untuned. The estimator itself is left as it is."""
         spec = self.spec()
+        return self._path_of(spec.read(X, y, sample_weight, None, Folding()), spec)
+
+    def _path_of(self, table: Table, spec: FitSpec) -> Path:
         if len(spec.methods) > 1:
             raise ValueError("A path has one setting of each other parameter, not a list of them.")
-        table = spec.read(X, y, sample_weight, None, Folding())
         with working_on(table, spec.n_jobs) as sample:
-            design = whole_design(unsplit(sample), spec.plan(table).options)
-            return Path.of(spec.methods[0].path(design, spec.grid), design, table, self.parameter)
+            plan = spec.plan(table)
+            design = whole_design(unsplit(sample), plan.options)
+            return Path.of(plan.methods[0].path(design, spec.grid), design, table, self.parameter)
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predict new rows. A frame's columns are matched by name."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.estimators import parameters
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.penalised import PenalisedEstimator
 from shrinkpath.estimators.selectors import SeenBySelectors
 from shrinkpath.fitting.penalty_spec import with_bounds
@@ -23,7 +24,7 @@ def _shares(name: str, value: Any) -> tuple[float, ...]:
 
 
 @dataclass(eq=False, repr=False)
-class _SparsePenalty(PenalisedEstimator):
+class _SparsePenalty(FamilyEstimator, PenalisedEstimator):
     _: KW_ONLY
     bounds: Any = None
     positive: bool = False
@@ -72,7 +73,7 @@ class Lasso(_SparsePenalty):
     gamma : float or list of float, optional
         By default 1, 0.75, 0.5, 0.25 and 0 are tuned over. `path` uses the smallest.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -126,7 +127,7 @@ class ElasticNet(_SparsePenalty):
     alphas, penalty_factor, bounds, positive, relax, gamma
         As in `Lasso`.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------

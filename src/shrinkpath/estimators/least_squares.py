@@ -16,7 +16,7 @@ from shrinkpath.encoding.numeric import dense_blocks
 from shrinkpath.encoding.surprises import unreported
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
-from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.missingness import Missingness, level_columns
 from shrinkpath.estimators.new_rows import NewRows
 from shrinkpath.estimators.unpenalised import UnpenalisedEstimator
@@ -41,7 +41,7 @@ _MOST_CHECKED_CELLS, _MOST_CHECKED_WORK = 2**18, 4e8
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class InterceptOnly(Estimator):
+class InterceptOnly(FamilyEstimator):
     """The baseline of `compare`: the mean of y, or its least-squares fit on the kept columns."""
 
     _needs = "columns"
@@ -53,7 +53,7 @@ class InterceptOnly(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = True
+        (tags.regressor_tags or tags.classifier_tags).poor_score = True
         return tags
 
 

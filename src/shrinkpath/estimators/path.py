@@ -1,6 +1,7 @@
 """A path as users see it: in their units, with their names."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +11,16 @@ from numpy.typing import NDArray
 from shrinkpath.design.base import Design
 from shrinkpath.design.standardizer import Models
 from shrinkpath.encoding.encoding import Encoding
+from shrinkpath.encoding.offsets import Offset, offset_of_new_rows
 from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.encoding.table import Table
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.runtime.records import record
-from shrinkpath.streaming.blocks import map_rows
+from shrinkpath.streaming.blocks import collected, map_rows
 
 
 @record("path")
@@ -32,7 +36,8 @@ class Path:
     coef : ndarray of shape (m, p), or (m, responses, p) for several responses
     intercept : ndarray of shape (m,) or (m, responses)
     rss : ndarray of shape (m,)
-        The weighted residual sum of squares, over all responses.
+        The weighted residual sum of squares, over all responses. For another family it is the
+        deviance, which is also `deviance`.
     df : ndarray of shape (m,)
         Degrees of freedom, without the intercept.
     names : list of str
@@ -55,26 +60,35 @@ class Path:
     details: dict[str, Any] = field(default_factory=dict)
     cut_short: bool = False
     """Whether a limit on work or size ended the path early."""
+    family: Family = GAUSSIAN
+    offset: Offset | None = None
 
     @classmethod
     def of(cls, path: DesignPath, design: Design, table: Table, parameter: str) -> "Path":
-        models = design.standardizer.restore(path.columns, path.coef)
+        models = path.models(design)
+        outputs = table.response_names if table.classes is None else [*map(str, table.classes)]
         return cls(
             parameter,
             path.values,
             path.error * design.weight,
-            path.df + len(design.standardizer.kept),
+            path.df + len(design.standardizer.kept) * _free_outputs(table),
             models,
             design.standardizer.deviations[models.columns],
             table.encoding,
-            None if table.one_response else table.response_names,
-            path.per_fit,
+            None if table.one_response else outputs,
+            {name: values for name, values in path.per_fit.items() if name != "fixed"},
             path.cut_short,
+            getattr(path, "family", table.family),
+            table.offset,
         )
 
     @property
     def names(self) -> list[str]:
         return self.encoding.names
+
+    @property
+    def deviance(self) -> Vector:
+        return self.rss
 
     @property
     def coef(self) -> NDArray[np.float64]:
@@ -109,9 +123,18 @@ class Path:
             steps.reverse()  # a backward search made its moves from the last row up
         return [f"{'+' if move > 0 else '-'}{names[column]}" for move, column in steps if move]
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """The predictions of every fit: (n, m), or (n, m, responses)."""
-        return map_rows(self._predict, X, self.intercept.shape)
+    def predict(self, X: Any, *, offset: Any = None, exposure: Any = None) -> NDArray[np.float64]:
+        """The predictions of every fit: (n, m), or (n, m, responses).
+
+        For classes they are the probabilities: of the second, or of each if multinomial.
+        """
+        if self.offset is None and offset is None and exposure is None:
+            return map_rows(lambda rows: self._means(self._predict(rows)), X, self.intercept.shape)
+        eta = with_offset(self._predict, X, self.encoding, self.offset, offset, exposure)
+        return self._means(eta)
+
+    def _means(self, eta: NDArray[np.float64]) -> NDArray[np.float64]:
+        return self.family.inverse_link(eta[..., None])[..., 0]
 
     def _predict(self, X: Any) -> NDArray[np.float64]:
         columns, coef, intercept = self.models
@@ -123,7 +146,8 @@ class Path:
     def to_frame(self) -> Any:
         """A row per fit (and response): the parameter, df, rss, the intercept and coefficients."""
         repeats = len(self.responses or [""])
-        own = {self.parameter: self.values, "df": self.df, "rss": self.rss}
+        own = {self.parameter: self.values, "df": self.df}
+        own["rss" if self.family == GAUSSIAN else "deviance"] = self.rss
         if "alpha" in self.details:
             own["alpha"] = self.details["alpha"]
         own = {name: np.repeat(values, repeats) for name, values in own.items()}
@@ -171,3 +195,22 @@ class Path:
     def __repr__(self) -> str:
         first, last = self.values[[0, -1]]
         return f"<Path of {len(self)} fits, {self.parameter} from {first:.4g} to {last:.4g}>"
+
+
+def _free_outputs(table: Table) -> int:
+    """How many degrees of freedom a kept column has."""
+    return table.Y.shape[1] - 1 if table.family.name == "multinomial" else 1
+
+
+def with_offset(
+    predict: Callable[[Any], NDArray[np.float64]],
+    X: Any,
+    encoding: Encoding,
+    fitted: Offset | None,
+    offset: Any,
+    exposure: Any,
+) -> NDArray[np.float64]:
+    """`predict(X)`, plus the offset of those rows along its first axis."""
+    (X,) = collected(X)
+    values = offset_of_new_rows(fitted, X, offset, exposure, encoding.na_values)
+    return predict(X) if values is None else (predict(X).T + values).T

@@ -11,6 +11,7 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.spectrum import singular_values
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.fitting.penalty_spec import with_bounds
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
@@ -20,7 +21,7 @@ from shrinkpath.methods.bounded import BoundedRidge
 
 
 @dataclass(eq=False, repr=False)
-class Ridge(TunedEstimator):
+class Ridge(FamilyEstimator, TunedEstimator):
     """Ridge regression (ESL 3.4.1).
 
     Minimises ``RSS + alpha * sum(penalty_factor[j] * b[j]**2)`` over the coefficients b of the
@@ -44,7 +45,7 @@ class Ridge(TunedEstimator):
         Limits on every coefficient, or on some by name, in the units of the data. None is no limit.
         A bounded fit has no `singular_values_` or `shrinkage_`.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -97,7 +98,7 @@ class Ridge(TunedEstimator):
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         design = result.choice.design
-        if self.bounds is not None:
+        if self.bounds is not None or not result.table.is_least_squares:
             return
         # A Gram matrix stands in for its singular values until they are wanted.
         self.spectrum_ = design.spectrum.singular if design.has_spectrum else design.short_gram

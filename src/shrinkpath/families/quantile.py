@@ -1,10 +1,12 @@
 """Quantiles of the response."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from shrinkpath.families.base import Family, Values, require_between
+from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.records import record
 
 
@@ -37,3 +39,6 @@ class Quantile(Family):
 
     def curvature(self, y: Values, eta: Values) -> Values:
         return np.zeros_like(eta)
+
+    def start(self, y: Matrix, shares: Vector, offset: Any) -> Vector:
+        return np.quantile(y - offset, self.level, axis=1, weights=shares, method="inverted_cdf")

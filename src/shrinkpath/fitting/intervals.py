@@ -16,12 +16,13 @@ def residual_bands(
 ) -> ResidualBands | None:
     """None if nothing estimated the model's error on new rows."""
     scores, design, fit = choice.scores, choice.design, choice.fit
-    if scores is None:
+    family = dataset.sample.family
+    if scores is None or family.has_classes:
         return None
     if scores.predicted:
         rows = np.concatenate([dataset.rows(split.test) for split in splits])
         held_out = np.hstack([fold[choice.row] for fold in scores.predicted])
-        return ResidualBands.of(dataset.sample.Y[rows].T, held_out)
+        return ResidualBands.of(dataset.sample.Y[rows].T, family.inverse_link(held_out))
 
     if plan.criterion in HELD_OUT:
         return stretched_bands(choice, dataset, scores.mean[choice.row])
@@ -42,6 +43,8 @@ def stretched_bands(choice: Choice, dataset: Dataset, error: float) -> ResidualB
     most = min(max(_MOST_ENTRIES // (len(fit.columns) + 1), _FEWEST_ROWS), MOST_ROWS)
     rows = sample.rows[evenly(sample.count, most)]
     observed = sample.Y[rows].T
-    residuals = observed - fit.predictor(design)(sample, rows)[0]
+    residuals = observed - dataset.sample.family.inverse_link(
+        fit.predictor(design)(sample, rows)[0]
+    )
     stretch = np.sqrt(error / fit.error[0]) if fit.error[0] > 0 else 1.0
     return ResidualBands.of(observed, observed - stretch * residuals)

@@ -77,5 +77,5 @@ def working_on(table: Table, n_jobs: int | None) -> Iterator[Sample]:
     else:
         return
     table.refuse_non_finite()
-    name = [*table.encoding.names, *table.response_names][column]
+    name = [*table.encoding.names, *table.response_names * table.Y.shape[1]][column]
     raise ValueError(f"The values of {name!r} are too large or too small to square. Rescale them.")

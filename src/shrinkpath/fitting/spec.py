@@ -10,11 +10,15 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.numeric import require_one_response
 from shrinkpath.encoding.table import Table
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods.path import Method
+from shrinkpath.methods.generalised import for_family
+from shrinkpath.methods.path import Method, NotApplicable
 from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.choice import HELD_OUT, Plan
 from shrinkpath.tuning.fold_assignment import Folding
+from shrinkpath.tuning.metrics import metric_of
 
 
 class Tuning(NamedTuple):
@@ -52,6 +56,13 @@ class FitSpec:
     missing: str = "error"
     several_responses: bool = False
     n_jobs: int | None = None
+    family: Family = GAUSSIAN
+    squared_error_only: str | None = None
+    """The name of a parameter that was given, and that no other loss can honour."""
+
+    def __post_init__(self) -> None:
+        if self.family is not GAUSSIAN and self.family.name != "gaussian":
+            self._for_family()  # refuses what the family cannot honour
 
     @property
     def is_tuned(self) -> bool:
@@ -74,6 +85,7 @@ class FitSpec:
             formula=self.formula,
             missing=self.missing,
             several_responses=self.several_responses,
+            family=self.family,
             folding=folding,
             n_jobs=self.n_jobs,
             **how,
@@ -81,15 +93,28 @@ class FitSpec:
 
     def plan(self, table: Table, single_fit: bool = False) -> Plan:
         """The spec in this table's encoded columns."""
+        if table.family is not self.family and table.family != self.family:
+            raise ValueError(f"The data is for the {table.family} family, not the {self.family}.")
         if not self.several_responses:
-            require_one_response(table.Y.shape[1])
+            require_one_response(len(table.response_names))
         options = self._resolved(table.encoding)
         if single_fit:
             options = replace(options, single_fit=True)
-        return self._plan(self.methods[0].pose(options))
+        if table.is_least_squares:
+            return self._plan(self.methods[0].pose(options))
+        methods, metric = self._for_family(), metric_of(table.sample())
+        return replace(self._plan(methods[0].pose(options)), methods=methods, metric=metric)
 
     def _plan(self, options: DesignOptions) -> Plan:
         return Plan(self.methods, options, self.fixed, self.grid, *self.tuning[:3])
+
+    def _for_family(self) -> list[Method]:
+        if self.squared_error_only is not None:
+            raise NotApplicable(
+                f"{self.squared_error_only} is for squared error without an offset. Give alpha, "
+                "or let the model tune it."
+            )
+        return [for_family(method, self.family) for method in self.methods]
 
     def _resolved(self, encoding: Encoding) -> DesignOptions:
         """A penalty factor of infinity excludes a column, unless it is kept."""

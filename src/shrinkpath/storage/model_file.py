@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 import shrinkpath
 from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.offsets import Offset
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.families.lookup import as_family
 from shrinkpath.io.writing import write_atomically
 from shrinkpath.storage.inputs import ENCODING_KEYS, describe_encoding, restore_encoding
 from shrinkpath.storage.migration import from_version_2
@@ -22,6 +26,7 @@ FORMAT_VERSION = 3
 _KEYS = {
     *("format", "format_version", "written_by", "estimator", "responses", "log_target", "notes"),
     *("intercept", "coefficients", "parameters", "details", *ENCODING_KEYS),
+    *("family", "classes", "offset"),
 }
 
 
@@ -41,6 +46,7 @@ def save(model: Estimator | LogTarget, path: str | Path) -> None:
         "estimator": kind.__name__,
         "responses": estimator.response_names_,
         "log_target": estimator is not model,
+        **_describe_family(estimator),
         "notes": estimator.notes_,
         "intercept": np.asarray(estimator.intercept_).tolist(),
         "coefficients": list(zip(encoding.names, estimator.coef_.T.tolist(), strict=True)),
@@ -49,6 +55,41 @@ def save(model: Estimator | LogTarget, path: str | Path) -> None:
         "details": {name: to_plain(state[name]) for name in _declared(kind) if name in state},
     }
     write_atomically(path, _lay_out(document).encode())
+
+
+def _describe_family(model: Estimator) -> dict[str, Any]:
+    """Nothing for plain squared error."""
+    keys: dict[str, Any] = {}
+    if model.family_ != GAUSSIAN:
+        parameters = {name: to_plain(value) for name, value in vars(model.family_).items()}
+        keys["family"] = {"name": model.family_.name, **parameters}
+    if model.family_.has_classes:
+        keys["classes"] = vars(model)["classes_"].tolist()
+    if model.offset_ is not None:
+        keys["offset"] = model.offset_._asdict()
+    return keys
+
+
+def _restore_family(model: Estimator, document: dict[str, Any]) -> int:
+    """Returns how many linear predictors the model has."""
+    state, outputs = vars(model), len(document["responses"])
+    parameters = dict(document.get("family", {"name": "gaussian"}))
+    family = replace(as_family(parameters.pop("name")), **parameters)
+    declared = as_family(state.get("family", GAUSSIAN))
+    require(family.name == declared.name, "its family is not that of its parameters")
+    if family != GAUSSIAN:
+        model.family_ = family
+    if "offset" in document:
+        model.offset_ = offset = Offset(**document["offset"])
+        valid = offset.argument in ("offset", "exposure") and isinstance(offset.column, str | None)
+        require(valid and "family" in state, "its offset is wrong")
+    require(family.has_classes == ("classes" in document), "its classes do not suit its family")
+    if not family.has_classes:
+        return outputs
+    classes = model.classes_ = np.array(document["classes"])
+    valid = classes.ndim == 1 and classes.dtype.kind in "biufU" and len(classes) >= 2
+    require(valid and (family.name != "binomial" or len(classes) == 2), "its classes are wrong")
+    return outputs if family.name == "binomial" else len(classes)
 
 
 def load(path: str | Path) -> Any:
@@ -138,7 +179,8 @@ def _restore(document: dict[str, Any]) -> Estimator | LogTarget:
     require(names == encoding.names, "its coefficients do not match its inputs")
     coef = finite([value for _, value in document["coefficients"]], "a coefficient").T.copy()
     intercept, responses = finite(document["intercept"], "the intercept"), document["responses"]
-    fitting = coef.shape[:-1] == intercept.shape and intercept.size == len(responses)
+    outputs = _restore_family(model, document)
+    fitting = coef.shape[:-1] == intercept.shape and intercept.size == outputs
     require(fitting and coef.ndim <= 2, "its coefficients do not match its responses")
     model.coef_, model.intercept_ = coef, intercept if intercept.ndim else float(intercept)
     model.encoding_, model.response_names_, model.notes_ = encoding, responses, document["notes"]

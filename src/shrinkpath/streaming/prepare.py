@@ -7,12 +7,19 @@ import numpy as np
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.labels import require_same_labels
 from shrinkpath.encoding.row_source import HeldRows
-from shrinkpath.encoding.table import Request, Table
+from shrinkpath.encoding.table import Request, Table, read_response
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.threads import cores
-from shrinkpath.streaming.base import Block, Blocks
+from shrinkpath.streaming.base import Block, Blocks, has_rows
 from shrinkpath.streaming.blocks import as_container
 from shrinkpath.streaming.rows import StreamedRows
 from shrinkpath.tuning.fold_assignment import Folding
+
+NEEDS_PASSES = (
+    "Only squared error can be fitted from one pass over the rows. Other families and offsets "
+    "need the rows in memory: pass a sample of them that fits."
+)
 
 
 def prepare_blocks(
@@ -20,7 +27,40 @@ def prepare_blocks(
 ) -> Table:
     """As `prepare`, in memory that does not grow with the number of rows."""
     with cores(n_jobs):
-        return StreamedRows(blocks, request, folding).table()
+        if not can_stream(blocks, request):
+            raise TooLarge(NEEDS_PASSES)
+        return StreamedRows(blocks, request._replace(family=GAUSSIAN), folding).table()
+
+
+class _ManyNumbers(Exception):
+    """Ends a pass early."""
+
+
+def can_stream(blocks: Blocks, request: Request) -> bool:
+    """Whether the loss is plain squared error. "auto" reads the rows until that is known."""
+    family = request.named_family
+    if request.offset is not None or request.exposure is not None or family is not None:
+        return family == GAUSSIAN and request.offset is None and request.exposure is None
+
+    def values(block: Block) -> set[Any]:
+        source = request.open(block.X)
+        response = read_response(source, block.y, request)
+        if response.text is not None:
+            return set(response.text.tolist())
+        if response.Y.shape[1] > 1:
+            raise _ManyNumbers
+        return union(set(np.unique(response.Y[np.isfinite(response.Y)])[:3].tolist()), set())
+
+    def union(first: set[Any], second: set[Any]) -> set[Any]:
+        if sum(isinstance(value, float) for value in first | second) > 2:
+            raise _ManyNumbers
+        return first | second
+
+    try:
+        found = blocks.reduce(values, union)
+    except _ManyNumbers:
+        return True
+    return len(found) < 2
 
 
 def prepare(
@@ -38,6 +78,9 @@ def prepare(
     formula: str | None = None,
     time: str | None = None,
     keep: Any = None,
+    family: Any = GAUSSIAN,
+    offset: Any = None,
+    exposure: Any = None,
     folding: Folding | None = None,
     n_jobs: int | None = None,
 ) -> Table:
@@ -67,6 +110,10 @@ def prepare(
         The column that orders the rows. It needs them all in memory.
     keep : list of str, optional
         Inputs to use even if they count the rows, for which `lenient` would leave them out.
+    family : str or Family
+        What the response has to suit. With "auto" the response decides.
+    offset, exposure : array-like or str, optional
+        A known part of the linear predictor, or its exponential.
     folding : Folding, optional
         Lets a large X that is not in memory be summarised in these folds, on `n_jobs` threads.
         Without it, the caller needs the rows.
@@ -76,7 +123,8 @@ def prepare(
     if formula is not None:
         parse_formula(formula)  # before any data is read
     request = Request(
-        missing, lenient, categorical, several_responses, log_target, na_values, formula, time, keep
+        *(missing, lenient, categorical, several_responses, log_target, na_values, formula, time),
+        *(keep, family, offset, exposure),
     )
     if type(X) is type(y) is np.ndarray and sample_weight is None and groups is None:
         return HeldRows(request, X, y, None, None).table()  # the checks below would slow tiny fits
@@ -86,7 +134,9 @@ def prepare(
         X=given.X, y=given.y, sample_weight=given.sample_weight, groups=given.groups
     )
     if not isinstance(whole, Block):
-        if folding is not None and not whole.is_small:
-            return prepare_blocks(whole, request, folding, n_jobs)
+        if folding is not None and not whole.is_small and can_stream(whole, request):
+            return prepare_blocks(whole, request._replace(family=GAUSSIAN), folding, n_jobs)
+        if has_rows(offset) or has_rows(exposure):
+            whole.require_order("X", "those of the offset or exposure")
         whole = whole.collect()
     return HeldRows(request, *whole[1:]).table()

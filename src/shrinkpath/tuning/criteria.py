@@ -7,6 +7,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
+from shrinkpath.methods.generalised import for_family
 from shrinkpath.methods.least_squares import LeastSquares
 from shrinkpath.methods.path import DesignPath, NotApplicable
 from shrinkpath.tuning.scores import Scores
@@ -25,6 +26,8 @@ def profile_deviance(rss: Any, n: int) -> Any:
 def exact_fit_error(design: Design) -> float:
     """Errors up to this are an exact fit and rounding."""
     standardizer = design.standardizer
+    if design.sample.family.link_name != "identity":  # its deviance is not in the units of y
+        return 1e-300
     tolerances = np.maximum(1e-12 * standardizer.response_norms, standardizer.response_tol)
     return max(float(tolerances @ tolerances), 1e-300)
 
@@ -33,13 +36,18 @@ def score_path(
     path: DesignPath, design: Design, criterion: str, noise_variance: float | None
 ) -> Scores:
     """Weights count as precisions here, so n is the number of rows."""
-    n, responses = design.n, len(design.Y)
+    n, responses, family = design.n, len(design.Y), design.sample.family
     error = np.maximum(path.error, exact_fit_error(design))
     rss, used = error * design.weight, path.df + design.n_fixed
     # A fit that spends every row says nothing of its own error.
     spare = np.maximum(n - used, 0.0)
     mean: Vector
-    if criterion == "gcv":
+    if family.name == "multinomial":  # its df count the coefficients of all classes
+        used = path.df + design.n_fixed * (responses - 1)
+        spare = np.maximum(n - used / (responses - 1), 0.0)
+    if criterion != "gcv" and not family.has_dispersion:
+        mean = information(criterion, rss / (noise_variance or 1.0), used, n)
+    elif criterion == "gcv":
         mean = np.divide(
             error * n**2, spare**2, out=np.full(len(error), np.inf), where=spare > 1e-8
         )
@@ -53,9 +61,12 @@ def score_path(
 
 
 def estimate_noise(design: Design) -> float:
-    """From the residuals of least squares on all columns."""
+    """From the residuals of the unpenalised fit on all columns."""
     if design.rank_bound == design.p:
-        full = LeastSquares().path(design)
+        sample, method = design.sample, LeastSquares()
+        full = (method if sample.is_least_squares else for_family(method, sample.family)).path(
+            design
+        )
         if (spare := design.n - design.n_fixed - full.df[0]) > 0:
             error = max(full.error[0], exact_fit_error(design))
             return error * design.weight / (spare * len(design.Y))

@@ -57,6 +57,16 @@ def shuffled(n_rows: int, count: int, generator: np.random.Generator) -> NDArray
     return _narrow(folds, count)
 
 
+def stratified(classes: Indices, count: int, generator: np.random.Generator) -> NDArray[Any]:
+    """The fold of each row, with each class spread evenly, whatever the classes are called."""
+    _require_enough(len(classes), count, "sample")
+    order = generator.permutation(len(classes))
+    _, firsts, codes = np.unique(classes[order], return_index=True, return_inverse=True)
+    folds = np.empty(len(classes), dtype=np.int64)
+    folds[order[firsts[codes].argsort(kind="stable")]] = np.arange(len(classes)) % count
+    return _narrow(folds, count)
+
+
 def by_size(sizes: Indices, count: int, generator: np.random.Generator) -> NDArray[Any]:
     """The fold of each group. Going back and forth, large groups first, evens out the sizes."""
     _require_enough(len(sizes), count, "group")

@@ -116,6 +116,11 @@ def _assign(sample: Sample, count: int, groups: NDArray[Any] | None, seed: Any) 
     if groups is not None:
         _, members, sizes = np.unique(groups[rows], return_inverse=True, return_counts=True)
         folds = fold_assignment.by_size(sizes, count, generator)[members]
+    elif sample.family.has_classes:
+        # The only row of a class is never held out, or its class would be unknown.
+        codes = sample.class_codes[rows]
+        shared = np.bincount(codes)[codes] > 1
+        rows, folds = rows[shared], fold_assignment.stratified(codes[shared], count, generator)
     elif len(rows) > fold_assignment.RUN and count <= fold_assignment.MOST_FOLDS_BY_POSITION:
         positions = rows if sample.positions is None else sample.positions[rows]
         folds = fold_assignment.by_position(
@@ -130,7 +135,8 @@ def _read_splits(
     sample: Sample, cv: Any, groups: NDArray[Any] | None
 ) -> list[tuple[Indices, Indices]]:
     if hasattr(cv, "get_n_splits"):
-        cv = cv.split(sample.X, sample.Y[:, 0] if sample.Y.shape[1] == 1 else sample.Y, groups)
+        y = sample.Y[:, 0] if sample.Y.shape[1] == 1 else sample.Y
+        cv = cv.split(sample.X, sample.class_codes if sample.family.has_classes else y, groups)
     expected = "cv must be a number of folds, a splitter or a list of (train, test) pairs"
     if not isinstance(cv, Iterable) or isinstance(cv, str):
         raise ValueError(f"{expected}, not {cv!r}.")

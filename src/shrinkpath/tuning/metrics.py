@@ -7,11 +7,17 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import whole_design
+from shrinkpath.design.sample import Sample
 from shrinkpath.design.standardizer import Models
 from shrinkpath.design.sufficient_stats import SufficientStats
+from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.methods.expanded import ExpandedPath
+from shrinkpath.methods.generalised import lacks_scale, with_scale
 from shrinkpath.methods.path import DesignPath
+from shrinkpath.runtime.lazy import lazy
 
 _BLOCK_ENTRIES = 2**19
 
@@ -82,6 +88,30 @@ class SquaredError(Metric):
 
 
 SQUARED_ERROR = SquaredError()
+
+
+class Deviance(Metric):
+    """Of the sample's family. It takes predictions of eta, with the offset."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._sample = sample
+
+    @lazy
+    def family(self) -> Family:
+        """All fits are judged on one scale, which comes from all the rows."""
+        sample = self._sample
+        if not lacks_scale(sample.family):
+            return sample.family
+        options = DesignOptions(every_level=False, needs="columns")
+        return with_scale(sample.family, whole_design(Dataset(sample), options))
+
+    def losses(self, observed: Matrix, predicted: Stack) -> Matrix:
+        return self.family.deviance(observed, predicted).sum(axis=1)
+
+
+def metric_of(sample: Sample) -> Metric:
+    """The loss of its family."""
+    return SQUARED_ERROR if sample.is_least_squares else Deviance(sample)
 
 
 def _sum_of_squares(stats: SufficientStats, models: Models) -> Vector:

@@ -20,6 +20,7 @@ SCORE_NAMES = {
     "cp": "Cp",
 }
 _PER_SD = "per sd: the change in the prediction when the column rises by one standard deviation."
+_SCALES = {"identity": "prediction", "log": "logarithm of the mean", "logit": "log-odds"}
 
 
 class Wording(NamedTuple):
@@ -55,10 +56,34 @@ def wording(model: Estimator) -> Wording:
 
 def of_any(model: Estimator) -> Wording:
     line = f"Degrees of freedom {model.df_:.4g}"
+    family = model.family_
+    if hasattr(model, "deviance_"):
+        line += f", {family.loss_name} {format_cell(vars(model)['deviance_'])}"
+        share = explained(model)
+        line += " on the training rows" + ("" if share is None else f" ({share:.1%} explained)")
+        footnotes = [_PER_SD.replace("prediction", _SCALES[family.link_name])]
+        lines = [*describe_family(model), f"{line}."]
+        return Wording(lines, coefficients(model), footnotes if model.coef_.ndim == 1 else [])
     if (share := explained(model)) is not None:
         label = "R-squared" if is_centred(model) else "uncentred R-squared"
         line += f", {label} {share:.4f} on the training rows"
     return Wording([f"{line}."], coefficients(model), [_PER_SD] if model.coef_.ndim == 1 else [])
+
+
+def describe_family(model: Estimator) -> list[str]:
+    """What the coefficients are coefficients of."""
+    family, offset = model.family_, model.offset_
+    settings = ", ".join(f"{name} {value:.4g}" for name, value in vars(family).items())
+    line = f"Family {family}" + (f" ({settings})" if settings else "")
+    if family.name == "binomial":
+        first, second = vars(model)["classes_"].tolist()
+        line += f": the log-odds of {second!r} against {first!r}"
+    elif family.link_name != "identity":
+        line += f", {family.link_name} link"
+    if offset is not None:
+        named = f"an {offset.argument}" if offset.column is None else offset.label
+        line += f", with {named[0].lower()}{named[1:]}"
+    return [f"{line}."]
 
 
 @wording.register
@@ -69,7 +94,10 @@ def of_tuned(model: TunedEstimator) -> Wording:
         return of_any(model).before(f"{value}, as given.")
     curve = model.cv_
     how = "the lowest" if model.rule == "min" else "the one-standard-error rule on"
-    lines = [f"{value}, chosen by {how} {SCORE_NAMES[curve.criterion]}."]
+    score = SCORE_NAMES[curve.criterion]
+    if model.family_.name != "gaussian":
+        score = score.replace("error", model.family_.loss_name)
+    lines = [f"{value}, chosen by {how} {score}."]
     for label, at in (("Minimum", curve.best), ("One-SE choice", curve.one_se)):
         row = int(np.argmax(curve.values == at))
         spread = "" if np.isnan(curve.se[row]) else f" +/- {format_cell(curve.se[row])}"
@@ -87,6 +115,9 @@ def is_centred(model: Estimator) -> bool:
 
 def explained(model: Estimator) -> float | None:
     """The share of the response's variation that the model explains, if it has any."""
+    if hasattr(model, "deviance_"):
+        null = vars(model)["null_deviance_"]
+        return 1 - model.deviance_ / null if null else None
     total = model.total_weight_ * float((model.response_deviations_**2).sum())
     if isinstance(model, LeastSquares):
         total = float(model.regression_.total.sum())
@@ -103,5 +134,6 @@ def coefficients(model: Estimator) -> dict[str, Any]:
     table: dict[str, Any] = {"term": ["(intercept)", *(model.coef_names_[j] for j in used)]}
     if model.coef_.ndim == 1:
         return table | {"coef": values[0], "per sd": np.append(np.nan, effects[0, used])}
-    names = [unique_name(name, ["term"]) for name in model.response_names_]
+    outputs = map(str, getattr(model, "classes_", model.response_names_))
+    names = [unique_name(name, ["term"]) for name in outputs]
     return table | dict(zip(names, values, strict=True))

@@ -8,6 +8,10 @@ import numpy as np
 def describe_in_glmnet(model: Any, alpha: float, l1_ratio: float) -> list[str]:
     """A line for the summary. `alpha` is on the scale of the elastic net."""
     encoding, deviations = model.encoding_, model.response_deviations_
+    if model.family_.name in ("huber", "quantile"):  # glmnet has neither
+        return []
+    if model.family_.name != "gaussian":  # it scales y only for squared error
+        deviations = np.ones(1)
     if len(deviations) > 1 or not deviations[0] or not np.isfinite(alpha):
         return []
     factors = encoding.per_column(model.penalty_factor)

@@ -1,0 +1,277 @@
+"""Any smooth loss plus any penalty, by a sequence of penalised least-squares problems.
+
+Each step minimises a quadratic model of the loss plus the penalty. On tall data a batch of
+penalties shares each pass over the rows and one Hessian, which BFGS updates fit to each of them.
+On wide data the steps use a working set, and the other columns are checked for a batch at once.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.design.base import Design
+from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
+from shrinkpath.penalties.base import Parameters, Penalty
+from shrinkpath.penalties.dispatch import change, kkt_violation
+from shrinkpath.penalties.elastic_net import ElasticNetPenalty
+from shrinkpath.runtime.kernel import kernel
+from shrinkpath.solvers.loss import Loss, Point
+from shrinkpath.solvers.quadratic_model import QuadraticModel
+from shrinkpath.solvers.working_set import with_stepping_stones
+
+# The violation of optimality that is allowed, as a share of the penalty.
+_ON_A_PATH, _ALONE, _ON_THE_WAY = 2e-7, 1e-11, 1e-3
+_MOST_STEPS = 1000
+_MOST_UNSCREENED, _FEWEST_CANDIDATES, _FITS_PER_CHECK = 200, 48, 8
+# With fewer entries than this in the working set, a pass costs less than a step does.
+_SMALLEST_BATCHED, _LARGEST_BATCH = 2**18, 10
+_EMPTYING_ALPHA = 1e100
+# Curvature can underflow. More than this would share a coefficient among copies of a column.
+_FLATTEST = 1e-15
+
+
+class Solutions(NamedTuple):
+    positions: Indices
+    """Among the loss's entries, those that are fixed or that any fit uses."""
+    coef: Matrix
+    deviance: Vector
+    """The weighted mean."""
+    df: Vector
+
+
+class ProximalNewton:
+    """The penalty applies to the last entries of the loss. The first ones are *fixed*: free of it.
+
+    `start` is any point of finite loss, and `norms` has the size of each entry's column.
+    """
+
+    def __init__(
+        self, design: Design, loss: Loss, penalty: Penalty, norms: Vector, start: Vector
+    ) -> None:
+        self.design, self.loss, self.penalty, self.norms = design, loss, penalty, norms
+        self.n_fixed = f = len(norms) - len(penalty.factors)
+        self.start = start.copy()
+        if penalty.bounds is not None:
+            self.start[f:] = np.clip(start[f:], *penalty.bounds)
+        self.free = np.flatnonzero(penalty.factors == 0)
+        self.is_unbounded = penalty.bounds is None and not penalty.positive
+        self.is_net = isinstance(penalty, ElasticNetPenalty)
+
+        eta = self._predict(self.start)
+        shares, family = loss.shares, loss.family
+        self.residual_size = math.sqrt((family.residual(loss.Y, eta[0]) ** 2 @ shares).max())
+        self.curvature = float((family.curvature(loss.Y, eta[0]) @ shares).max())
+        self.offset_size = 0.0 if loss.offset is None else math.sqrt(loss.offset**2 @ shares)
+
+    def null_fit(self) -> tuple[float, Vector]:
+        """The largest useful alpha and the gradient there. Paths then start from that fit."""
+        chosen = _Subproblem(self, self._needed(self.start))
+        (point,) = chosen.solve(self.start, np.array([_EMPTYING_ALPHA]), np.zeros(1))
+        self.start[chosen.positions] = point.coef
+        gradient, norms = self._gradients(chosen, [point])[0], self.norms[self.n_fixed :]
+        real = np.abs(gradient) > 10 * chosen.noise(point.coef) * norms
+        real[self.free] = False
+        scores = self.penalty.screening_score(gradient, norms)
+        return float(scores.max(where=real, initial=0.0)), gradient
+
+    def path(self, wanted: Vector, top: float, gradient: Vector, count_df: bool) -> Solutions:
+        """The solutions at these falling alphas, given what `null_fit` returns."""
+        penalty, f, p = self.penalty, self.n_fixed, len(self.penalty.factors)
+        screened = p > _MOST_UNSCREENED and penalty.thresholds is not None
+        alphas = with_stepping_stones(top, wanted, 0.7 if screened and top > 0 else 0.0)
+        is_wanted = np.isin(alphas, wanted)
+        tolerances = np.where(is_wanted, _ON_A_PATH if len(wanted) > 1 else _ALONE, _ON_THE_WAY)
+        coef, done, needed = self.start.copy(), 0, self._needed(self.start)
+        found: list[tuple[Indices, Point, float]] = []
+        scores = penalty.screening_score(gradient, self.norms[f:])
+        while done < len(alphas):
+            columns, at = np.arange(p), slice(done, len(alphas))
+            if screened and (size := len(needed) + max(_FEWEST_CANDIDATES, len(needed) // 2)) < p:
+                scores[needed] = np.inf
+                columns = penalty.whole_blocks(np.sort(np.argpartition(scores, -size)[-size:]))
+                at = slice(done, done + _FITS_PER_CHECK)
+            chosen = _Subproblem(self, columns)
+            points = chosen.solve(coef, alphas[at], tolerances[at])
+            good, outsiders = len(points), columns[:0]
+            if len(columns) < p:
+                good, outsiders, scores = self._check(chosen, points, alphas[at])
+            for i in np.flatnonzero(is_wanted[done : done + good]):
+                counted = (
+                    chosen.counted(points[i], alphas[done + i]) if count_df else (points[i], 0.0)
+                )
+                found.append((chosen.positions, *counted))
+            # A fit that lacked some columns is still the best place to go on from.
+            done, coef = done + good, np.zeros(len(coef))
+            coef[chosen.positions] = points[min(good, len(points) - 1)].coef
+            needed = np.union1d(self._needed(coef) if good else columns, outsiders)
+        return _gather(found, f)
+
+    def _check(
+        self, chosen: "_Subproblem", points: list[Point], alphas: Vector
+    ) -> tuple[int, Indices, Vector]:
+        """How many fits hold for all columns, and which columns enter the next, by what scores."""
+        norms = self.norms[self.n_fixed :]
+        for row, gradient in enumerate(self._gradients(chosen, points)):
+            scores = self.penalty.screening_score(gradient, norms, -chosen.noise(points[row].coef))
+            broken = scores > alphas[row]
+            broken[chosen.columns] = False
+            if broken.any():
+                entering, most = np.flatnonzero(broken), len(chosen.columns)
+                return row, entering[np.argsort(-scores[entering])[:most]], scores
+        return len(points), chosen.columns[:0], scores
+
+    def _gradients(self, chosen: "_Subproblem", points: list[Point]) -> Matrix:
+        eta = chosen.loss.predict(np.array([point.coef for point in points]))
+        return self.loss.correlate(self.loss.family.residual(self.loss.Y, eta))[:, self.n_fixed :]
+
+    def _needed(self, coef: Vector) -> Indices:
+        active = np.flatnonzero(coef[self.n_fixed :])
+        return self.penalty.whole_blocks(np.union1d(active, self.free))
+
+    def _predict(self, coef: Vector) -> Matrix:
+        used = np.flatnonzero(coef)
+        return self.loss.on(used).predict(coef[None, used])
+
+
+class _Subproblem:
+    """The problem on the fixed entries and some `columns` of the penalty."""
+
+    def __init__(self, whole: ProximalNewton, columns: Indices) -> None:
+        self.whole, self.columns, self.penalty = whole, columns, whole.penalty
+        self.positions = np.append(np.arange(whole.n_fixed), whole.n_fixed + columns)
+        self.loss, self.norms = whole.loss.on(self.positions), whole.norms[self.positions]
+        self.parameters, self.curvature = self.penalty.on(columns), whole.curvature
+        self.squares = self.curvature * self.norms[whole.n_fixed :] ** 2
+        self.largest_norm = self.norms[whole.n_fixed :].max(initial=0.0) or 1.0
+
+    def solve(self, start: Vector, alphas: Vector, tolerances: Vector) -> list[Point]:
+        points = self.loss.evaluate(start[None, self.positions])
+        model, size = self._model(points[0]), 1
+        self.first_model = model
+        n, k = self.loss.matrix.shape
+        tall = n * len(self.positions) >= _SMALLEST_BATCHED and n > 8 * k
+        while (done := len(points) - 1) < len(alphas):
+            at = slice(done, done + size)
+            batch, model, strays = self._solve_batch(points[-1], model, alphas[at], tolerances[at])
+            points += batch
+            if tall:
+                size = min(2 * size, _LARGEST_BATCH) if not strays else max(size - strays, 2)
+        return points[1:]
+
+    def _solve_batch(
+        self, start: Point, model: QuadraticModel, alphas: Vector, tolerances: Vector
+    ) -> tuple[list[Point], QuadraticModel, int]:
+        """The solutions, a model at the last, and how many Hessians single fits needed."""
+        m, f = len(alphas), self.whole.n_fixed
+        limits = tolerances * np.minimum(alphas / self.largest_norm, self.whole.residual_size)
+        points, models, damping, is_exact = [start] * m, [model] * m, [1.0] * m, [False] * m
+        excess = [self._excess(start, *pair) for pair in zip(alphas, limits, strict=True)]
+        slow, strays = 0.1 if m == 1 else 0.5, 0
+        for step in range(_MOST_STEPS):
+            if not (pending := [i for i in range(m) if not excess[i] <= 1]):
+                return points, models[-1], strays
+            if step == 0:
+                trials = self._minimise(model, start, alphas[pending])
+            else:
+                if step == 1:
+                    middle = pending[len(pending) // 2]
+                    models, is_exact[middle] = [self._model(points[middle])] * m, True
+                trials = np.empty((len(pending), len(start.coef)))
+                for trial, i in zip(trials, pending, strict=True):
+                    damped = models[i] if damping[i] == 1 else models[i].scaled(damping[i])
+                    trial[:] = self._minimise(damped, points[i], alphas[i : i + 1])
+            for i, new in zip(pending, self.loss.evaluate(trials), strict=True):
+                old, before = points[i], excess[i]
+                rise = _change(self.parameters, alphas[i], old.coef[f:], new.coef[f:])
+                rounding = self.noise(old.coef) * self._size(old.coef) + NOISE * abs(old.value)
+                if new.value - old.value + rise <= rounding:
+                    points[i], excess[i] = new, self._excess(new, alphas[i], limits[i])
+                    damping[i], is_exact[i] = max(damping[i] / 2, 1.0), False
+                if step == 0 or excess[i] <= 1:
+                    continue
+                if is_exact[i]:
+                    damping[i] *= 4
+                elif excess[i] > slow * before:
+                    models[i], is_exact[i], strays = self._model(points[i]), True, strays + 1
+                else:
+                    models[i] = models[i].updated(old, new)
+        raise FloatingPointError(
+            f"no fit at alpha={alphas[pending[0]]:g} meets the optimality conditions: "
+            "the columns are too close to dependent for so small a penalty"
+        )
+
+    def _minimise(self, model: QuadraticModel, point: Point, alphas: Vector) -> Matrix:
+        return model.minimise(point, self.penalty, alphas, self._ridges(alphas[0]))
+
+    def _ridges(self, alpha: float) -> Vector | None:
+        """The penalty's curvature, if it has nothing else at this alpha or below."""
+        plain = alpha == 0 or (self.whole.is_net and self.penalty.shape == 0)
+        return self.parameters.factors if plain and self.whole.is_unbounded else None
+
+    def _model(self, point: Point) -> QuadraticModel:
+        hessian, squares = self.loss.hessian(point.coef), self.norms**2
+        self.curvature = (hessian.diagonal() / squares).max(initial=self.whole.curvature)
+        hessian.flat[:: len(hessian) + 1] += _FLATTEST * self.curvature * squares
+        y_norm = self.whole.residual_size / math.sqrt(self.curvature)
+        model = QuadraticModel(self.whole.design, self.columns, hessian, y_norm)
+        self.squares = model.norms**2
+        return model
+
+    def counted(self, point: Point, alpha: float) -> tuple[Point, float]:
+        """A solution and its df. Of the lasso's many, one whose columns are independent."""
+        f = self.whole.n_fixed
+        if not self.whole.is_net or self.penalty.shape < 1 or self.penalty.bounds is not None:
+            return point, self._model(point).df(point, self.penalty, alpha, self._ridges(alpha))
+        coef = self.first_model.without_dependence(point.coef)
+        # Columns that are only close to dependent would move the fit.
+        step = coef - point.coef
+        moved = Point(coef, point.value, point.gradient - self.first_model.hessian @ step)
+        limit = _ON_A_PATH * alpha / self.largest_norm
+        if coef is not point.coef and self._excess(moved, alpha, limit) <= 2:
+            point = moved
+        return point, float(np.count_nonzero(point.coef[f:]))
+
+    def _size(self, coef: Vector) -> float:
+        return float(np.abs(coef) @ self.norms) + self.whole.offset_size
+
+    def noise(self, coef: Vector) -> float:
+        """The rounding error of a gradient, for a column of unit length."""
+        return 4 * NOISE * (self.whole.residual_size + self.curvature * self._size(coef))
+
+    def _excess(self, point: Point, alpha: float, limit: float) -> float:
+        """The largest violation of optimality, over what is allowed."""
+        work = np.empty(len(self.columns))
+        worst = _worst_violation(
+            self.parameters, alpha, point.coef, point.gradient, self.squares, self.norms, work
+        )
+        return worst / max(limit, self.noise(point.coef), 1e-300)
+
+
+def _gather(found: list[tuple[Indices, Point, float]], n_fixed: int) -> Solutions:
+    used = [positions[point.coef != 0] for positions, point, _ in found]
+    every = np.unique(np.concatenate([np.arange(n_fixed), *used]))
+    coef = np.zeros((len(found), len(every)))
+    for row, some, (_, point, _) in zip(coef, used, found, strict=True):
+        row[every.searchsorted(some)] = point.coef[point.coef != 0]
+    values, df = np.array([(point.value, df) for _, point, df in found]).T
+    return Solutions(every, coef, np.maximum(2 * values, 0.0), df)
+
+
+@kernel
+def _worst_violation(
+    penalty: Parameters, alpha: float, coef: Vector, gradient: Vector, squares: Vector,
+    norms: Vector, work: Vector,
+) -> float:  # fmt: skip
+    """For columns of unit length. The fixed coefficients come first."""
+    f, worst = len(coef) - len(work), 0.0
+    kkt_violation(penalty, alpha, coef[f:], gradient[f:], squares, work)
+    for j in range(len(coef)):
+        violation = (abs(gradient[j]) if j < f else work[j - f]) / norms[j]
+        worst = max(worst, violation) if violation == violation else np.inf
+    return worst
+
+
+@kernel
+def _change(penalty: Parameters, alpha: float, old: Vector, new: Vector) -> float:
+    return change(penalty, alpha, old, new)
