@@ -54,7 +54,7 @@ def coordinate_descent(design: Design, penalty: Penalty, alphas: Vector) -> Solu
     gram, correlation, norms = design.gram, design.correlation[0], design.standardizer.norms
     sizes = (np.abs(correlation) > np.outer(alphas, thresholds)).sum(axis=1).astype(float)
     # A penalty that curves needs a new factor at each alpha.
-    work = (sizes**3).sum() / 10 if penalty.least_curvature(1).any() else sizes[-1] ** 2 * p / 3
+    work = (sizes**3).sum() / 30 if penalty.least_curvature(1).any() else sizes[-1] ** 2 * p / 3
     budget = work / (len(alphas) + 8) / (p * (_PRODUCT_COST * p + _STEP_COST))
     if budget < _FEWEST_SWEEPS:
         return None
