@@ -14,6 +14,7 @@ from shrinkpath.design.routing import Designs, whole_design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.runtime.threads import parallel_map
+from shrinkpath.tuning import reach
 from shrinkpath.tuning.bands import ResidualBands
 from shrinkpath.tuning.criteria import score_path
 from shrinkpath.tuning.folds import Split
@@ -91,7 +92,10 @@ class Choice:
 def choose(
     plan: Plan, source: Designs, trials: list[Trial], groups: NDArray[Any] | None = None
 ) -> list[Choice]:
-    """The plan's fit for each trial. Trials share whatever fits they have in common."""
+    """The plan's fit for each trial. Trials share whatever fits they have in common.
+
+    Only the first is sure to have a score for every fit of its path.
+    """
     work = len(trials) * source.dataset.fit_work
     # The first design makes the pass over the data, which wants all the cores.
     designs = [source.of(trials[0].rows, plan.options)]
@@ -148,6 +152,9 @@ class _Tuner:
             )
             paths.update(zip(pending, found, strict=True))
             known = {i: len(scores[i][0].mean) if i in scores else 0 for i in pending}
+            in_stages = len(pending) > 1 and not scores and reach.is_long(paths[0][0])
+            if in_stages and self.plan.criterion == "cv":
+                scores, known = self._score_early_fits(method, paths)
             for i, more in self._score_from(method, paths, known).items():
                 scores[i] = list(map(Scores.followed_by, scores[i], more)) if known[i] else more
             ends = {i: paths[i][0].values for i in pending}
@@ -160,12 +167,33 @@ class _Tuner:
                 break
         return [list(zip(paths[i], scores[i], strict=True)) for i in range(len(grids))]
 
+    def _score_early_fits(
+        self, method: Method, paths: dict[int, list[DesignPath]]
+    ) -> tuple[dict[int, list[Scores]], dict[int, int]]:
+        """All of the first trial's scores and some of the others', and where to go on from."""
+        scores = self._score_from(method, paths, {0: 0})
+        stops = {i: reach.first_stop(paths[i][0], paths[0][0], scores[0]) for i in paths if i}
+        scores |= self._score_from(method, paths, dict.fromkeys(stops, 0), stops)
+        return scores, {
+            i: stop
+            for i, stop in stops.items()
+            if len(scores[i][0].mean) == stop < len(paths[i][0].df)
+            and not reach.have_turned(scores[i], self._weights(i))
+        }
+
+    def _weights(self, trial: int) -> Vector:
+        return np.array([self.source.dataset.weight(s.test) for s in self.trials[trial].splits])
+
     def _score_from(
-        self, method: Method, paths: dict[int, list[DesignPath]], starts: dict[int, int]
+        self,
+        method: Method,
+        paths: dict[int, list[DesignPath]],
+        starts: dict[int, int],
+        stops: dict[int, int] | None = None,
     ) -> dict[int, list[Scores]]:
-        """Score these trials' paths from these rows on."""
-        plan, dataset = self.plan, self.source.dataset
-        values = {i: paths[i][0].values[start:] for i, start in starts.items()}
+        """Score these trials' paths from these rows on, to their ends or to `stops`."""
+        plan, stops = self.plan, stops or {}
+        values = {i: paths[i][0].values[start : stops.get(i)] for i, start in starts.items()}
         if plan.criterion == "cv":
             splits = [split for i in starts for split in self.trials[i].splits]
             grids = [values[i] for i in starts for _ in self.trials[i].splits]
@@ -175,7 +203,7 @@ class _Tuner:
             return {
                 i: summarise_folds(
                     [next(errors) for _ in self.trials[i].splits],
-                    np.array([dataset.weight(split.test) for split in self.trials[i].splits]),
+                    self._weights(i),
                     self.designs[i],
                 )
                 for i in starts

@@ -1,0 +1,47 @@
+"""Inner folds stop soon after their minimum, and choose what they would have chosen."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import shrinkpath as sp
+from shrinkpath.methods.stepwise import Forward
+from shrinkpath.tuning import reach
+
+METHODS = ["forward-stepwise", "lasso", "relaxed-lasso", "lar", "forward-stagewise"]
+
+
+def problem(n_true):
+    rng = np.random.default_rng(n_true)
+    X = rng.standard_normal((300, 120))
+    return X, X[:, :n_true].sum(axis=1) + 2 * rng.standard_normal(300)
+
+
+@pytest.mark.parametrize("n_true", [0, 4, 40])
+def test_the_errors_are_those_of_whole_paths(n_true, monkeypatch):
+    staged = sp.compare(*problem(n_true), METHODS, cv=4)
+    monkeypatch.setattr(reach, "is_long", lambda path: False)
+    whole = sp.compare(*problem(n_true), METHODS, cv=4)
+    assert_allclose(staged.fold_errors, whole.fold_errors, rtol=1e-9)
+    for name in METHODS:
+        assert_allclose(staged.models[name].cv_.mean, whole.models[name].cv_.mean, rtol=1e-9)
+
+
+def test_a_first_look_that_is_too_short_is_carried_on(monkeypatch):
+    expected = sp.compare(*problem(40), METHODS, cv=4).fold_errors
+    monkeypatch.setattr(reach, "first_stop", lambda *arguments: 3)
+    found = sp.compare(*problem(40), ["lasso"], cv=4).fold_errors
+    assert_allclose(found[:, 1], expected[:, 1 + METHODS.index("lasso")], rtol=1e-9)
+
+
+def test_only_the_folds_of_all_the_rows_go_to_the_end(monkeypatch):
+    sizes = []
+
+    def fold_paths(self, design, values):
+        sizes.append(values[-1])
+        return self.paths(design, values)
+
+    monkeypatch.setattr(Forward, "fold_paths", fold_paths)
+    sp.compare(*problem(4), ["forward-stepwise"], cv=4)
+    assert sorted(sizes)[-4:] == [120] * 4
+    assert sorted(sizes)[-5] < 40
