@@ -27,8 +27,16 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.least_squares import LeastSquares as LeastSquares
     from shrinkpath.estimators.least_squares import UndeterminedWarning as UndeterminedWarning
     from shrinkpath.estimators.log_target import LogTarget as LogTarget
+    from shrinkpath.estimators.other_penalties import MCP as MCP
+    from shrinkpath.estimators.other_penalties import SCAD as SCAD
+    from shrinkpath.estimators.other_penalties import AdaptiveLasso as AdaptiveLasso
+    from shrinkpath.estimators.other_penalties import Dantzig as Dantzig
+    from shrinkpath.estimators.other_penalties import GroupLasso as GroupLasso
     from shrinkpath.estimators.path import Path as Path
     from shrinkpath.estimators.ridge import Ridge as Ridge
+    from shrinkpath.estimators.several import CurdsWhey as CurdsWhey
+    from shrinkpath.estimators.several import MultiTaskLasso as MultiTaskLasso
+    from shrinkpath.estimators.several import ReducedRank as ReducedRank
     from shrinkpath.estimators.stagewise import ForwardStagewise as ForwardStagewise
     from shrinkpath.estimators.stepwise import Stepwise as Stepwise
     from shrinkpath.estimators.subsets import BackwardStepwise as BackwardStepwise
@@ -43,6 +51,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing the package and `--help` stay instant.
 _HOMES = {
     "Additive": "estimators.additive",
+    "AdaptiveLasso": "estimators.other_penalties",
     "BackwardStepwise": "estimators.subsets",
     "BayesianLasso": "estimators.bayesian",
     "BayesianRidge": "estimators.bayesian",
@@ -50,22 +59,29 @@ _HOMES = {
     "Bridge": "estimators.bridge",
     "Check": "analysis.checks.check",
     "Comparison": "analysis.comparison",
+    "CurdsWhey": "estimators.several",
+    "Dantzig": "estimators.other_penalties",
     "ElasticNet": "estimators.elastic_net",
     "ExtrapolationWarning": "encoding.messages",
     "ForwardStagewise": "estimators.stagewise",
     "ForwardStepwise": "estimators.subsets",
+    "GroupLasso": "estimators.other_penalties",
     "Huber": "families.huber",
     "InterceptOnly": "estimators.least_squares",
     "LAR": "estimators.lar",
     "Lasso": "estimators.elastic_net",
     "LeastSquares": "estimators.least_squares",
     "LogTarget": "estimators.log_target",
+    "MCP": "estimators.other_penalties",
+    "MultiTaskLasso": "estimators.several",
     "PCR": "estimators.components",
     "PLS": "estimators.components",
     "Path": "estimators.path",
     "Quantile": "families.quantile",
+    "ReducedRank": "estimators.several",
     "Ridge": "estimators.ridge",
     "Inference": "analysis.inference",
+    "SCAD": "estimators.other_penalties",
     "Stability": "analysis.stability",
     "Stepwise": "estimators.stepwise",
     "Tweedie": "families.tweedie",

@@ -12,7 +12,9 @@ from shrinkpath.estimators.components import PCR, PLS
 from shrinkpath.estimators.elastic_net import ElasticNet, Lasso
 from shrinkpath.estimators.lar import LAR
 from shrinkpath.estimators.least_squares import LeastSquares
+from shrinkpath.estimators.other_penalties import MCP, SCAD, AdaptiveLasso, Dantzig, GroupLasso
 from shrinkpath.estimators.ridge import Ridge
+from shrinkpath.estimators.several import CurdsWhey, MultiTaskLasso, ReducedRank
 from shrinkpath.estimators.stagewise import ForwardStagewise
 from shrinkpath.estimators.stepwise import Stepwise
 from shrinkpath.estimators.subsets import BackwardStepwise, BestSubset, ForwardStepwise
@@ -46,9 +48,20 @@ OTHERS: dict[str, Callable[..., Estimator]] = {
     "bridge": Bridge,
     "bayesian-ridge": BayesianRidge,
     "bayesian-lasso": BayesianLasso,
+    "group-lasso": GroupLasso,
+    "adaptive-lasso": AdaptiveLasso,
+    "scad": SCAD,
+    "mcp": MCP,
+    "dantzig": Dantzig,
+}
+# These share strength among several responses.
+SEVERAL: dict[str, Callable[..., Estimator]] = {
+    "multi-task-lasso": MultiTaskLasso,
+    "reduced-rank": ReducedRank,
+    "curds-whey": CurdsWhey,
 }
 
-METHODS = LINEAR | CURVED | OTHERS
+METHODS = LINEAR | CURVED | OTHERS | SEVERAL
 LINEUPS = {"default": [*LINEAR, *CURVED], "linear": [*LINEAR], "all": [*METHODS]}
 
 

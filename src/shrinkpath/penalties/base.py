@@ -21,9 +21,11 @@ class Parameters(NamedTuple):
     """The first column of each block, and then the number of columns."""
     factors: Vector
     shape: float
-    positive: bool
-    bounds: Matrix
+    positive: bool = False
+    bounds: Matrix = _UNBOUNDED
     """The low and high limit of each column, or no rows."""
+    members: Indices = np.empty(0, np.int64)
+    """For a group penalty, the columns in the order that `starts` refers to."""
 
 
 class Expansion(NamedTuple):
@@ -41,13 +43,15 @@ class Penalty(ABC):
     """A function of alpha and a design's coefficients, which is added to |y - Z b|^2 / 2."""
 
     kind: ClassVar[int]
+    separable: ClassVar[bool] = True
+    """Whether it is a sum of one function of each coefficient."""
     factors: Vector
     """The penalty factor of each column."""
     shape: float = 1.0
     """The number that picks one of a family, such as `l1_ratio` or q."""
     positive: bool = False
     blocks: Indices | None = None
-    """A label for each column, ascending, if several have to move together."""
+    """A label for each column, if several have to move together. Ascending if `separable`."""
     bounds: Matrix | None = None
     """(2, p): limits on the coefficients other than `positive`, for the elastic net."""
 

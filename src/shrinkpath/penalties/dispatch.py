@@ -1,7 +1,7 @@
 """A penalty's four operations in a kernel. Choosing by an integer keeps the kernel cacheable."""
 
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.penalties import bridge, elastic_net
+from shrinkpath.penalties import bridge, concave, elastic_net, group
 from shrinkpath.penalties.base import Expansion, Parameters
 from shrinkpath.runtime.kernel import inlined
 
@@ -13,6 +13,10 @@ def prox(
     """Overwrite one block of z with the x that minimises square |x - z|^2 / 2 + penalty(x)."""
     if penalty.kind == bridge.KIND:
         return bridge.prox(penalty, alpha, block, square, b, z)
+    if penalty.kind == group.KIND:
+        return group.prox(penalty, alpha, block, square, b, z)
+    if penalty.kind != elastic_net.KIND:
+        return concave.prox(penalty, alpha, block, square, b, z)
     return elastic_net.prox(penalty, alpha, block, square, b, z)
 
 
@@ -21,6 +25,10 @@ def expand(penalty: Parameters, alpha: float, b: Vector, expansion: Expansion) -
     """Fill `expansion` at b. Its curvature also gives the degrees of freedom."""
     if penalty.kind == bridge.KIND:
         return bridge.expand(penalty, alpha, b, expansion)
+    if penalty.kind == group.KIND:
+        return group.expand(penalty, alpha, b, expansion)
+    if penalty.kind != elastic_net.KIND:
+        return concave.expand(penalty, alpha, b, expansion)
     return elastic_net.expand(penalty, alpha, b, expansion)
 
 
@@ -31,6 +39,10 @@ def kkt_violation(
     """Fill `out` with how far each `gradient`, Z'(y - Z b), is from one that makes b optimal."""
     if penalty.kind == bridge.KIND:
         return bridge.kkt_violation(penalty, alpha, b, gradient, squares, out)
+    if penalty.kind == group.KIND:
+        return group.kkt_violation(penalty, alpha, b, gradient, squares, out)
+    if penalty.kind != elastic_net.KIND:
+        return concave.kkt_violation(penalty, alpha, b, gradient, squares, out)
     return elastic_net.kkt_violation(penalty, alpha, b, gradient, squares, out)
 
 
@@ -39,4 +51,8 @@ def change(penalty: Parameters, alpha: float, old: Vector, new: Vector) -> float
     """penalty(new) - penalty(old), which may be far below the rounding of either."""
     if penalty.kind == bridge.KIND:
         return bridge.change(penalty, alpha, old, new)
+    if penalty.kind == group.KIND:
+        return group.change(penalty, alpha, old, new)
+    if penalty.kind != elastic_net.KIND:
+        return concave.change(penalty, alpha, old, new)
     return elastic_net.change(penalty, alpha, old, new)

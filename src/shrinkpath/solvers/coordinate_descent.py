@@ -48,7 +48,7 @@ def sweep(
 
 def coordinate_descent(design: Design, penalty: Penalty, alphas: Vector) -> Solution | None:
     """Solutions with their sizes as df, or None if factoring would be quicker."""
-    p, thresholds = design.p, penalty.thresholds if design.p >= 100 else None
+    p, thresholds = design.p, penalty.thresholds if design.p >= 100 and penalty.separable else None
     if thresholds is None or not design.well_conditioned or len(design.standardizer.references):
         return None
     gram, correlation, norms = design.gram, design.correlation[0], design.standardizer.norms

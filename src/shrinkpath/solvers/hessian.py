@@ -19,7 +19,7 @@ from shrinkpath.solvers.columns import SPARSE, Columns, combine, correlate
 from shrinkpath.solvers.problem import NO_MATRIX, WorkingSet
 
 # A coefficient whose penalty curves this much more than its loss is left to the sweeps.
-_STIFF = 1e9
+STIFF = 1e9
 # The least curvature, relative to the loss. Woodbury's identity divides by it. Steps start from
 # the true gradient, so raising it does not change the answer.
 _FLATTEST, FLATTEST_OVER_ROWS = 1e-14, 1e-11
@@ -63,23 +63,29 @@ class Hessian(NamedTuple):
 def update(hessian: Hessian, columns: Columns, curvature: Vector, k: int, alpha: float) -> int:
     """Bring a factor of k columns up to date, and return their new number."""
     active, known, squares = hessian.active, hessian.curvature, columns.squares
-    stale, toggled = False, 0
+    changed = 0
     for j in range(len(known)):
-        curvature[j] = curvature[j] if curvature[j] < _STIFF * squares[j] else np.inf
-        toggled += (curvature[j] == np.inf) != (known[j] == np.inf)
-        stale |= (curvature[j] != known[j]) & (max(curvature[j], known[j]) < np.inf)
-    if not stale and toggled == 0:
+        curvature[j] = curvature[j] if curvature[j] < STIFF * squares[j] else np.inf
+        changed += curvature[j] != known[j]
+    if changed == 0:
         return k
-    if not stale and toggled <= 8 + k // 4 and len(hessian.gram):
+    # A negative curvature that had to be raised may be borne now, which only a new factor can tell.
+    raised, altered = False, 0
+    for j in active[:k]:
+        raised |= known[j] < min(hessian.ridge[j], 0.0)
+        altered += curvature[j] != known[j] and curvature[j] < np.inf
+    if not raised and changed <= 8 + k // 4 and altered <= k // 24 and len(hessian.gram):
         for i in range(k - 1, -1, -1):
-            if curvature[active[i]] == np.inf:
+            if curvature[active[i]] != known[active[i]]:
+                known[active[i]] = np.inf
                 qr_delete(hessian.factor, i, k, k)
                 move_to_end(active, i, k - 1)
                 k -= 1
         for j in range(len(known)):
             if known[j] == np.inf and curvature[j] < np.inf:
-                active[k], hessian.ridge[j] = j, max(curvature[j], _FLATTEST * squares[j])
-                if curvature[j] < 0 or not _append(hessian, k):
+                floor = _FLATTEST * squares[j] if curvature[j] >= 0 else -np.inf
+                active[k], hessian.ridge[j] = j, max(curvature[j], floor)
+                if not _append(hessian, k):
                     break
                 k += 1
             known[j] = curvature[j]

@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.routing import LARGEST_DENSIFIED
+from shrinkpath.design.stacked import StackedDesign
 from shrinkpath.linalg.arrays import EPSILON, NOISE, Indices, Matrix, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.penalties.base import Expansion, Parameters, Penalty
@@ -16,9 +17,18 @@ from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
 from shrinkpath.solvers.columns import GRAM, Columns, combine, correlate
 from shrinkpath.solvers.coordinate_descent import sweep
+from shrinkpath.solvers.group_newton import group_newton
 from shrinkpath.solvers.hessian import FLATTEST_OVER_ROWS, Hessian, solve, trace_of_hat, update
 from shrinkpath.solvers.kkt_check import count_violations, rounding
-from shrinkpath.solvers.problem import Fit, Fits, Solution, SparseSet, WorkingSet
+from shrinkpath.solvers.problem import (
+    NO_MATRIX,
+    Fit,
+    Fits,
+    Solution,
+    SparseSet,
+    StackedSet,
+    WorkingSet,
+)
 from shrinkpath.solvers.working_set import solve_path, with_stepping_stones
 
 _MOST_ROUNDS, _MOST_SPARSE_ROUNDS = 5000, 200
@@ -44,6 +54,8 @@ def newton_path(
         targets = steps[done : done + most]
         return active_set_newton(chosen, penalty, start.coef, targets, count_df, entries)
 
+    if isinstance(design, StackedDesign):
+        return solve_path(design, penalty, start, solver, len(steps), StackedSet).at(alphas)
     tried: tuple[str, ...] = ()
     if is_large_and_sparse(design):
         try:
@@ -60,8 +72,12 @@ def active_set_newton(
 ) -> Solution:  # fmt: skip
     """The solutions on these columns, each begun from the one before, and their df if wanted.
 
-    Stops early, with at least one solution, once `most_entries` columns have entered.
+    Stops early, with at least one solution, once `most_entries` columns have entered. For a
+    separable penalty, `start` may instead have a row to begin each solution from.
     """
+    if not penalty.separable:
+        return group_newton(chosen, penalty, start, alphas, count_df, most_entries)
+    starts, start = (start, start[0]) if start.ndim == 2 else (NO_MATRIX, start)
     width, size = len(chosen), int(np.count_nonzero(start))
     over_rows, by_gram = _choose_forms(chosen, penalty, size, alphas[-1])
     hessian, columns = Hessian.empty(chosen, over_rows), chosen.kernel_columns(by_gram)
@@ -73,7 +89,7 @@ def active_set_newton(
     round_work = 1e4 + (hessian.factor.size + len(residual)) * width / 3 + 200 * len(columns.values)
     rounds, progress = min(1 + int(_WORK_PER_CALL / round_work), most_rounds), np.zeros(5, np.int64)
     wanted = count_df, penalty.thresholds is None, size + min(most_entries, width + 1), rounds
-    while not _take_rounds(*problem, chosen.y_norm, alphas, coef, df, progress, *wanted):
+    while not _take_rounds(*problem, chosen.y_norm, alphas, starts, coef, df, progress, *wanted):
         checkpoint()
         if progress[1] >= most_rounds:
             raise FloatingPointError(
@@ -99,8 +115,9 @@ def _choose_forms(chosen: WorkingSet, penalty: Penalty, k: int, alpha: float) ->
 @kernel
 def _take_rounds(
     columns: Columns, penalty: Parameters, hessian: Hessian, work: Matrix, residual: Vector,
-    norms: Vector, every: Indices, y_norm: float, alphas: Vector, coef: Matrix, df: Vector,
-    progress: Indices, count_df: bool, thorough: bool, most_active: int, rounds: int,
+    norms: Vector, every: Indices, y_norm: float, alphas: Vector, starts: Matrix, coef: Matrix,
+    df: Vector, progress: Indices, count_df: bool, thorough: bool, most_active: int,
+    rounds: int,
 ) -> bool:  # fmt: skip
     """Fill rows of `coef` and `df` from the b in `work[0]`, and say whether that is done.
 
@@ -111,9 +128,12 @@ def _take_rounds(
     expansion = Expansion(work[4], work[5], work[6], work[7])
     gradient = residual if columns.form == GRAM else work[8]
     done, spent, polished, k, again = progress
-    combine(columns, b, 1.0, residual)
-    correlate(columns, residual, every, gradient)
+    moved = True
     for _ in range(rounds):
+        if moved:
+            combine(columns, b, 1.0, residual)
+            correlate(columns, residual, every, gradient)
+            moved = False
         alpha, noise, solved = alphas[done], rounding(b, norms, y_norm), False
         # A new alpha, or a coefficient that has stopped, calls for a Newton step `again` at once.
         if not again:
@@ -135,6 +155,8 @@ def _take_rounds(
             done, spent, polished, again = done + 1, 0, 0, 1
             if finished := done == len(alphas) or size >= most_active:
                 break
+            for j in range(len(b) if len(starts) else 0):
+                b[j], moved = starts[done, j], True
             continue
 
         if not again:

@@ -1,11 +1,12 @@
 """The columns that a penalised problem is being solved on, and its solutions."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.stacked import StackedDesign
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.linalg.simd.transpose import mirror
 from shrinkpath.linalg.vectors import gather
@@ -68,7 +69,7 @@ class Solution(NamedTuple):
 class WorkingSet:
     """Some columns of a design, or all of them."""
 
-    is_sparse = False
+    is_sparse, n_responses = False, 1
     fewest_candidates = 128
     """How many inactive columns a batch of solutions may draw on, at the least."""
 
@@ -133,6 +134,21 @@ class WorkingSet:
             return Columns(GRAM, self.gram, self.correlation, self.gram.diagonal().copy())
         return Columns(DENSE, self.vectors, self.y, np.vecdot(self.vectors, self.vectors))
 
+    def kernel_problem(self) -> tuple[Columns, Matrix]:
+        """The columns in their quickest form, and the residual of b = 0 for each response."""
+        columns = self.kernel_columns(self.by_gram and len(self) <= len(self.y))
+        return columns, columns.origin[None]
+
+    def vectors_of(self, some: Indices) -> Matrix:
+        """Some of the columns that kernels read, one per row."""
+        return self.design.take(self.columns[some]).T if self.is_sparse else self.vectors[some]
+
+    def gram_of(self, some: Indices) -> Matrix:
+        if self.by_gram:
+            return self.gram[some][:, some]
+        vectors = self.vectors_of(some)
+        return vectors @ vectors.T
+
     def residuals(self, coef: Matrix) -> Matrix:
         if not self.complete:
             return self.y - coef @ self.vectors
@@ -178,6 +194,36 @@ class SparseSet(WorkingSet):
 
     def residuals(self, coef: Matrix) -> Matrix:
         return self.y - (self._stored @ coef.T).T + coef @ self._loadings @ self._directions
+
+
+class StackedSet(WorkingSet):
+    """Holds each column of a `StackedDesign` once for all the responses."""
+
+    def __init__(self, design: Design, columns: Indices | None = None, previous: Any = None):
+        assert isinstance(design, StackedDesign)
+        self.n_responses = r = len(design.inner.Y)
+        self.fewest_candidates *= r
+        own = None if columns is None else np.unique(columns // r)
+        self._inner = WorkingSet(design.inner, own, None if previous is None else previous._inner)
+        stacked = (r * self._inner.columns[:, None] + np.arange(r)).ravel()
+        super().__init__(design, None if columns is None else stacked)
+
+    def kernel_problem(self) -> tuple[Columns, Matrix]:
+        columns, inner = self._inner.kernel_problem()[0], self._inner.design
+        return columns, np.ascontiguousarray(inner.correlation if columns.form == GRAM else inner.Y)
+
+    def vectors_of(self, some: Indices) -> Matrix:
+        return self._inner.vectors[some]
+
+    def gram_of(self, some: Indices) -> Matrix:
+        return self._inner.gram_of(some)
+
+    def residuals(self, coef: Matrix) -> Matrix:
+        r, vectors = self.n_responses, self._inner.vectors
+        by_response = coef.reshape(len(coef), len(vectors), r).mT.reshape(
+            len(coef) * r, len(vectors)
+        )
+        return self.y - (by_response @ vectors).reshape(len(coef), -1)
 
 
 @kernel

@@ -8,7 +8,9 @@ from shrinkpath.estimators.bridge import Bridge
 from shrinkpath.estimators.components import ComponentEstimator
 from shrinkpath.estimators.elastic_net import ElasticNet, Lasso
 from shrinkpath.estimators.least_squares import LeastSquares
+from shrinkpath.estimators.other_penalties import MCP, SCAD, AdaptiveLasso, GroupLasso
 from shrinkpath.estimators.ridge import Ridge
+from shrinkpath.estimators.several import CurdsWhey, ReducedRank
 from shrinkpath.estimators.stepwise import Stepwise
 from shrinkpath.estimators.subsets import BackwardStepwise, BestSubset, ForwardStepwise
 from shrinkpath.report.summary import format_cell
@@ -62,6 +64,34 @@ def _elastic_net(model: ElasticNet) -> Wording:
 def _bridge(model: Bridge) -> Wording:
     local = ", so the problem is not convex and this is a local optimum" if model.q < 1 else ""
     return of_tuned(model).before(f"q = {model.q:g}{local}.")
+
+
+@wording.register
+def _group_lasso(model: GroupLasso) -> Wording:
+    words = of_tuned(model)
+    return words.before(f"l1_ratio = {model.l1_ratio:g}.") if model.l1_ratio else words
+
+
+@wording.register
+def _adaptive_lasso(model: AdaptiveLasso) -> Wording:
+    return of_tuned(model).before(f"gamma = {model.gamma:g}.")
+
+
+@wording.register
+def _concave(model: MCP | SCAD) -> Wording:
+    return of_tuned(model).before(
+        f"gamma = {model.gamma:g}. The problem need not be convex, so a better fit may exist."
+    )
+
+
+@wording.register
+def _canonical(model: ReducedRank | CurdsWhey) -> Wording:
+    words = of_tuned(model) if isinstance(model, ReducedRank) else of_any(model)
+    correlations = model.canonical_correlations_
+    lines = [f"Canonical correlations: {', '.join(map(format_cell, correlations[:10])) or 'none'}."]
+    if len(correlations) and correlations.min() == 1:
+        lines.append("Least squares fits these rows exactly, so they say nothing of the responses.")
+    return words.after(*lines)
 
 
 @wording.register
