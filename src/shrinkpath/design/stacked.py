@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix
@@ -40,7 +41,7 @@ class StackedDesign(Design):
         return products.reshape(len(vectors), r, self.inner.p).mT.reshape(len(vectors), self.p)
 
     def outer(self) -> Matrix:
-        return np.kron(np.eye(len(self.inner.Y)), self.inner.outer())
+        return block_diag(*[self.inner.outer()] * len(self.inner.Y))
 
     def _narrow(self, columns: Indices, loadings: Matrix) -> None:
         raise TypeError("Kept columns are projected out of the inner design.")

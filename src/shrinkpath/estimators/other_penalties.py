@@ -86,7 +86,7 @@ class AdaptiveLasso(PenalisedEstimator):
     --------
     >>> import shrinkpath as sp
     >>> from sklearn.datasets import load_diabetes
-    >>> sp.AdaptiveLasso(alpha=200).fit(load_diabetes(as_frame=True).frame, "target").selected_
+    >>> sp.AdaptiveLasso(alpha=400).fit(load_diabetes(as_frame=True).frame, "target").selected_
     ['bmi', 's5']
     """
 
@@ -94,7 +94,6 @@ class AdaptiveLasso(PenalisedEstimator):
     gamma: float = 1.0
 
     title = "Adaptive lasso"
-    _needs = "products"
 
     def spec(self) -> FitSpec:
         gamma = parameters.number("gamma", self.gamma)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg.arrays import NOISE, Vector
 from shrinkpath.methods.elastic_net import ElasticNet
 from shrinkpath.methods.ridge import Ridge
@@ -18,6 +19,9 @@ _LARGEST_WEIGHT = 1e100
 @dataclass(frozen=True, eq=False)
 class AdaptiveLasso(ElasticNet):
     gamma: float = 1.0
+
+    def pose(self, options: DesignOptions) -> DesignOptions:
+        return replace(super().pose(options), needs="products")
 
     def penalty(self, design: Design) -> ElasticNetPenalty:
         first = Ridge(per_weight=True).path(design, np.array([first_alpha(design)]))

@@ -53,7 +53,11 @@ class ReducedRank(Method):
         )
         df = ranks * (len(design.spectrum.singular) + r - ranks) / r
         return _shrunk(
-            design, variates, 1.0 * (np.arange(len(variates)) < ranks[:, None]), ranks, df
+            design,
+            variates,
+            np.tri(len(variates) + 1, len(variates), -1)[ranks.astype(int)],
+            ranks,
+            df,
         )
 
 

@@ -39,7 +39,7 @@ def newton_step(
     else:
         gram = chosen.gram_of(active) + np.diag(_DAMPING * squares)
         solved = np.linalg.solve(gram + np.diag(c), np.hstack((gram @ spread, slope)))
-        hat, plain = solved[:, :-r], solved[:, -r:]
+        hat, plain = np.hsplit(solved, [len(labels)])
     # The step is inverse(T) (slope + C V t), where t = V' step is its part along each group.
     directions = np.ones((len(labels), 1)) if r == 1 else member.T @ unit
     along = (spread.T * c) @ hat * (directions @ directions.T)

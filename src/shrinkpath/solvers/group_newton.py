@@ -59,7 +59,7 @@ def group_newton(
     state = _State(*np.zeros((2, *origins.shape)), *np.zeros((10, width)))
     state.b[:], expansion = start, Expansion(*np.empty((4, width)))
     coef, progress = np.empty((len(alphas), width)), np.zeros(3, np.int64)
-    most_active = np.count_nonzero(start) + min(most_entries, width + 1)
+    most_active = int(np.count_nonzero(start)) + min(most_entries, width + 1)
     work = 1e4 + _MOST_PRODUCTS * len(origins) * (columns.dense.size + len(columns.values))
     problem = columns, origins, parameters, state, expansion, chosen.norms, chosen.y_norm
     wanted = alphas, coef, progress, most_active, 1 + int(_WORK_PER_CALL / work)
