@@ -38,6 +38,11 @@ nav:
       - methods/relaxed-lasso.md
       - methods/lar.md
       - methods/bridge.md
+      - methods/bounds.md
+      - methods/group-lasso.md
+      - methods/less-shrinkage.md
+      - methods/dantzig.md
+      - methods/several-responses.md
       - methods/components.md
       - methods/bayesian.md
       - methods/degrees-of-freedom.md
