@@ -32,7 +32,7 @@ def test_a_report_has_the_command_and_numbers_rows_as_the_file_does(command, run
     assert "Wrote the report to r.html" in result.stderr
     page = html.unescape(Path("r.html").read_text(encoding="utf-8"))
     assert f"shrinkpath {line}" in page
-    assert page.partition("dominate the error")[2].partition("<td>")[2].startswith("12<")
+    assert page.partition("Row in file")[2].partition("<td")[2].split("<div>")[1].startswith("12<")
 
 
 @pytest.mark.parametrize("command", ["fit", "compare"])
@@ -45,6 +45,18 @@ def test_a_report_overwrites_neither_the_data_nor_the_model(command, options, me
     result = run(f"{command} 'my data.csv' --target y {options}", status=1)
     assert message in result.stderr
     assert Path("my data.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["fit", "compare"])
+def test_a_report_tells_of_dropped_columns_and_weights(command, run, frame):
+    frame.assign(w=1 + frame.index % 2).to_csv("weighted.csv", index=False)
+    run(f"{command} weighted.csv --target y --method ridge --drop x3 --weights w --report r.html")
+    done = Path("r.html").read_text(encoding="utf-8").partition('id="data"')[2]
+    assert "Left out x3, as asked" in done and "weight of each row from w" in done
+
+
+def test_a_pdf_is_refused_before_the_data_is_read(run):
+    assert "name it r.html" in run("compare absent.csv --target y --report r.pdf", status=1).stderr
 
 
 def test_stability_is_the_library_s(run, frame):

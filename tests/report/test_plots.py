@@ -196,11 +196,15 @@ def test_residuals_are_drawn_and_the_outlier_is_named(ax):
 def test_the_comparison_shows_paired_differences_and_points_to_a_distant_baseline(frame, ax):
     result = sp.compare(frame, "y", ["least-squares", "ridge", "lasso"])
     table = result.to_frame()
+    margins = 2 * np.minimum(table["difference_se"], table["se"][0])
+    chosen_first = (table["method"] != result.best_method).argsort(kind="stable")
+    table = table.assign(margin=margins).iloc[chosen_first]
     result.plot(ax)
     assert row_names(ax) == table["method"].tolist()
     bars = np.array(ax.collections[0].get_segments())[:, :, 0]
     np.testing.assert_allclose(bars.mean(axis=1), table["difference"], atol=1e-12)
-    np.testing.assert_allclose(np.ptp(bars, axis=1), 4 * table["difference_se"])
+    np.testing.assert_allclose(np.ptp(bars, axis=1), 2 * table["margin"])
+    assert (bars[:, 0] <= 0).tolist() == table["tied"].tolist()
     assert row_names(ax)[line(ax, "Chosen").get_ydata()[0]] == result.best_method
     assert ax.get_xlim()[1] < table["difference"].max()
     assert ax.texts[0].get_text().startswith(f"+{table['difference'].max():.4g}")
@@ -211,7 +215,7 @@ def test_a_distant_chosen_method_is_drawn_where_it_is(frame, ax):
     errors = np.array([[90, 1, 1.1, 1.1, 1], [90, 1, 1.2, 1.1, 1], [90, 1, 1.1, 1.3, 31]])
     dataclasses.replace(result, fold_errors=errors, best_method="pls").plot(ax)
     assert line(ax, "Chosen").get_xdata()[0] == pytest.approx(10, rel=0.05)
-    assert ax.get_xlim()[1] > 25
+    assert ax.get_xlim()[1] > line(ax, "Chosen").get_xdata()[0]
 
 
 def test_stability_shows_the_frequencies(frame, ax):
@@ -264,7 +268,9 @@ def test_each_of_several_responses_has_its_own_plot(frame, ax):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"kind": "vip"}, "has the plots 'effects', not 'vip'"),
+        ({"kind": "vip"}, "has the plots 'effects', 'importance', 'effect', not 'vip'"),
+        ({"kind": "effect"}, "Name the input"),
+        ({"kind": "effects", "term": 0}, "and of no other"),
         ({"kind": "qq"}, "keeps no rows"),
         ({"kind": "cv"}, "was not tuned"),
         ({"X": np.ones((2, 12))}, "both X and y"),
@@ -275,3 +281,27 @@ def test_each_of_several_responses_has_its_own_plot(frame, ax):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         sp.Lasso(0.1).fit(*problem("summaries")).plot(**arguments)
+
+
+def test_a_stagewise_path_ends_near_the_chosen_step(frame, ax):
+    model = sp.ForwardStagewise(step=0.004).fit(frame, "y")
+    steps = model.plot("path", ax=ax).lines[1].get_xdata()
+    assert model.n_steps_ <= steps[-1] <= 2 * model.n_steps_
+
+
+def test_a_spectrum_names_its_peaks(ax):
+    rng, at = np.random.default_rng(0), np.arange(80)
+    X = rng.standard_normal((400, 80))
+    y = X @ (np.exp(-((at - 20) ** 2) / 30) - 2 * np.exp(-((at - 55) ** 2) / 30))
+    model = sp.LeastSquares().fit(X / X.std(axis=0), y)
+    named = [int(text.get_text()[1:]) for text in model.plot("effects", ax=ax).texts]
+    np.testing.assert_allclose(named, [55, 20], atol=1)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e6, 1e13])
+def test_ticks_need_no_multiplier(scale, frame, ax):
+    model = sp.Ridge(1.0).fit(frame.assign(y=scale * frame.y), "y")
+    model.plot("effects", ax=ax).figure.draw_without_rendering()
+    labels = [label.get_text() for label in ax.get_xticklabels()]
+    assert not ax.xaxis.get_offset_text().get_text()
+    assert "0" in labels and len(set(labels)) == len(labels) and "e" not in "".join(labels)

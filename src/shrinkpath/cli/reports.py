@@ -10,11 +10,15 @@ from shrinkpath.cli.data import check_output
 from shrinkpath.cli.options import Columns, Output
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.report.destination import report_path
 
 
 def check_outputs(output: Output, *inputs: str) -> None:
     check_output(output.save, *inputs)
     check_output(output.report, *inputs)
+    if output.report is not None:
+        report_path(output.report)
     if output.save and output.report and output.save.resolve() == output.report.resolve():
         raise ValueError(f"--save and --report both name {output.save}.")
 
@@ -25,14 +29,28 @@ def write_report(
     if output.report is None:
         return
     command = shlex.join(["shrinkpath", *sys.argv[1:]])
+    asked = [] if columns is None else _asked(columns)
     with busy("Writing the report"):
         from shrinkpath.report import page
 
         if isinstance(result, Comparison):
-            page.report_comparison(result, output.report, command)
+            page.report_comparison(result, output.report, command, asked)
         else:
             rows = Rows.of(table) if table.stream is None else None
-            page.report_model(result, output.report, rows, command)
+            model = LogTarget(result) if table.log_target else result
+            page.report_model(model, output.report, rows, command, asked)
     tell(f"Wrote the report to {output.report}.")
     if table.stream is not None:
         tell("It has no residuals, as the rows were read in blocks and not kept.")
+
+
+def _asked(columns: Columns) -> list[str]:
+    """What the options did to the data before any model saw it."""
+    sentences = {
+        "Left out {}, as asked.": ", ".join(columns.drop or []),
+        "Took {} as categories, as asked.": ", ".join(columns.categorical or []),
+        "Kept {} in every model, as asked.": ", ".join(columns.keep or []),
+        "Took the weight of each row from {}.": columns.weights,
+        "Kept rows with the same {} together when testing.": columns.groups,
+    }
+    return [sentence.format(names) for sentence, names in sentences.items() if names]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.design.sample import dense
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.messages import RowError
@@ -19,7 +20,10 @@ from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.encoding.terms.base import Rows
 from shrinkpath.encoding.terms.factor import Factor
+from shrinkpath.encoding.terms.product import Product
 from shrinkpath.estimators.marginals import Marginals
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import Gaussian
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.memory import require_memory
@@ -62,12 +66,21 @@ class Effects:
         self.deviations: Vector = model.deviations_
         # Models of the first saved format have none.
         self.marginals: Marginals | None = getattr(model, "marginals_", None)
-        names = model.response_names_
-        self.outputs = names if len(names) == self.coef.shape[1] else [*map(str, model.classes_)]
+        self.family: Family = getattr(model, "family_", Gaussian())
+        self.classes = [*map(str, model.classes_)] if self.family.has_classes else []
+        several = self.coef.shape[1] > 1
+        self.outputs: list[str] = (several and self.classes) or model.response_names_
         """The responses, or the classes of a multinomial model."""
         left = self.encoding.formula and parse_formula(self.encoding.formula).response
         self.is_log = log_target or (isinstance(left, tuple) and left[0] == "log")
         """Whether the response is a natural logarithm."""
+        self.is_ratio = self.is_log or self.family.link_name != "identity"
+        """Whether effects multiply: the response, its mean, or the odds of a class."""
+
+    def plain(self, output: str) -> str:
+        """Its name without the logarithm."""
+        wrapped = self.is_log and output.startswith("log(") and output.endswith(")")
+        return output[len("log(") : -1] if wrapped else output
 
     @lazy
     def variances(self) -> Matrix:
@@ -90,7 +103,7 @@ class Effects:
                     continue
         return found
 
-    @property
+    @lazy
     def pairs(self) -> list[tuple[str, ...]]:
         """The inputs of each two-way interaction that the model uses."""
         used = sorted({k for terms in self._terms.values() for k in terms})
@@ -116,7 +129,7 @@ class Effects:
         several = len(self.outputs) > 1
         for output, column in zip(self.outputs, values.reshape(at.shape[1], -1).T, strict=True):
             table[unique_name(output if several else "effect", [*table])] = column
-            if self.is_log:
+            if self.is_ratio:
                 label = f"{output} percent" if several else "percent"
                 table[unique_name(label, [*table])] = 100 * np.expm1(column)
         if len(axes) == 1 and axes[0].labels is not None:
@@ -231,8 +244,8 @@ class Effects:
         """The level that a formula names, or else the commonest."""
         for k in self._terms.get(points.name, ()):
             for part in self.encoding.terms[k].parts:
-                named = isinstance(part, Factor) and part.input == points.name
-                if named and isinstance(part, Factor) and part.reference is not None:
+                is_own = part.inputs == (points.name,)
+                if is_own and isinstance(part, Factor) and part.reference is not None:
                     return part.reference
         return int(points.shares.argmax())
 
@@ -269,21 +282,41 @@ class Effects:
         encoding, size = self.encoding, len(next(iter(grid.values())))
         others = {name for k in terms for name in encoding.terms[k].inputs} - grid.keys()
         background, weights = _background([self.points(name) for name in sorted(others)])
-        columns = {name: values.repeat(len(weights)) for name, values in grid.items()}
-        columns |= {name: np.tile(values, size) for name, values in background.items()}
-        places = {name: place for place, name in enumerate(columns)}
-        factors = [places[n] for n in columns if self._positions[n] in encoding.factors]
-        numbers = np.column_stack([*columns.values()])
-        total = np.zeros((len(numbers), self.coef.shape[1]))
-        for first in range(0, len(numbers), _BLOCK_ROWS):
-            block = numbers[first : first + _BLOCK_ROWS]
-            rows = Rows(block, {j: block[:, j].astype(np.int64) for j in factors}, places)
-            for k in terms:
-                term, start = encoding.terms[k], encoding.layout.starts[k]
-                total[first : first + _BLOCK_ROWS] += term.combine(
-                    rows, self.coef[start : start + term.width]
+        total = np.zeros((size, len(weights), self.coef.shape[1]))
+        for k in terms:
+            term, start = encoding.terms[k], encoding.layout.starts[k]
+            coef = self.coef[start : start + term.width]
+            sides = [{name in grid for name in part.inputs} for part in term.parts]
+            if sides == [{True}]:
+                total += term.combine(self._rows(grid), coef)[:, None]
+            elif isinstance(term, Product) and len(sides) == 2 and {True, False} not in sides:
+                # Each part's columns are worked out for its own side alone.
+                first, second = (
+                    dense(part.transform(self._rows(grid if True in side else background)))
+                    for part, side in zip(term.parts, sides, strict=True)
                 )
-        return total.reshape(size, len(weights), -1), weights
+                weave = np.zeros((first.shape[1], second.shape[1], coef.shape[1]))
+                weave[tuple(term.picks)] = coef
+                half = np.tensordot(first, weave, 1)
+                if sides[0] == sides[1]:
+                    total += second[:, None] @ half
+                else:
+                    total += second @ half if True in sides[0] else (second @ half).swapaxes(0, 1)
+            else:
+                for block in np.array_split(np.arange(size), 1 + total[..., 0].size // _BLOCK_ROWS):
+                    both = {name: x[block].repeat(len(weights)) for name, x in grid.items()}
+                    both |= {name: np.tile(x, len(block)) for name, x in background.items()}
+                    total[block] += term.combine(self._rows(both), coef).reshape(total[block].shape)
+        return total, weights
+
+    def _rows(self, columns: dict[str, Vector]) -> Rows:
+        codes = {
+            place: values.astype(np.int64)
+            for place, (name, values) in enumerate(columns.items())
+            if self._positions[name] in self.encoding.factors
+        }
+        places = {name: place for place, name in enumerate(columns)}
+        return Rows(np.column_stack([*columns.values()]), codes, places)
 
 
 def _crossed(axes: Sequence[Points]) -> tuple[dict[str, Vector], Vector]:

@@ -100,6 +100,7 @@ def _binned(x: Vector, weights: Vector) -> Matrix:
         return np.array([values, shares])
     own = shares[:known]
     ends = own.cumsum().searchsorted(_EDGES * own.sum())
-    starts = np.unique(np.r_[0, ends, known : len(values)])
+    common = np.flatnonzero(own > max(1 / _MOST_BINS, 2 * np.median(own)))  # each is a bin too
+    starts = np.setdiff1d(np.r_[0, ends, common, common + 1, known], len(values))
     totals = np.add.reduceat(shares, starts)
     return np.array([np.add.reduceat(shares * values, starts) / totals, totals])

@@ -84,6 +84,6 @@ def _name_rows(ax: Axes, x: Vector, y: Vector, numbers: Indices) -> None:
                 textcoords="offset points",
                 ha=side,
                 va="center",
-                fontsize=7.5,
+                fontsize=style.SMALL,
                 color=DARK,
             )

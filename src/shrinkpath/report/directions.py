@@ -8,7 +8,7 @@ from shrinkpath.estimators.components import ComponentEstimator
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.report import style
 from shrinkpath.report.columns import plot_by_column
-from shrinkpath.report.style import AS_TEXT, BLUE, GREY, SMALL
+from shrinkpath.report.style import BLUE, GREY
 
 _MOST_POINTS = 20_000
 
@@ -49,9 +49,7 @@ def plot_scores(
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
     marks["alpha"] = 1
     points = ax.scatter(scores[:, 0], scores[:, 1], c=y, cmap="viridis", **marks)
-    bar = ax.figure.colorbar(points, ax=ax)
-    bar.set_label(name, fontsize=9.5, **AS_TEXT)
-    bar.ax.tick_params(labelsize=SMALL)
+    style.colour_bar(ax, points, name)
     style.label_axes(ax, _component(model, 0), _component(model, 1))
     return ax
 

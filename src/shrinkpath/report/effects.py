@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
 
 from shrinkpath.estimators.effects import Effect, Effects, Points
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.report import style
 from shrinkpath.report.amounts import amount
 from shrinkpath.report.columns import plot_by_column
-from shrinkpath.report.style import AS_TEXT, BLUE, COLOURS, DARK, GREY, SMALL
+from shrinkpath.report.style import AS_TEXT, BLUE, COLOURS, DARK, GREY
 
 _MOST_CURVES = 6
 _MOST_LEVELS = 200
@@ -28,11 +27,13 @@ def plot_importance(effects: Effects, output: int, ax: Axes | None) -> Axes:
 
 def plot_effect(effects: Effects, term: Any, output: int, ax: Axes | None) -> Axes:
     effect = effects.effect(term)
-    name = effects.outputs[output]
-    name = name.removeprefix("log(").removesuffix(")") if effects.is_log else name
-    values = effect.values[..., output]
-    values = 100 * np.expm1(values) if effects.is_log else values
-    measure = f"{'% change' if effects.is_log else 'Change'} in {style.short_name(name)}"
+    name, values = effects.plain(effects.outputs[output]), effect.values[..., output]
+    measure = f"Change in {style.short_name(name)}"
+    if effects.classes:
+        name = effects.classes[-1] if len(effects.outputs) == 1 else name
+        measure = f"Change in the log odds of {style.short_name(name)}"
+    elif effects.is_ratio:
+        values, measure = 100 * np.expm1(values), f"% change in {style.short_name(name)}"
     title = " and ".join(style.short_name(axis.name) for axis in effect.axes)
     if len(effect.axes) == 2:
         return _draw_pair(effect, values, ax, title, measure)
@@ -107,9 +108,7 @@ def _draw_pair(effect: Effect, values: Matrix, ax: Axes | None, title: str, meas
         reach = np.abs(values).max() or 1.0
         colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}
         mesh = ax.pcolormesh(first.values, second.values, values.T, rasterized=True, **colours)
-        bar = ax.figure.colorbar(mesh, ax=ax, format=FuncFormatter(lambda v, _: amount(v)))
-        bar.set_label(measure, fontsize=style.LABEL, **AS_TEXT)
-        bar.ax.tick_params(labelsize=SMALL)
+        style.colour_bar(ax, mesh, measure)
         style.label_axes(ax, style.short_name(first.name), style.short_name(second.name))
         _name_levels(ax.yaxis, second)
     _name_levels(ax.xaxis, first, rotation=90)

@@ -1,6 +1,5 @@
 """Which plots a fitted model or a path has, and how to draw each."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,10 +16,9 @@ from shrinkpath.estimators.effects import Effects
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.estimators.path import Path
 from shrinkpath.report import diagnostics, directions, paths, style, subsets
+from shrinkpath.report.blocks import Plot
 from shrinkpath.report.columns import plot_by_column
 from shrinkpath.report.effects import plot_effect, plot_importance
-
-Plot = Callable[[Axes | None], Axes]
 
 _ON_ROWS = (*diagnostics.KINDS, "scores")
 _OF_TUNING = ("cv", "path", "rss", "criteria", "subsets")
@@ -103,7 +101,7 @@ def plots_of(
 ) -> dict[str, Plot]:
     """By kind, the most telling first."""
     name = model.title
-    measure = style.per_deviation(model.response_names_[response])
+    measure = style.per_deviation(Effects(model).outputs[response])
     plots: dict[str, Plot] = {}
     path, curve = getattr(model, "path_", None), getattr(model, "cv_", None)
     if path is not None and curve is not None:

@@ -137,7 +137,7 @@ def fits_to_show(path: Path, chosen: int | None) -> Indices:
     """Far beyond the chosen size, coefficients grow so wild that they would hide the rest."""
     stop = len(path)
     if chosen is not None and path.parameter != "alpha":
-        stop = min(stop, max(2 * chosen, 20) + 1)
+        stop = int(path.values.searchsorted(max(2 * path.values[chosen], 20), "right"))
     elif chosen is not None:
         sizes = np.count_nonzero(path.models.coef[:, 0], axis=1)
         stop = 1 + int(np.flatnonzero(sizes <= max(2 * sizes[chosen], 20))[-1])

@@ -8,7 +8,9 @@ from matplotlib.ticker import PercentFormatter
 
 from shrinkpath.analysis.comparison import TIE_IN_STANDARD_ERRORS, Comparison
 from shrinkpath.analysis.inference import Inference
+from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.stability import Stability
+from shrinkpath.estimators.effects import Effects
 from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.report import style
 from shrinkpath.report.style import BLUE, DARK, GREY, MOST_NAMED, RED, SMALL
@@ -19,19 +21,35 @@ _HOLLOW: dict[str, Any] = {"marker": "o", "color": DARK, "markerfacecolor": "whi
 _PICKED: dict[str, Any] = {"marker": "D", "color": RED}
 
 
-def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
-    """Each method's excess over the lowest error. Only a bar that reaches zero can be a tie."""
+def standings(result: Comparison) -> dict[str, list[Any]]:
+    """The table with the chosen method first, and each one's `standing` and `margin` for a tie."""
     table = result.columns()
+    methods = table["method"]
+    lowest = next(row for row, name in enumerate(methods) if name in result.models)
+    se = np.nan_to_num(np.minimum(table["difference_se"], table["se"][lowest]))
+    table["margin"] = (TIE_IN_STANDARD_ERRORS * se).tolist()
+    words = dict.fromkeys(result.yardsticks, "yardstick") | {result.best_method: "chosen"}
+    table["standing"] = [
+        words.get(name, "tied" if tied else "worse")
+        for name, tied in zip(methods, table["tied"], strict=True)
+    ]
+    order = sorted(range(len(methods)), key=lambda row: methods[row] != result.best_method)
+    return {name: [column[row] for row in order] for name, column in table.items()}
+
+
+def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
+    """Each method's excess over the lowest error. A bar that reaches zero is a tie."""
+    table = standings(result)
     methods, tied = table["method"], np.array(table["tied"])
     difference = np.array(table["difference"])
-    margin = TIE_IN_STANDARD_ERRORS * np.nan_to_num(table["difference_se"])
+    margin = np.array(table["margin"])
     ax = style.canvas(ax, "Difference from the lowest error", len(methods) + 1)
 
     # The baseline is often so far off that the others would shrink to one point.
     upper = difference + margin
     typical = np.quantile(upper[upper > 0], 0.5, method="lower") if upper.any() else 1.0
     chosen = np.array(methods) == result.best_method
-    right = upper[chosen | (upper <= 4 * typical)].max() or 1.0
+    right = upper[chosen | tied | (upper <= 4 * typical)].max() or 1.0
     inside = difference <= right
     foreign = np.isin(methods, list(result.yardsticks))
     left = min(max((difference - margin)[inside].min(), -right), difference.min())
@@ -42,12 +60,14 @@ def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
     _dots(ax, difference, inside & foreign, "Yardstick", _HOLLOW | {"marker": "s"})
     backing = {"facecolor": "white", "linewidth": 0, "pad": 1}
     for row in np.flatnonzero(~inside).tolist():
-        text = f"+{style.number(difference[row])}{' (tied)' * bool(tied[row])} →"
+        text = f"+{style.number(difference[row])} →"
         ax.text(1.05 * right, row, text, ha="right", va="center", fontsize=SMALL, bbox=backing)
     ax.axvline(0, color=DARK, linewidth=0.8, zorder=1)
     ax.set_xlim(left - 0.05 * right, 1.05 * right)
     style.name_rows(ax, methods)
-    style.label_axes(ax, f"Excess mean squared error ± {TIE_IN_STANDARD_ERRORS:g} paired SE")
+    style.label_axes(
+        ax, f"Mean {Effects(result.models[BASELINE]).family.loss_name} above the lowest"
+    )
     style.legend(ax)
     return ax
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import Formatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
 from shrinkpath.report.summary import format_cell
@@ -25,7 +25,9 @@ MOST_NAMED = 20
 """Rows in a plot that has one for each name."""
 
 _WIDTH, _HEIGHT = 6.0, 3.9
+_PAGE_WIDTH, _PAGE_HEIGHT = 3.8, 2.3
 _LONGEST_NAME = 28
+_UNITS = ((1e12, 1, ""), (1e9, 1e9, "bn"), (1e6, 1e6, "M"), (1e4, 1e3, "k"), (0, 1, ""))
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -34,23 +36,36 @@ class _OwnFigure(Figure):
     """A figure that a plot may resize, unlike one of the user's."""
 
 
-class _Ticks(ScalarFormatter):
-    def get_offset(self) -> str:
-        return _with_powers(super().get_offset().replace("\N{MINUS SIGN}", "-"), _TIMES)
+class _PageFigure(Figure):
+    """A figure in a report. It is narrow, so that a phone does not shrink its text."""
 
 
-def _with_powers(text: str, one: str = "") -> str:
-    """Numbers such as 5e+09 as they are printed. `one` stands for a leading factor of 1."""
+class _Ticks(Formatter):
+    """Each label is whole in itself, so that an axis needs no multiplier."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return self.format_ticks([x])[0]
+
+    def format_ticks(self, values: Any) -> list[str]:
+        reach = np.abs(values).max(initial=0)
+        size, unit = next((size, unit) for least, size, unit in _UNITS if reach >= least)
+        # Rounding can leave the tick at zero a little off it.
+        texts = (f"{x / size:.10g}{unit}" if abs(x) > 1e-12 * reach else "0" for x in values)
+        return [with_powers(text).replace("-", "\N{MINUS SIGN}") for text in texts]
+
+
+def with_powers(text: str) -> str:
+    """Numbers such as 5e+09 as they are printed."""
 
     def power(found: re.Match[str]) -> str:
-        factor = one if found[1] == "1" else found[1] + _TIMES
+        factor = "" if found[1] == "1" else found[1] + _TIMES
         return f"{factor}10{str(int(found[2])).translate(_SUPERSCRIPTS)}"
 
     return re.sub(r"([\d.]+)e([+-]?\d+)", power, text)
 
 
 def number(value: float) -> str:
-    return _with_powers(format_cell(value))
+    return with_powers(format_cell(value))
 
 
 def per_deviation(response: str) -> str:
@@ -60,6 +75,11 @@ def per_deviation(response: str) -> str:
 def detached_axes() -> Axes:
     """Axes that pyplot does not know of, so that no window opens and nothing has to be closed."""
     return _OwnFigure(layout="constrained").add_subplot()
+
+
+def page_axes() -> Axes:
+    """Detached axes, for which the page makes the margins."""
+    return _PageFigure().add_axes((0.15, 0, 0.8, 1))
 
 
 def canvas(ax: Axes | None, title: str, rows: int | None = None) -> Axes:
@@ -72,12 +92,14 @@ def canvas(ax: Axes | None, title: str, rows: int | None = None) -> Axes:
         raise ValueError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
     if isinstance(ax.figure, _OwnFigure):
         ax.figure.set_size_inches(_WIDTH, _HEIGHT if rows is None else 1.5 + 0.2 * rows)
+    elif isinstance(ax.figure, _PageFigure):
+        ax.figure.set_size_inches(_PAGE_WIDTH, _PAGE_HEIGHT if rows is None else 0.3 + 0.18 * rows)
+        ax.locator_params(nbins=5)
     ax.set_title(title, loc="left", fontsize=10.5, **AS_TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALL)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(_Ticks())
-        axis.get_offset_text().set_fontsize(SMALL)
     return ax
 
 
@@ -89,17 +111,24 @@ def label_axes(ax: Axes, x: str, y: str = "") -> None:
 def legend(ax: Axes) -> None:
     """Below the axes, where it hides no data."""
     below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
-    long = any(len(label) > _LONGEST_NAME for label in ax.get_legend_handles_labels()[1])
+    longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
+    room = 52 if isinstance(ax.figure, _PageFigure) else 80
     options = {"frameon": False, "fontsize": SMALL, "columnspacing": 1.2, "handletextpad": 0.5}
     box = ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
-        ncols=1 if long else 3,
+        ncols=min(max(room // (longest + 6), 1), 3),
         **options,
     )
     for text in box.get_texts():
         text.set(**AS_TEXT)
+
+
+def colour_bar(ax: Axes, colours: Any, label: str) -> None:
+    bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)), format=_Ticks())
+    bar.set_label(label, fontsize=LABEL, **AS_TEXT)
+    bar.ax.tick_params(labelsize=SMALL)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
@@ -120,13 +149,16 @@ def log_scale(ax: Axes, axis: str, values: Any) -> None:
     low, high = np.min(values), np.max(values)
     if high < 300 * low:
         ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    form = "g" if low > 1e-4 and high < 1e5 else ".0e"
-    ticks.set_major_formatter(FuncFormatter(lambda value, _: _with_powers(f"{value:{form}}")))
-    ticks.set_minor_formatter(NullFormatter())
+    else:
+        ticks.set_major_locator(LogLocator(numticks=6))
+    plain = low > 1e-4 and (high < 1e5 or high < 1e4 * low)
+    label = _Ticks() if plain else lambda value: with_powers(f"{value:.0e}")
+    ticks.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
+    ticks.set_minor_locator(NullLocator())
 
 
 def whole_ticks(ax: Axes) -> None:
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
 def point_marks(count: int) -> dict[str, Any]:

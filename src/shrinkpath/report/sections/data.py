@@ -1,0 +1,20 @@
+"""Everything that was left out, filled in, weighted or converted."""
+
+import numpy as np
+
+from shrinkpath.report.blocks import Block
+from shrinkpath.report.sections.subject import Subject
+
+
+def blocks(subject: Subject) -> list[Block]:
+    model, result = subject.model, subject.result
+    notes = [*subject.asked, *(result.notes if result else ()), *model.notes_]
+    trained_on = subject.residuals if result else None
+    weighted = model.total_weight_ != model.n_samples_ or (
+        trained_on and np.ptp(trained_on.weights)
+    )
+    if weighted:
+        notes.append("Each row counts by its weight, both in the fit and in its errors.")
+    if formula := model.encoding_.formula:
+        notes.append(f"Used only the columns in the formula {formula}")
+    return [*dict.fromkeys(notes)] or ["Nothing: every row and column was used as given."]
