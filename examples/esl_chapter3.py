@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from scipy.integrate import cumulative_trapezoid
 
 import shrinkpath as sp
 
@@ -50,6 +51,9 @@ def main():
         "3.11-3.12-constraint-regions": constraint_regions(),
         "table-3.4-thresholding": thresholding(),
         "3.14-3.15-lar": least_angle(),
+        "3.19-lasso-stagewise-and-dantzig": near_the_lasso(train),
+        "3.20-less-shrinkage": less_shrinkage(),
+        "3.80-3.81-group-and-adaptive-lasso": grouped(train),
         "3.60-degrees-of-freedom": degrees_of_freedom(train),
     }
     arguments.figures.mkdir(parents=True, exist_ok=True)
@@ -250,6 +254,41 @@ def least_angle():
     left.legend(fontsize="small")
     path.plot(against="fraction", ax=middle).set_title("LAR", loc="left")
     sp.LAR(lasso=True).path(X, y).plot(against="fraction", ax=right).set_title("Lasso", loc="left")
+    return figure
+
+
+def near_the_lasso(train):
+    models = {"Lasso": sp.Lasso(), "Stagewise": sp.ForwardStagewise(), "Dantzig": sp.Dantzig()}
+    figure, axes = panels(1, 3)
+    for ax, (name, model) in zip(axes, models.items(), strict=True):
+        model.path(train, "lpsa").plot(against="fraction", ax=ax).set_title(name, loc="left")
+    return figure
+
+
+def less_shrinkage(p=200):
+    """On orthonormal columns a penalty's slope is what it takes off the least-squares estimate."""
+    X, estimates = np.sqrt(p) * np.eye(p), np.linspace(-5, 5, p)
+    options = {"alpha": 1, "fit_intercept": False, "standardize": False}
+    figure, (left, right) = panels(1, 2)
+    right.plot(estimates, estimates, ":", color="grey")
+    for model in (sp.Lasso(**options), sp.SCAD(gamma=4, **options), sp.MCP(**options)):
+        coef = model.fit(X, X @ estimates).coef_
+        penalty = cumulative_trapezoid(estimates - coef, coef, initial=0)
+        left.plot(coef, penalty - penalty.min(), label=model.title)
+        right.plot(estimates, coef)
+    left.set(title="Penalties", xlabel="Coefficient", ylabel="Penalty")
+    right.set(title="Their fits", xlabel="Least-squares coefficient", ylabel="Coefficient")
+    left.legend()
+    return figure
+
+
+def grouped(train):
+    groups = {"lweight": "size", "lbph": "size", "svi": "spread", "lcp": "spread"}
+    groups |= {"gleason": "grade", "pgg45": "grade"}
+    models = [sp.GroupLasso(feature_groups=groups), sp.AdaptiveLasso()]
+    figure, axes = panels(1, 2, width=5.5, height=4.5)
+    for ax, model in zip(axes, models, strict=True):
+        model.path(train, "lpsa").plot(against="fraction", ax=ax).set_title(model.title, loc="left")
     return figure
 
 

@@ -46,7 +46,7 @@ def test_the_book_example(references, tmp_path, monkeypatch, capsys):
     runpy.run_path(str(ROOT / "examples/esl_chapter3.py"), run_name="__main__")
     output = capsys.readouterr().out
     assert blocks(ROOT / "docs/book.md", "text")[0] in output
-    assert len(list((tmp_path / "esl-figures").iterdir())) == 9
+    assert len(list((tmp_path / "esl-figures").iterdir())) == 12
 
     columns = references.answers("esl")["table_3_3"]
     for label, key in (("Intercept", "intercept"), ("Test error", "test_error")):

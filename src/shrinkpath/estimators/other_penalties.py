@@ -5,16 +5,22 @@ from typing import Any
 
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.penalised import PenalisedEstimator
 from shrinkpath.fitting.penalty_spec import with_groups
 from shrinkpath.fitting.spec import FitSpec
-from shrinkpath.methods import adaptive, dantzig, group_lasso
+from shrinkpath.methods import (
+    adaptive,
+    dantzig,
+    generalised_penalties,  # noqa: F401  (registers their family forms)
+    group_lasso,
+)
 from shrinkpath.methods.concave import Concave
 from shrinkpath.penalties.concave import MCPPenalty, SCADPenalty
 
 
 @dataclass(eq=False, repr=False)
-class GroupLasso(PenalisedEstimator):
+class GroupLasso(FamilyEstimator, PenalisedEstimator):
     """The group lasso (ESL 3.8.4), whose groups of columns enter or leave whole.
 
     Minimises ``RSS / (2 n) + alpha * sum(sqrt(size[g]) * norm(b[g]))`` over the coefficients b of
@@ -32,7 +38,7 @@ class GroupLasso(PenalisedEstimator):
     alphas, penalty_factor
         As in `Lasso`. The norm of a group's penalty factors takes the place of ``sqrt(size[g])``.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -60,7 +66,7 @@ class GroupLasso(PenalisedEstimator):
 
 
 @dataclass(eq=False, repr=False)
-class AdaptiveLasso(PenalisedEstimator):
+class AdaptiveLasso(FamilyEstimator, PenalisedEstimator):
     """The adaptive lasso (ESL 3.8.5), which shrinks large effects less.
 
     Minimises ``RSS / (2 n) + alpha * sum(abs(b[j]) / abs(first[j])**gamma)`` over the coefficients
@@ -76,7 +82,7 @@ class AdaptiveLasso(PenalisedEstimator):
     alphas, penalty_factor
         As in `Lasso`.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -101,7 +107,7 @@ class AdaptiveLasso(PenalisedEstimator):
 
 
 @dataclass(eq=False, repr=False)
-class MCP(PenalisedEstimator):
+class MCP(FamilyEstimator, PenalisedEstimator):
     """Regression with the minimax concave penalty, which leaves large effects unshrunk.
 
     On the coefficient b of a standardised column, the penalty added to ``RSS / (2 n)`` has the
@@ -118,7 +124,7 @@ class MCP(PenalisedEstimator):
     alphas, penalty_factor
         As in `Lasso`. A penalty factor multiplies that column's `alpha`.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -145,7 +151,7 @@ class MCP(PenalisedEstimator):
 
 
 @dataclass(eq=False, repr=False)
-class SCAD(PenalisedEstimator):
+class SCAD(FamilyEstimator, PenalisedEstimator):
     """Regression with the smoothly clipped absolute deviation (ESL equation 3.82).
 
     The penalty's slope is `alpha` up to ``abs(b) = alpha``, and falls in a straight line to 0 at
@@ -160,7 +166,7 @@ class SCAD(PenalisedEstimator):
     alphas, penalty_factor
         As in `MCP`.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------

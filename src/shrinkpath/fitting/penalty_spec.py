@@ -51,13 +51,15 @@ def with_groups(spec: FitSpec, labels: Any) -> FitSpec:
         isinstance(labels, Mapping) or any(isinstance(key, str) for key in [*labels.keys()])
     )
     given = [label for _, label in labels.items()] if named else labels
-    listlike = hasattr(given, "__len__") and not isinstance(given, str)
-    if not listlike or not all(isinstance(x, str | Real) and x == x for x in given):
+    if hasattr(given, "__len__") and not isinstance(given, str):
+        given = given.tolist() if isinstance(given, np.ndarray) else list(given)
+    kinds = set(map(type, given)) if isinstance(given, list) else {object}
+    if not all(issubclass(kind, str | Real) for kind in kinds) or any(x != x for x in given):
         raise ValueError(
             "feature_groups must have a number or a string for each input, such as [0, 0, 1], "
             "or map names to such labels."
         )
-    labels = dict(labels.items()) if named else list(labels)
+    labels = dict(labels.items()) if named else given
     return PenaltySpec(**vars(spec) | {"feature_groups": labels})
 
 

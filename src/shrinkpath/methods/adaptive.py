@@ -12,7 +12,7 @@ from shrinkpath.methods.ridge import Ridge
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 
 # With fewer rows for each column, least squares is too noisy to rank them, and this ridge is used.
-_ROWS_PER_COLUMN, _RIDGE = 2, 0.25
+ROWS_PER_COLUMN, _RIDGE = 2, 0.25
 _LARGEST_WEIGHT = 1e100
 
 
@@ -40,9 +40,9 @@ class AdaptiveLasso(ElasticNet):
         return {}
 
 
-def first_alpha(design: Design) -> float:
+def first_alpha(design: Design, rows_per_column: int = ROWS_PER_COLUMN) -> float:
     """The ridge penalty of the first fit, as in the elastic net. All folds choose alike."""
     rows, columns = design.dataset.count(design.dataset.whole), len(design.sample.structure.terms)
-    if rows >= _ROWS_PER_COLUMN * (columns + 1) or not design.p:
+    if rows >= rows_per_column * (columns + 1) or not design.p:
         return 0.0
     return _RIDGE * float(np.mean(design.standardizer.norms**2))

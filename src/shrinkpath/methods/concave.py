@@ -34,19 +34,15 @@ class Concave(PenalisedMethod):
         return self.kind(factors_of(design), self.gamma)
 
     def grid(self, design: Design, top: float) -> Vector:
-        return self.ladder(design, top)[:100]
-
-    def ladder(self, design: Design, top: float) -> Vector:
-        fall = np.log(_WIDE_END if design.interpolates else _TALL_END) / 99
-        return top * np.exp(fall * np.arange(np.log(_LOWEST_RUNG) / fall if top else 1))
+        return ladder(design, top)[:100]
 
     def solve(
         self, design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool
     ) -> Solution:
-        ladder = self.ladder(design, start.alpha)
-        above = np.maximum(np.searchsorted(-ladder, -alphas, side="right") - 1, 0)
-        rungs = newton_path(design, penalty, ladder[: above[-1] + 1], start, False)
-        if len(alphas) == len(rungs.df) and (ladder[above] == alphas).all():
+        steps = ladder(design, start.alpha)
+        above = rung_above(steps, alphas)
+        rungs = newton_path(design, penalty, steps[: above[-1] + 1], start, False)
+        if np.array_equal(rungs.fits.alphas, alphas):
             found = rungs
         elif is_screened(design):
             found = _step_down(design, penalty, rungs, above, alphas)
@@ -58,6 +54,15 @@ class Concave(PenalisedMethod):
 
     def _most_active(self, design: Design) -> int:
         return design.rank_bound
+
+
+def ladder(design: Design, top: float) -> Vector:
+    fall = np.log(_WIDE_END if design.interpolates else _TALL_END) / 99
+    return top * np.exp(fall * np.arange(np.log(_LOWEST_RUNG) / fall if top else 1))
+
+
+def rung_above(rungs: Vector, alphas: Vector) -> Indices:
+    return np.maximum(np.searchsorted(-rungs, -alphas, side="right") - 1, 0)
 
 
 def _step_down(

@@ -29,7 +29,7 @@ class GroupLasso(PenalisedMethod):
 
     def penalty(self, design: Design) -> Penalty:
         labels, groups = np.unique(groups_of(design), return_inverse=True)
-        if len(labels) == design.p or self.l1_ratio == 1:
+        if len(labels) == design.p * len(design.Y) or self.l1_ratio == 1:
             return ElasticNet().penalty(design)
         return GroupPenalty(factors_of(design), self.l1_ratio, blocks=groups)
 
