@@ -41,12 +41,16 @@ SIMULATED = {
 }
 # Rows, columns and density.
 SPARSE = {"sparse-wide": (20_000, 100_000, 0.001), "sparse-tall": (200_000, 2_000, 0.01)}
-# The file and its response.
+# The file, its response, and columns to leave out.
 REAL = {
     "riboflavin": ("riboflavin.csv.gz", "log_rate"),
     "gasoline": ("gasoline.csv", "octane"),
     "diabetes64": ("diabetes64.csv", "y"),
     "eyedata": ("eyedata.csv", "trim32"),
+    "spam": ("spam.csv.gz", "spam"),
+    "leukemia": ("leukemia.csv.gz", "kind"),
+    "vowel": ("vowel.csv", "vowel", "train"),
+    "car_claims": ("car_claims.csv.gz", "claims", "cost"),
 }
 
 
@@ -54,7 +58,21 @@ def load(name, seed):
     """A raw X, C-ordered or CSC, and y."""
     if name in SPARSE:
         return simulate_sparse(*SPARSE[name], seed)
-    return _read(*REAL[name]) if name in REAL else simulate(SIMULATED[name], seed)
+    if name in REAL:
+        return _read(*REAL[name])
+    shape, _, family = name.partition("-")
+    X, y = simulate(SIMULATED[shape], seed)
+    return X, _draw(family, (y - y.mean()) / y.std(), seed) if family else y
+
+
+def _draw(family, f, seed):
+    """Classes or counts, from the standardised response f."""
+    rng = np.random.default_rng([seed, 1])
+    if family == "poisson":
+        return 1.0 * rng.poisson(np.exp(0.7 * f))
+    latent = 2.5 * f + rng.logistic(size=len(f))
+    cuts = [0.0] if family == "binomial" else np.quantile(latent, [0.2, 0.4, 0.6, 0.8])
+    return 1.0 * np.searchsorted(cuts, latent)
 
 
 def simulate(shape, seed):
@@ -83,8 +101,19 @@ def simulate_sparse(n, p, density, seed):
     return X, signal + signal.std() / np.sqrt(3) * rng.standard_normal(n)
 
 
-def _read(file, response):
+def _read(file, response, *unused):
+    """Text gets a 0/1 column for each level, or as a response the position of its class."""
     with (gzip.open if file.endswith(".gz") else open)(SHARED / file, "rt") as text:
         header, *rows = csv.reader(text)
-    table, column = np.array(rows, dtype=float), header.index(response)
-    return np.ascontiguousarray(np.delete(table, column, axis=1)), table[:, column].copy()
+    inputs = []
+    for name, cells in zip(header, np.array(rows).T, strict=True):
+        try:
+            values = columns = cells.astype(float)
+        except ValueError:
+            levels, values = np.unique(cells, return_inverse=True)
+            columns = values[:, None] == np.arange(len(levels))
+        if name == response:
+            y = 1.0 * values
+        elif name not in unused:
+            inputs.append(columns)
+    return np.ascontiguousarray(np.column_stack(inputs), dtype=float), y
