@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from sklearn.metrics import confusion_matrix, roc_auc_score
 from truth import problem
 
 import shrinkpath as sp
@@ -311,3 +312,36 @@ def test_a_wrong_destination_is_refused(result, tmp_path, name, message):
     with pytest.raises(ValueError, match=message):
         result.report(tmp_path / name)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_classes_get_calibration_a_roc_curve_and_a_confusion_table(page, houses, count, tmp_path):
+    labels = pd.qcut(houses.price, count, [MARKUP, "dear", "top"][:count]).astype(str)
+    frame = houses.drop(columns="Neighborhood").assign(price=labels)
+    model = sp.Ridge(1.0, family="binomial" if count == 2 else "multinomial").fit(frame, "price")
+    model.report(tmp_path / "r.html", frame, "price")
+    unfolded(page, tmp_path / "r.html")
+    assert page.locator("img[alt='Calibration'], img[alt='ROC curve']").count() == 2
+    rows = rows_of(page.locator("#accuracy table"))
+    expected = confusion_matrix(labels, model.predict(frame), labels=model.classes_)
+    assert [[int(cell) for cell in row[2:]] for row in rows] == expected.tolist()
+    chances = model.predict_proba(frame)
+    area = roc_auc_score(labels, chances[:, 1] if count == 2 else chances, multi_class="ovr")
+    assert f"area under it is {area:.3f}" in page.inner_text("#accuracy")
+    own = chances[range(len(frame)), model.classes_.searchsorted(labels)]
+    assert rows_of(page.locator("#failures table"))[0][0] == str(own.argmin())
+    assert page.locator("b, #x").count() == 0
+
+
+def test_rare_counts_are_judged_by_groups_and_effects_are_in_percent(page, tmp_path):
+    rng, n = np.random.default_rng(0), 3000
+    frame = pd.DataFrame({"young": rng.integers(2, size=n), "years": rng.uniform(0.1, 1, n)})
+    frame["claims"] = rng.poisson(frame.years * 0.2 * (1 + frame.young))
+    model = sp.Ridge(1.0, family="poisson").fit(frame, "claims", exposure="years")
+    model.report(tmp_path / "r.html", frame, "claims")
+    unfolded(page, tmp_path / "r.html")
+    mean = number(page.locator(".tiles strong").first.inner_text())
+    assert mean == pytest.approx(model.predict(frame).mean(), rel=0.005)
+    assert f"claims by +{np.expm1(model.coef_[0]):.1%}" in page.inner_text("#drivers")
+    assert "in proportion to 'years'" in page.inner_text("#data")
+    assert page.locator("#accuracy img").get_attribute("alt") == "Calibration"

@@ -7,14 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from shrinkpath.design.standardizer import Models
+from shrinkpath.encoding.classes import Labels
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.offsets import Offset, offset_of_new_rows
 from shrinkpath.encoding.source import Source
 from shrinkpath.encoding.surprises import unreported
-from shrinkpath.encoding.table import Table, read_outcomes
+from shrinkpath.encoding.table import Table, read_judged, read_outcomes
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.linalg.arrays import EPSILON, Indices, Matrix, Vector
 from shrinkpath.streaming.blocks import collected
 from shrinkpath.tuning.metrics import SQUARED_ERROR
 from shrinkpath.tuning.scores import mean_and_se
@@ -37,6 +41,9 @@ class Rows(NamedTuple):
     """The same rows before they were encoded."""
     times: dict[str, Vector] | None = None
     """For each column that could order the rows in time, numbers that sort as it does."""
+    family: Family = GAUSSIAN
+    offset: Vector | None = None
+    """What is added to each row's linear predictor."""
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -49,18 +56,41 @@ class Rows(NamedTuple):
         for name in table.dates if table.time is None else [table.time]:
             with suppress(ValueError):  # some dates are blank or unclear
                 times[name] = table.times(name)
-        return cls(table.X, table.Y, weights, numbers, table.row_numbers is not None, given, times)
+        rows = cls(table.X, table.Y, weights, numbers, table.row_numbers is not None, given, times)
+        return rows._replace(family=table.family, offset=table.offset_values)
 
     @classmethod
-    def read(cls, encoding: Encoding, responses: int, X: Any, y: Any, sample_weight: Any) -> Self:
-        """New rows, encoded as the training rows were."""
+    def read(
+        cls,
+        encoding: Encoding,
+        responses: int,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        family: Family = GAUSSIAN,
+        classes: Labels | None = None,
+        offset: Offset | None = None,
+    ) -> Self:
+        """New rows, encoded as the training rows were. Any offset comes from its column."""
         X, y, sample_weight = collected(X, y, sample_weight)
-        Y, weights = read_outcomes(X, y, sample_weight, encoding)
-        if Y.shape[1] != responses:
+        if family.name == "gaussian":
+            Y, weights = read_outcomes(X, y, sample_weight, encoding)
+        else:
+            Y, weights = read_judged(X, y, sample_weight, encoding, family, classes)
+        if offset is not None and offset.column is None:
+            raise ValueError(
+                f"These rows need an {offset.argument} too. Fit with {offset.argument}= as the "
+                "name of a column, which they then have to hold."
+            )
+        shifts = offset_of_new_rows(offset, X, None, None, encoding.na_values)
+        if shifts is not None:  # a row without exposure tells nothing
+            weights, shifts = weights * np.isfinite(shifts), np.nan_to_num(shifts, neginf=0)
+        if Y.shape[1] != responses and classes is None:
             raise ValueError(
                 f"y has {counted(Y.shape[1], 'column')}, but the model has {responses}."
             )
         rows = cls(encoding.transform(X), Y, weights, np.arange(len(Y)), given=X)
+        rows = rows._replace(family=family, offset=shifts)
         if not len(rows.counting):
             raise ValueError("No row has both a response and a positive weight.")
         return rows
@@ -77,11 +107,13 @@ class Rows(NamedTuple):
         return np.flatnonzero((self.weights > 0) & ~np.isnan(self.Y).any(axis=1))
 
     def predict(self, model: Models, at: Indices) -> Matrix:
+        """The linear predictor."""
         coef = np.zeros((self.X.shape[1], self.Y.shape[1]))
         coef[model.columns] = model.coef[0].T
         height = max(1, _BLOCK_CELLS // len(coef))
         blocks = [self.X[at[start : start + height]] @ coef for start in range(0, len(at), height)]
-        return np.concatenate(blocks) + model.intercept[0]
+        offset = 0.0 if self.offset is None else self.offset[at, None]
+        return np.concatenate(blocks) + model.intercept[0] + offset
 
 
 @dataclass(frozen=True)
@@ -93,6 +125,7 @@ class Residuals:
     rows : ndarray of shape (n,)
         Their positions in the data or, if `from_file`, their rows in the file.
     observed, predicted : ndarray of shape (n, responses)
+        With classes, 0/1 marks and probabilities: of the second of two, or else of each.
     weights : ndarray of shape (n,)
     held_out : bool
         Whether each row was predicted by a fit that is known not to have seen it.
@@ -110,19 +143,22 @@ class Residuals:
     """As in `Rows`."""
     worst_inputs: Any = None
     """The rows `worst`, as they were given. No other inputs are kept."""
+    family: Family = GAUSSIAN
 
     @classmethod
     def of(cls, model: Estimator, rows: Rows) -> Self:
-        rows = rows.as_seen_by(model)
+        rows = rows.as_seen_by(model)._replace(family=model.family_)
         at, coef = rows.counting, np.atleast_2d(model.coef_)
         fit = Models(np.arange(coef.shape[1]), coef[None], np.reshape(model.intercept_, (1, -1)))
-        return cls.at(rows, at, rows.predict(fit, at), held_out=False)
+        return cls.at(rows, at, rows.family.inverse_link(rows.predict(fit, at).T).T, held_out=False)
 
     @classmethod
     def at(cls, rows: Rows, at: Indices, predicted: Matrix, held_out: bool) -> Self:
+        """`predicted` is on the scale of the mean."""
         numbers, observed, weights = rows.numbers[at], rows.Y[at], rows.weights[at]
         times = {name: values[at] for name, values in (rows.times or {}).items()}
         found = cls(numbers, observed, predicted, weights, held_out, rows.from_file, at, times)
+        found = replace(found, family=rows.family)
         if rows.given is None:
             return found
         source = Source(rows.given)
@@ -147,12 +183,22 @@ class Residuals:
         return SQUARED_ERROR.losses(self.observed.T, self.predicted.T[None])[0]
 
     @property
+    def losses(self) -> Vector:
+        """Each row's deviance, which for the Gaussian family is its squared error."""
+        family, means = self.family, self.predicted.T
+        if family.name == "gaussian":
+            return self.squares
+        if family.link_name != "identity":  # rounding may have put a mean on its bound
+            means = np.clip(means, 1e-300, 1 - EPSILON if family.has_classes else None)
+        return family.deviance(self.observed.T, family.link(means)).sum(axis=0)
+
+    @property
     def shares(self) -> Vector:
-        """Each row's part of the weighted squared error."""
-        losses = self.squares * self.weights
+        """Each row's part of the weighted loss."""
+        losses = self.losses * self.weights
         return losses / (losses.sum() or 1.0)
 
     def error(self) -> tuple[float, float]:
-        """The mean squared error and its standard error, for independent rows."""
-        mean, se = mean_and_se(self.squares[:, None], self.weights)
+        """The mean loss and its standard error, for independent rows."""
+        mean, se = mean_and_se(self.losses[:, None], self.weights)
         return float(mean[0]), float(se[0])

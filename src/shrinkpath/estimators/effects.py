@@ -23,7 +23,6 @@ from shrinkpath.encoding.terms.factor import Factor
 from shrinkpath.encoding.terms.product import Product
 from shrinkpath.estimators.marginals import Marginals
 from shrinkpath.families.base import Family
-from shrinkpath.families.gaussian import Gaussian
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.memory import require_memory
@@ -66,7 +65,7 @@ class Effects:
         self.deviations: Vector = model.deviations_
         # Models of the first saved format have none.
         self.marginals: Marginals | None = getattr(model, "marginals_", None)
-        self.family: Family = getattr(model, "family_", Gaussian())
+        self.family: Family = model.family_
         self.classes = [*map(str, model.classes_)] if self.family.has_classes else []
         several = self.coef.shape[1] > 1
         self.outputs: list[str] = (several and self.classes) or model.response_names_
@@ -81,6 +80,18 @@ class Effects:
         """Its name without the logarithm."""
         wrapped = self.is_log and output.startswith("log(") and output.endswith(")")
         return output[len("log(") : -1] if wrapped else output
+
+    def target(self, output: int) -> str:
+        """The response, or the class, that these coefficients speak for."""
+        if not self.classes:
+            return self.plain(self.outputs[output])
+        return self.classes[-1 if len(self.outputs) == 1 else output]
+
+    def linear_name(self, output: int) -> str:
+        """What the linear predictor stands for."""
+        if self.family.link_name == "identity":
+            return self.outputs[output]
+        return f"log{' odds' * bool(self.classes)}({self.target(output)})"
 
     @lazy
     def variances(self) -> Matrix:

@@ -21,16 +21,15 @@ _DASHES = ("-", "--", ":", "-.")
 
 def plot_importance(effects: Effects, output: int, ax: Axes | None) -> Axes:
     sizes = {"": np.sqrt(effects.variances[:, output])}
-    measure = f"SD of its part of {style.short_name(effects.outputs[output])}"
+    measure = f"SD of its part of {style.short_name(effects.linear_name(output))}"
     return plot_by_column(effects.encoding.inputs, sizes, ax, "Importance", measure)
 
 
 def plot_effect(effects: Effects, term: Any, output: int, ax: Axes | None) -> Axes:
     effect = effects.effect(term)
-    name, values = effects.plain(effects.outputs[output]), effect.values[..., output]
+    name, values = effects.target(output), effect.values[..., output]
     measure = f"Change in {style.short_name(name)}"
     if effects.classes:
-        name = effects.classes[-1] if len(effects.outputs) == 1 else name
         measure = f"Change in the log odds of {style.short_name(name)}"
     elif effects.is_ratio:
         values, measure = 100 * np.expm1(values), f"% change in {style.short_name(name)}"

@@ -15,12 +15,12 @@ from shrinkpath.estimators.components import PLS, ComponentEstimator
 from shrinkpath.estimators.effects import Effects
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.estimators.path import Path
-from shrinkpath.report import diagnostics, directions, paths, style, subsets
+from shrinkpath.report import diagnostics, directions, paths, performance, style, subsets
 from shrinkpath.report.blocks import Plot
 from shrinkpath.report.columns import plot_by_column
 from shrinkpath.report.effects import plot_effect, plot_importance
 
-_ON_ROWS = (*diagnostics.KINDS, "scores")
+_ON_ROWS = (*diagnostics.KINDS, "scores", "calibration", "roc")
 _OF_TUNING = ("cv", "path", "rss", "criteria", "subsets")
 
 
@@ -55,7 +55,8 @@ def plot_model(
     if kind is None and term is not None:
         kind = "effect"
     if kind is None:
-        kind = "path" if against else "residuals" if rows else next(iter(plots))
+        on_rows = "residuals" if "residuals" in plots else "calibration"
+        kind = "path" if against else on_rows if rows else next(iter(plots))
     if kind != "path":
         _refuse_against(against)
     if kind == "effect" and term is None:
@@ -90,7 +91,8 @@ def read_rows(given: Estimator | LogTarget, X: Any, y: Any, sample_weight: Any) 
         return None
     if X is None or (y is None and model.formula is None):
         raise ValueError("Give both X and y, or neither.")
-    rows = Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight)
+    loss = model.family_, getattr(model, "classes_", None), model.offset_
+    rows = Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight, *loss)
     if model is not given and (rows.Y <= 0).any():
         raise ValueError("The logarithm needs responses above 0.")
     return rows if model is given else rows._replace(Y=np.log(rows.Y))
@@ -101,30 +103,34 @@ def plots_of(
 ) -> dict[str, Plot]:
     """By kind, the most telling first."""
     name = model.title
-    measure = style.per_deviation(Effects(model).outputs[response])
+    effects = Effects(model)
+    measure = style.per_deviation(effects.linear_name(response))
     plots: dict[str, Plot] = {}
     path, curve = getattr(model, "path_", None), getattr(model, "cv_", None)
     if path is not None and curve is not None:
         chosen = int(np.argmax(path.values == getattr(model, f"{path.parameter}_")))
         # Ridge's penalties span many decades in which nothing happens (ESL Figure 3.8).
         against = against or ("df" if hasattr(model, "shrinkage_") else None)
-        plots["cv"] = partial(paths.plot_curve, curve, path.parameter, title=name)
+        plots["cv"] = partial(
+            paths.plot_curve, curve, path.parameter, title=name, family=model.family_
+        )
         plots["path"] = lambda ax: paths.plot_coefficients(
             path, ax, "Coefficient path", measure, against, response, chosen
         )
         if path.parameter in ("k", "n_moves"):
-            size = model.n_samples_, model.has_intercept
             plots["subsets"] = partial(
                 subsets.plot_subsets, path, title="Terms in each model", chosen=chosen
             )
+        if path.parameter in ("k", "n_moves") and model.family_.name == "gaussian":
+            size = model.n_samples_, model.has_intercept
             plots["rss"] = partial(subsets.plot_rss, path, title=f"{name}: training error")
             plots["criteria"] = partial(
                 subsets.plot_criteria, path, *size, title=f"{name}: criteria"
             )
 
-    effects = {"": np.atleast_2d(model.coef_)[response] * model.deviations_}
+    per_sd = {"": np.atleast_2d(model.coef_)[response] * model.deviations_}
     by_column = partial(plot_by_column, model.coef_names_)
-    plots["effects"] = lambda ax: by_column(effects, ax, "Effects", measure)
+    plots["effects"] = lambda ax: by_column(per_sd, ax, "Effects", measure)
     if hasattr(model, "shrinkage_"):
         title = f"Shrinkage factors, which sum to {model.shrinkage_.sum():.3g} degrees of freedom"
         plots["shrinkage"] = partial(directions.plot_shrinkage, model.shrinkage_, title=title)
@@ -137,7 +143,20 @@ def plots_of(
             title = f"{name}: scores"
             plots["scores"] = partial(directions.plot_scores, model, rows, response, title=title)
     if rows is not None:
-        plots |= residual_plots(Residuals.of(model, rows), model.response_names_, response)
+        residuals = Residuals.of(model, rows)
+        if model.family_.link_name != "identity":
+            what = effects.target(response)
+            arrays = (
+                residuals.observed[:, response],
+                residuals.predicted[:, response],
+                residuals.weights,
+            )
+            bands, chances = performance.Bands.of(*arrays), model.family_.has_classes
+            plots["calibration"] = partial(performance.plot_calibration, bands, what, chances)
+            if chances and np.ptp(arrays[0]):
+                plots["roc"] = partial(performance.plot_roc, [performance.roc(*arrays)], what)
+        if not model.family_.has_classes:
+            plots |= residual_plots(residuals, model.response_names_, response)
     return plots
 
 

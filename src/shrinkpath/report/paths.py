@@ -9,6 +9,7 @@ from scipy.optimize import isotonic_regression
 
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.path import Path
+from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.report import style
 from shrinkpath.report.style import AS_TEXT, BLUE, COLOURS, DARK, GREY, PALE, RED, SMALL
@@ -98,9 +99,10 @@ def plot_coefficients(
     return ax
 
 
-def plot_curve(curve: Curve, parameter: str, ax: Axes | None, title: str) -> Axes:
+def plot_curve(curve: Curve, parameter: str, ax: Axes | None, title: str, family: Family) -> Axes:
     """The score of each fit with one standard error either way, and both choices."""
-    name = SCORE_NAMES[curve.criterion]
+    squared = family.name == "gaussian"
+    name = SCORE_NAMES[curve.criterion].replace("error", "error" if squared else family.loss_name)
     ax = style.canvas(ax, f"{title}: {name}")
     finite = np.isfinite(curve.mean)
     values, mean, se = curve.values[finite], curve.mean[finite], np.nan_to_num(curve.se[finite])
@@ -117,7 +119,8 @@ def plot_curve(curve: Curve, parameter: str, ax: Axes | None, title: str) -> Axe
         label = f"One-SE choice at {style.number(curve.one_se)}"
         ax.axvline(curve.one_se, color=DARK, linestyle="--", linewidth=1.2, label=label)
     is_error = curve.criterion in ("cv", "loo", "gcv")
-    measure = ("MSE ± 1 SE" if se.any() else "Mean squared error") if is_error else name
+    loss = "MSE" if squared and se.any() else f"Mean {family.loss_name}"
+    measure = loss + " ± 1 SE" * bool(se.any()) if is_error else name
     early = parameter == "alpha" or curve.best < curve.values[-1] / 4
     _own_abscissa(parameter, values).apply(ax, measure, logarithmic=early)
     if is_error and len(mean) and mean.min() > 0:

@@ -1,6 +1,7 @@
 """What all plots share: axes, colours, and labels made from the user's names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
@@ -112,7 +113,7 @@ def legend(ax: Axes) -> None:
     """Below the axes, where it hides no data."""
     below = ax.transAxes + ScaledTranslation(0, -0.42, ax.figure.dpi_scale_trans)
     longest = max(map(len, ax.get_legend_handles_labels()[1]), default=0)
-    room = 52 if isinstance(ax.figure, _PageFigure) else 80
+    room = 52 if isinstance(ax.figure, _PageFigure) else 68
     options = {"frameon": False, "fontsize": SMALL, "columnspacing": 1.2, "handletextpad": 0.5}
     box = ax.legend(
         loc="upper center",
@@ -177,8 +178,10 @@ def top_of(shown: int, total: int, what: str) -> str:
 
 
 def short_name(name: str) -> str:
-    text, half = format_cell(name), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+    text = format_cell(name)
+    wide = sum(c in "mwMW" or unicodedata.east_asian_width(c) in "WF" for c in text)
+    half = _LONGEST_NAME // (3 if 2 * wide > len(text) else 2)
+    return text if len(text) <= 2 * half else f"{text[:half]}…{text[1 - half :]}"
 
 
 def short_names(names: Sequence[str]) -> list[str]:

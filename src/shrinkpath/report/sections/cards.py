@@ -17,10 +17,8 @@ _MARKS = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 
 
 def target(subject: Subject, output: int) -> str:
-    effects = subject.effects
-    if not effects.classes:
-        return effects.plain(effects.outputs[output])
-    return f"the odds of {effects.classes[-1 if len(effects.outputs) == 1 else output]!r}"
+    name = subject.effects.target(output)
+    return f"the odds of {name!r}" if subject.effects.classes else name
 
 
 def of_input(subject: Subject, name: str, output: int, plot: bool) -> tuple[str, list[Block]]:

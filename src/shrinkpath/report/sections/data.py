@@ -15,6 +15,10 @@ def blocks(subject: Subject) -> list[Block]:
     )
     if weighted:
         notes.append("Each row counts by its weight, both in the fit and in its errors.")
+    if (offset := model.offset_) is not None:
+        name = f"its {offset.argument}" if offset.column is None else repr(offset.column)
+        how = "is in proportion to" if offset.argument == "exposure" else "has a fixed offset,"
+        notes.append(f"Each row's prediction {how} {name}.")
     if formula := model.encoding_.formula:
         notes.append(f"Used only the columns in the formula {formula}")
     return [*dict.fromkeys(notes)] or ["Nothing: every row and column was used as given."]

@@ -27,7 +27,8 @@ _TUNING_FLATTERS = (
 def blocks(subject: Subject) -> list[Block]:
     model, result = subject.model, subject.result
     plots = plots_of(model, subject.rows)
-    left_out = {"effects", "residuals", "qq", "spread", *(("rss", "criteria") if result else ())}
+    left_out = {"effects", "residuals", "qq", "spread", "calibration", "roc"}
+    left_out |= {"rss", "criteria"} if result else set()
     lines, columns, footnotes = wording(model)
     for name in columns.keys() & {"p", "hc3 p"} if "se" in columns else ():
         columns[name] = [Number(style.with_powers(format_p(p))) for p in columns[name]]
@@ -39,7 +40,7 @@ def blocks(subject: Subject) -> list[Block]:
     ]
     name = f"The chosen model, {result.best_method}" if result else "The model"
     found: list[Block] = [Folded(f"{name}: tuning and coefficients", fit)]
-    if (residuals := subject.residuals) is not None and subject.family.link_name == "identity":
+    if (residuals := subject.residuals) is not None and not subject.family.has_classes:
         names = model.response_names_
         every = [residual_plots(residuals, names, k) for k in range(len(names))[:_MOST_RESPONSES]]
         shown = [each[kind] for each in every for kind in ("residuals", "qq")]
@@ -99,7 +100,7 @@ def _side_by_side(result: Comparison) -> list[Block]:
         texts = (f"{round(v, decimals):z,.{max(decimals, 0)}f}" if v else "" for v in row.tolist())
         columns[label] = [*map(Number, texts)]
     line = (
-        f"The change in the linear predictor of {Effects(baseline).outputs[0]} when a column rises "
+        f"The change in {Effects(baseline).linear_name(0)} when a column rises "
         "by one standard deviation. A blank is a column that the method leaves out."
     )
     if baseline.encoding_.factors:
