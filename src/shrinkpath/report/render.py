@@ -98,7 +98,7 @@ def _lay_out(ax: Axes) -> tuple[float, float]:
     for label, room in ((ax.xaxis.label, width - 2 * _PAD), (ax.yaxis.label, ax.bbox.height)):
         text = label.get_text()
         for longest in range(len(text) - 1, 12, -3):
-            if label.get_window_extent(renderer).size.max() <= room:
+            if max(label.get_window_extent(renderer).size) <= room:
                 break
             label.set_text(textwrap.fill(text, longest))
     below = 0.0
