@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.components import PLS as PLS
     from shrinkpath.estimators.elastic_net import ElasticNet as ElasticNet
     from shrinkpath.estimators.elastic_net import Lasso as Lasso
+    from shrinkpath.estimators.glm import GLM as GLM
     from shrinkpath.estimators.lar import LAR as LAR
     from shrinkpath.estimators.least_squares import InterceptOnly as InterceptOnly
     from shrinkpath.estimators.least_squares import LeastSquares as LeastSquares
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from shrinkpath.estimators.other_penalties import GroupLasso as GroupLasso
     from shrinkpath.estimators.path import Path as Path
     from shrinkpath.estimators.ridge import Ridge as Ridge
+    from shrinkpath.estimators.separation import SeparationWarning as SeparationWarning
     from shrinkpath.estimators.several import CurdsWhey as CurdsWhey
     from shrinkpath.estimators.several import MultiTaskLasso as MultiTaskLasso
     from shrinkpath.estimators.several import ReducedRank as ReducedRank
@@ -66,6 +68,7 @@ _HOMES = {
     "ForwardStagewise": "estimators.stagewise",
     "ForwardStepwise": "estimators.subsets",
     "GroupLasso": "estimators.other_penalties",
+    "GLM": "estimators.glm",
     "Huber": "families.huber",
     "InterceptOnly": "estimators.least_squares",
     "LAR": "estimators.lar",
@@ -82,6 +85,7 @@ _HOMES = {
     "Ridge": "estimators.ridge",
     "Inference": "analysis.inference",
     "SCAD": "estimators.other_penalties",
+    "SeparationWarning": "estimators.separation",
     "Stability": "analysis.stability",
     "Stepwise": "estimators.stepwise",
     "Tweedie": "families.tweedie",

@@ -1,21 +1,18 @@
 """The rows that lack no value. Filling a confounder leaves part of its effect to other columns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from operator import add
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from shrinkpath.design.derived import derived
 from shrinkpath.design.sample import Sample
-from shrinkpath.design.stream import StreamedSample
 from shrinkpath.design.structure import Structure
-from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge_folds
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.methods.wald import ratio
-
-Result = TypeVar("Result")
 
 # Leaving rows out costs only precision, so modest evidence is enough.
 _MIXED_LEVEL = 0.05
@@ -46,19 +43,20 @@ def completeness(
 
     A missing category often means "none", and is then a level like any other. If it stands for
     levels that were not recorded, their effects make its rows noisier than the rest. Only then
-    are those rows incomplete.
+    are those rows incomplete. Other losses have no such sign, so there they always are.
     """
     every, complete, *by_level = _squares(sample, estimates, indicators, missing_levels)
     widths = np.bincount(sample.structure.terms)[sample.structure.terms[missing_levels]]
     mixed = [
         column
         for column, width, own in zip(missing_levels, widths, by_level, strict=True)
-        if own[0] <= _MOST_MIXED * complete[0] and _is_noisier(own, complete - own, width - 1)
+        if 0 < own[0] <= _MOST_MIXED * complete[0]
+        and (not sample.is_least_squares or _is_noisier(own, complete - own, width - 1))
     ]
     if mixed:
         return completeness(sample, estimates, np.append(indicators, mixed), missing_levels[:0])
     share = ratio(complete[1:] * every[0], every[1:] * complete[0])
-    known = (complete[0] >= _FEWEST_FOR_NOISE) & (every[1:] > 0)
+    known = (complete[0] >= _FEWEST_FOR_NOISE) & (every[1:] > 0) & sample.is_least_squares
     return Completeness(indicators, int(complete[0]), np.where(known, share, 1.0))
 
 
@@ -87,34 +85,9 @@ def _is_noisier(own: Vector, others: Vector, n_other_levels: int) -> bool:
 def complete_sample(sample: Sample, flags: Indices, structure: Structure) -> Sample:
     """The complete rows, of which there must be one, under this structure."""
     structure = replace(structure, missing=structure.missing[:0])
-    if not isinstance(sample, StreamedSample):
-        return _restricted(sample, flags, structure)
-    passes = _CompletePasses(sample, flags, structure)
-    return StreamedSample(passes.compute_stats(False), passes, structure, np.empty(0), np.nan)
+    return derived(sample, partial(_restricted, flags, structure), structure)
 
 
-def _restricted(sample: Sample, flags: Indices, structure: Structure) -> Sample:
+def _restricted(flags: Indices, structure: Structure, sample: Sample) -> Sample:
     rows = sample.rows[is_complete(sample, flags)]
     return replace(sample.restricted(rows), structure=structure)
-
-
-@dataclass(frozen=True)
-class _CompletePasses:
-    stream: Sample
-    flags: Indices
-    structure: Structure
-
-    def compute_stats(self, factored: bool) -> list[SufficientStats]:
-        def stats_of(part: Sample) -> dict[int, SufficientStats]:
-            return dict(enumerate(compute_stats(part, [part.rows], factored) if part.count else []))
-
-        return [self.reduce(stats_of, merge_folds)[0]]
-
-    def reduce(
-        self, function: Callable[[Sample], Result], combine: Callable[[Result, Result], Result]
-    ) -> Result:
-        # The task must not refer to `self`, lest every worker be sent all the blocks.
-        flags, structure = self.flags, self.structure
-        return self.stream.reduce(
-            lambda part: function(_restricted(part, flags, structure)), combine
-        )

@@ -15,6 +15,7 @@ from shrinkpath.design.standardizer import Models
 from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.huber import Huber, robust_scale
+from shrinkpath.families.quantile import Quantile
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.methods.bounded import BoundedRidge
 from shrinkpath.methods.elastic_net import ElasticNet
@@ -28,6 +29,7 @@ from shrinkpath.methods.path import (
     require_room,
 )
 from shrinkpath.methods.penalised import PenalisedMethod
+from shrinkpath.methods.quantile.fits import quantile_fit, quantile_lasso
 from shrinkpath.methods.relaxed import Relaxed
 from shrinkpath.methods.ridge import Ridge
 from shrinkpath.penalties.base import Penalty
@@ -168,6 +170,9 @@ class Generalised(Method):
         return [self._path(design, values, count_df=False)]
 
     def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
+        if isinstance(self.family, Quantile):
+            exact = quantile_lasso(design, self.family, self.method.penalty(design), values)
+            return FamilyPath(**vars(exact), family=self.family)
         problem, penalty = FamilyProblem(design, self.family), self.method.penalty(design)
         is_ridge = isinstance(penalty, ElasticNetPenalty) and penalty.shape == 0
         squares, wide = design.standardizer.norms**2, design.rank_bound < design.p
@@ -220,6 +225,8 @@ def unpenalised_fit(
 
     Where no finite fit exists, it stops once the gradient is lost in rounding.
     """
+    if isinstance(family, Quantile):
+        return FamilyPath(**vars(quantile_fit(design, family, columns, data)), family=family)
     if columns is None and design.rank_bound == design.p:
         columns = np.sort(design.ordered_factor[0])
     problem = FamilyProblem(design, family, columns, data)

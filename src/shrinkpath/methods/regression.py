@@ -112,6 +112,14 @@ class Regression:
         return self.rss / (self.df_resid or np.nan)
 
     @property
+    def noise_df(self) -> float:
+        return self.df_resid
+
+    @property
+    def finite_estimates(self) -> Matrix:
+        return self.estimates
+
+    @property
     def r2(self) -> Vector:
         return 1 - ratio(self.rss, self.total)
 
@@ -121,14 +129,14 @@ class Regression:
 
     @lazy
     def wald(self) -> Wald:
-        covariance, sandwich = self.covariance, self.sandwich
+        covariance, sandwich, coef = self.covariance, self.sandwich, self.finite_estimates
         if covariance is None:
-            return Wald(self.estimates, np.arange(0), np.empty((1, 0, 0)), self.noise, np.nan)
+            return Wald(coef, np.arange(0), np.empty((1, 0, 0)), self.noise, np.nan)
         at, root = covariance.positions, covariance.full_root
         if sandwich is None:
-            return Wald(self.estimates, at, root[None], np.sqrt(self.noise), self.df_resid)
+            return Wald(coef, at, root[None], np.sqrt(self.noise), self.noise_df)
         ones = np.ones(len(self.rss))
-        return Wald(self.estimates, at, root @ sandwich.root, ones, sandwich.effective_df)
+        return Wald(coef, at, root @ sandwich.root, ones, sandwich.effective_df)
 
     def test_without(self, dropped: Indices) -> FTest:
         assert self.covariance is not None
@@ -137,9 +145,9 @@ class Regression:
     def test_of_rise(self, rise: Vector, lost: int) -> FTest:
         """The classical test of a smaller model, whose RSS is this much higher."""
         statistic = ratio(np.maximum(rise, 0.0), (lost or np.nan) * self.noise)
-        return FTest.of(statistic, lost, self.df_resid)
+        return FTest.of(statistic, lost, self.noise_df)
 
-    @lazy
+    @property
     def overall_test(self) -> FTest:
         """Against a constant if the model spans one, and otherwise against zero."""
         if self.sandwich is None or self.covariance is None:
@@ -156,7 +164,7 @@ class Regression:
         scores, noise = self.covariance.scores(X), noise_shares * self.noise
         if self.sandwich is None:
             variance = np.outer(np.vecdot(scores, scores), self.noise)
-            return Estimates(centre, np.sqrt(variance + noise), self.df_resid)
+            return Estimates(centre, np.sqrt(variance + noise), self.noise_df)
         variance = ((scores @ self.sandwich.root) ** 2).sum(axis=2).T
         # Each score belongs to a column, less what the earlier ones explain.
         own_df = self.sandwich.effective_df

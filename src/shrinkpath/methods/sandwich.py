@@ -47,7 +47,7 @@ class Sandwich:
     """The vectors have an entry for each of `CoefCovariance.positions`."""
 
     kind: str
-    """"cr1" (Stata's and statsmodels' for clusters), "cr2" (HC2 for single rows) or "hc3"."""
+    """"cr1" (Stata's for clusters), "cr2" (HC2 for single rows), "hc3", or Powell's "kernel"."""
     n_units: int
     meat: Stack
     """(responses, k, k): the covariance of the fit in the basis of `CoefCovariance.scores`."""
@@ -99,7 +99,7 @@ class Sandwich:
     @lazy
     def effective_df(self) -> Vector:
         """With the bias allowed for: few or uneven clusters make "cr1" too small."""
-        if self.kind == "cr2":
+        if self.kind in ("cr2", "kernel"):
             return self.df
         most = self.n_units - (len(self.df) if self.kind == "hc3" else 1)
         return np.minimum(matching_df(1, self.df, ratio(1.0, self.bias)), most)

@@ -13,7 +13,10 @@ _NEGLIGIBLE = 1e-12
 
 
 class FTest(NamedTuple):
-    """An F statistic, its p-value, and its numerator and denominator degrees of freedom."""
+    """An F statistic, its p-value, and its numerator and denominator degrees of freedom.
+
+    If the dispersion is known, the latter are infinite: `statistic * df[0]` is then chi-squared.
+    """
 
     statistic: Any
     p_value: Any
@@ -21,6 +24,8 @@ class FTest(NamedTuple):
 
     @classmethod
     def of(cls, statistic: Vector, count: int, df: Any) -> "FTest":
+        if df == np.inf:
+            return cls(statistic, special.chdtrc(count, count * statistic), (count, df))
         return cls(statistic, special.fdtrc(count, df, statistic), (count, df))
 
 
@@ -53,7 +58,7 @@ class Wald:
     """The `estimated` coefficients of response r have covariance `scale[r]^2 * root @ root.T`."""
 
     coef: Matrix
-    """(responses, 1 + p), with the intercept first."""
+    """(responses, 1 + p), with the intercept first. NaN where there is no finite estimate."""
     estimated: Indices
     """(k,) positions among those."""
     root: Stack
@@ -69,16 +74,17 @@ class Wald:
         se, df = np.full((2, *self.coef.shape), np.nan)
         se[:, self.estimated] = self.scale[:, None] * np.linalg.norm(self.root, axis=2)
         df[:, self.estimated] = self.df
-        return Estimates(self.coef, np.where(df > 0, se, np.nan), df)
+        return Estimates(self.coef, np.where((df > 0) & ~np.isnan(self.coef), se, np.nan), df)
 
     def test(self, contrasts: Matrix) -> FTest:
         """That these independent combinations of the estimated coefficients, (q, k), are all 0."""
         count, df = len(contrasts), self.df
         if count and np.ndim(df):
             df = self._joint_df(contrasts)
-        if not count or not df > 0:
+        involved = contrasts.any(axis=0)
+        values = self.coef[:, self.estimated[involved]] @ contrasts[:, involved].T
+        if not count or not df > 0 or np.isnan(values).any():
             return FTest.of(np.full(len(self.coef), np.nan), count, np.nan)
-        values = self.coef[:, self.estimated] @ contrasts.T
         # pinv, unlike solve, accepts the zero covariance of a constant response.
         roots = contrasts @ self.root
         sizes = np.linalg.norm(roots, axis=2, keepdims=True)

@@ -17,6 +17,8 @@ from shrinkpath.report.words.tests import (
     term_tests,
 )
 
+LIMITS = "lower, upper: a 95% confidence interval."
+
 
 @wording.register
 def _least_squares(model: LeastSquares) -> Wording:
@@ -32,9 +34,16 @@ def _least_squares(model: LeastSquares) -> Wording:
             return of_any(model)._replace(lines=lines)
         return of_any(model).after(*lines)
 
-    lines = [*on_complete_rows(model), *_dependence(model, tested.covariance)]
-    lines += [_fit(tested, name, k) for k, name in enumerate(model.response_names_)]
-    table, footnotes = coefficient_table(model, tested.wald), [_errors(model)]
+    lines = [_fit(tested, name, k) for k, name in enumerate(model.response_names_)]
+    return of_tests(model, lines, [describe_errors(model)])
+
+
+def of_tests(model: LeastSquares, lines: list[str], footnotes: list[str]) -> Wording:
+    """The table of a model that has tests, with these words among those that any loss gets."""
+    tested = model.tested_
+    assert tested.covariance is not None
+    lines = [*on_complete_rows(model), *_dependence(model, tested.covariance), *lines]
+    table = coefficient_table(model, tested.wald)
     if model.unequal_noise_ is not None:
         robust = coefficient_table(model, model.unequal_noise_.wald)
         table |= {"hc3 se": robust["se"], "hc3 p": robust["p"]}
@@ -46,7 +55,7 @@ def _least_squares(model: LeastSquares) -> Wording:
         footnotes.append(f"Reference levels: {listed(references, limit=len(references))}.")
     for term, test in term_tests(model, tested.wald, tested.test_without).items():
         for k, name in enumerate(model.response_names_):
-            where = f", for {name}" if model.coef_.ndim == 2 else ""
+            where = f", for {name}" if len(model.response_names_) > 1 else ""
             footnotes.append(f"All of {term!r}{where}: {describe_test(test, k)}.")
     footnotes.append("The tests hold only if these columns were chosen before seeing the response.")
     return Wording(lines, table, footnotes)
@@ -99,15 +108,15 @@ def _fit(tested: Regression, name: str, response: int) -> str:
     )
 
 
-def _errors(model: LeastSquares) -> str:
-    sandwich, limits = model.tested_.sandwich, "lower, upper: a 95% confidence interval."
+def describe_errors(model: LeastSquares) -> str:
+    sandwich = model.tested_.sandwich
     if sandwich is None:
-        return f"se: classical, for independent rows with noise of equal size. {limits}"
+        return f"se: classical, for independent rows with noise of equal size. {LIMITS}"
     unit, kind = "row", "robust to unequal noise (HC3)"
     if model.covariance_type_ == "clustered":
         unit, kind = "group", f"clustered in {counted(sandwich.n_units, 'group')} (CR1)"
     blank = f" It is blank where it would rest on one {unit}." * bool(np.isnan(sandwich.df).any())
-    return f"se: {kind}.{blank} df allows for the few {unit}s that may decide it. {limits}"
+    return f"se: {kind}.{blank} df allows for the few {unit}s that may decide it. {LIMITS}"
 
 
 def _references(model: LeastSquares, covariance: CoefCovariance) -> list[str]:

@@ -1,0 +1,1 @@
+"""Quantile regression, solved exactly as a linear programme."""
