@@ -77,7 +77,7 @@ class GLM(FamilyEstimator, _SquaredErrorTests):
 
     title = "Generalised linear model"
     saved_attributes: ClassVar[Any] = ("likelihood_",)
-    _squared_error_only: ClassVar[Any] = ("bounds",)
+    _squared_error_only = ("bounds",)  # type: ignore[assignment]
 
     def fit(
         self,
