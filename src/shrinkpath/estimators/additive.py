@@ -3,13 +3,14 @@
 import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import accumulate, combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.refill import NO_REFILL
 from shrinkpath.design.routing import whole_design
+from shrinkpath.design.standardizer import Models
 from shrinkpath.design.stream import unsplit
 from shrinkpath.design.structure import Structure
 from shrinkpath.encoding.encoding import Encoding
@@ -21,20 +22,22 @@ from shrinkpath.encoding.terms.polyline import Polyline, interpolate
 from shrinkpath.encoding.terms.product import Product
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.path import Path
+from shrinkpath.families.base import Family
 from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import EPSILON, Matrix, Stack, Vector
 from shrinkpath.methods.additive import method
 from shrinkpath.methods.additive.basis import Input
 from shrinkpath.methods.additive.expansion import Block, Expansion
+from shrinkpath.methods.additive.reweighted import ReweightedPath
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.tuning.choice import Plan
-from shrinkpath.tuning.fold_assignment import Folding
 
 
 @dataclass(eq=False, repr=False)
-class Additive(TunedEstimator):
+class Additive(FamilyEstimator, TunedEstimator):
     """A curve for each numeric input, an effect for each level, and the interactions that help.
 
     It is ridge regression on a basis (ESL 3.2, 3.4.1, 9.1) that minimises
@@ -51,8 +54,8 @@ class Additive(TunedEstimator):
         Multiplies the penalties of curves and pairs, and its fourth root those of the other
         terms. Tuned if not given. 1 suits independent rows, and needs no folds.
 
-    The parameters of `TunedEstimator` apply too. An input in `keep` has an unpenalised straight
-    line, and a penalised curve besides.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too. An input in `keep` has an
+    unpenalised straight line, and a penalised curve besides.
 
     Attributes
     ----------
@@ -90,10 +93,7 @@ class Additive(TunedEstimator):
             spec = self._tuned_spec(methods, parameters.number("alpha", self.alpha, above_low=True))
         return _Spec(**vars(spec))
 
-    def path(self, X: Any, y: Any = None, sample_weight: Any = None) -> Path:
-        """The fit at each multiplier, untuned. The estimator itself is left as it is."""
-        spec = self.spec()
-        table = spec.read(X, y, sample_weight, None, Folding())
+    def _path_of(self, table: Table, spec: FitSpec) -> Path:
         with working_on(table, spec.n_jobs) as sample:
             plan = spec.plan(table)
             design = whole_design(unsplit(sample), plan.options)
@@ -162,6 +162,16 @@ class _Added(NamedTuple):
     deviations: Vector
 
 
+@dataclass(frozen=True, kw_only=True)
+class _OfFamily(DesignPath):
+    """Its intercepts do not follow from the means, so it holds them."""
+
+    family: Family
+
+    def models(self, design: Design) -> Models:
+        return Models(self.columns, self.coef, self.per_fit["fixed"])
+
+
 def _as_linear(
     path: method.AdditivePath, design: Design, encoding: Encoding
 ) -> tuple[Encoding, Design, DesignPath]:
@@ -192,7 +202,11 @@ def _as_linear(
         kept_fit=None,
     )
     encoding = encoding.with_terms([*encoding.terms, *(term.term for term in added)])
-    return encoding, design, DesignPath(path.values, columns, coef, path.error, path.df)
+    fits = path.values, columns, coef, path.error, path.df
+    if not isinstance(path, ReweightedPath):
+        return encoding, design, DesignPath(*fits)
+    intercept = path.coef[..., -1] + expansion.centre[p:] - coef[..., :p] @ expansion.centre[:p]
+    return encoding, design, _OfFamily(*fits, {"fixed": intercept}, family=path.family)
 
 
 def _add(expansion: Expansion, encoding: Encoding, block: Block, coef: Stack) -> _Added:

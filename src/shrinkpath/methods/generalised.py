@@ -57,7 +57,10 @@ class FamilyPath(DesignPath):
     """With any scale that was estimated."""
 
     def models(self, design: Design) -> Models:
-        return restore(design, self.columns, self.coef, self.per_fit["fixed"])
+        models = restore(design, self.columns, self.coef, self.per_fit["fixed"])
+        if models.intercept.shape[1] > 1:  # only differences between classes count
+            models.intercept[:] -= models.intercept.mean(axis=1, keepdims=True)
+        return models
 
     def predictor(self, design: Design) -> Predictor:
         models = self.models(design)
@@ -108,19 +111,9 @@ class FamilyProblem:
         return len(self.norms) - self.design.n_fixed
 
     def solver(self, penalty: Penalty) -> ProximalNewton:
-        data, f, responses = self.data, self.design.n_fixed, len(self.data.Y)
-        start, offset = np.zeros((len(self.norms), responses)), data.offset
-        if data.has_intercept:
-            start[0] = self.family.start(data.Y, data.shares, 0.0 if offset is None else offset)
-        varies = np.ones(start.shape, dtype=bool)
-        if responses > 1:  # only differences between classes count
-            commonest = (data.Y @ data.shares).argmax()
-            start -= start[:, [commonest]]
-            varies[:f, commonest] = False
-        entries = np.flatnonzero(varies)
-        loss = Loss(self.family, self.matrix, data.Y, data.shares, offset, entries)
-        norms, penalty = self.norms[entries // responses], _repeated(penalty, responses)
-        return ProximalNewton(self.design, loss, penalty, norms, start[varies])
+        data = self.data
+        loss = Loss(self.family, self.matrix, data.Y, data.shares, data.offset, np.arange(0))
+        return pose_solver(self.design, loss, self.norms, penalty)
 
     def path(
         self, penalty: Penalty, alphas: Vector | Callable[[float, float], Vector], count_df: bool
@@ -148,6 +141,21 @@ class FamilyProblem:
                 df[row] = min(df[row], (responses - 1) * min(self.width, self.design.rank_bound))
         fits = alphas, columns, coef[..., f:], deviance, df, {"fixed": fixed}
         return FamilyPath(*fits, solvers=("proximal_newton",), family=self.family)
+
+
+def pose_solver(design: Design, loss: Loss, norms: Vector, penalty: Penalty) -> ProximalNewton:
+    """For all columns of the loss's matrix, with any intercept first. It fills in the entries."""
+    f, responses = len(norms) - len(penalty.factors), len(loss.Y)
+    start, offset = np.zeros((len(norms), responses)), 0.0 if loss.offset is None else loss.offset
+    if design.options.fit_intercept:
+        start[0] = loss.family.start(loss.Y, loss.shares, offset)
+    varies = np.ones(start.shape, dtype=bool)
+    if responses > 1:  # only differences between classes count
+        commonest = (loss.Y @ loss.shares).argmax()
+        start -= start[:, [commonest]]
+        varies[:f, commonest] = False
+    loss, penalty = replace(loss, entries=np.flatnonzero(varies)), _repeated(penalty, responses)
+    return ProximalNewton(design, loss, penalty, norms[loss.entries // responses], start[varies])
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ class Loss:
 
     def evaluate(self, coef: Matrix) -> list[Point]:
         """At each row of `coef`."""
-        m, by_response = len(coef), self._by_response(coef)
+        m, by_response = len(coef), self.by_response(coef)
 
         def of_block(block: Any, at: slice) -> Matrix:
             shares, eta = self.shares[at], self._predict(by_response, block, at)
@@ -71,7 +71,7 @@ class Loss:
 
     def predict(self, coef: Matrix) -> Stack:
         """(fits, responses, n): the linear predictors."""
-        return self._predict(self._by_response(coef), self.matrix, slice(None))
+        return self._predict(self.by_response(coef), self.matrix, slice(None))
 
     def correlate(self, residuals: Stack) -> Matrix:
         """The gradients of fits with these residuals."""
@@ -84,7 +84,7 @@ class Loss:
         return self._by_entry(np.hstack(parts))
 
     def hessian(self, coef: Vector) -> Matrix:
-        k, by_response = len(self.entries), self._by_response(coef[None])
+        k, by_response = len(self.entries), self.by_response(coef[None])
         what = f"Newton steps on {k:,} coefficients"
         require_memory((6 + _MOST_STRIPES) * k**2, what, "Use a larger alpha, or the lasso.")
 
@@ -139,7 +139,7 @@ class Loss:
             eta += self.offset[at]
         return eta
 
-    def _by_response(self, coef: Matrix) -> Matrix:
+    def by_response(self, coef: Matrix) -> Matrix:
         """(fits * responses, columns)"""
         responses, width = len(self.Y), self.matrix.shape[1]
         if responses == 1:

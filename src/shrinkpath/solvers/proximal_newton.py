@@ -107,6 +107,17 @@ class ProximalNewton:
             needed = np.union1d(self._needed(coef) if good else columns, outsiders)
         return _gather(found, f)
 
+    def ridge_fits(self, alpha: float, factors: Matrix) -> list[Point]:
+        """For a ridge penalty: the solution with each row of `factors` in place of its own."""
+        chosen, points = _Subproblem(self, np.arange(factors.shape[1])), []
+        point, model = chosen.begin(self.start)
+        for row in factors:
+            chosen.parameters = chosen.parameters._replace(factors=row.copy())
+            tolerance = np.array([_ON_A_PATH * min(row.min(initial=1.0), 1.0)])
+            (point,), model, _ = chosen.solve_batch(point, model, np.array([alpha]), tolerance)
+            points.append(point)
+        return points
+
     def _check(
         self, chosen: "_Subproblem", points: list[Point], alphas: Vector
     ) -> tuple[int, Indices, Vector]:
@@ -145,21 +156,25 @@ class _Subproblem:
         self.squares = self.curvature * self.norms[whole.n_fixed :] ** 2
         self.largest_norm = self.norms[whole.n_fixed :].max(initial=0.0) or 1.0
 
+    def begin(self, start: Vector) -> tuple[Point, QuadraticModel]:
+        (point,) = self.loss.evaluate(start[None, self.positions])
+        self.first_model = self._model(point)
+        return point, self.first_model
+
     def solve(self, start: Vector, alphas: Vector, tolerances: Vector) -> list[Point]:
-        points = self.loss.evaluate(start[None, self.positions])
-        model, size = self._model(points[0]), 1
-        self.first_model = model
+        first, model = self.begin(start)
+        points, size = [first], 1
         n, k = self.loss.matrix.shape
         tall = n * len(self.positions) >= _SMALLEST_BATCHED and n > 8 * k
         while (done := len(points) - 1) < len(alphas):
             at = slice(done, done + size)
-            batch, model, strays = self._solve_batch(points[-1], model, alphas[at], tolerances[at])
+            batch, model, strays = self.solve_batch(points[-1], model, alphas[at], tolerances[at])
             points += batch
             if tall:
                 size = min(2 * size, _LARGEST_BATCH) if not strays else max(size - strays, 2)
         return points[1:]
 
-    def _solve_batch(
+    def solve_batch(
         self, start: Point, model: QuadraticModel, alphas: Vector, tolerances: Vector
     ) -> tuple[list[Point], QuadraticModel, int]:
         """The solutions, a model at the last, and how many Hessians single fits needed."""

@@ -100,6 +100,14 @@ class Expansion:
         positions = np.array([*(basis.locate(X) for basis in self.bases), np.zeros(len(X))])
         return Rows(self._linear(X, sample.Y[rows]), positions, sample.weights_of(rows))
 
+    def columns_of(self, rows: Rows, block: Block) -> Matrix:
+        """(rows, block.size)"""
+        fitted = np.zeros((block.size, len(rows.weights)))
+        work = np.empty((MOST_KNOTS + 2, MOST_KNOTS + 2)), np.empty(MOST_KNOTS)
+        arrays = _as_array([block]), np.eye(block.size), fitted
+        add_blocks(rows.positions, self.values, self.n_knots, *arrays, *work)
+        return fitted.T
+
     def combine(self, rows: Rows, pairs: Sequence[Block], coef: Matrix) -> Matrix:
         """(fits, rows): the columns, up to the ones, times each row of `coef`."""
         blocks, linear = _as_array([*pairs, *self.curves]), len(self.columns) + 1

@@ -80,10 +80,17 @@ class Additive(Method):
     def _path(self, design: Design, alphas: Vector, with_df: bool) -> AdditivePath:
         dataset, subset = design.dataset, design.subset
         self._require_suitable(dataset)
-        shared = _Shared.of(dataset, self.inputs, design.options)
+        shared = Shared.of(dataset, self.inputs, design.options)
         key = self, subset.key, alphas.tobytes()
         if key in shared.paths:
             return shared.paths[key]
+        path = self._fit(shared, design, alphas, with_df)
+        if with_df:  # nested cross-validation asks for these training sets twice
+            shared.paths[key] = path
+        return path
+
+    def _fit(self, shared: "Shared", design: Design, alphas: Vector, with_df: bool) -> AdditivePath:
+        dataset, subset = design.dataset, design.subset
         training = shared.training(dataset, subset)
         learnt = shared.additive.get(subset.key) or training.additive()
         if not len(subset.loose):
@@ -91,15 +98,12 @@ class Additive(Method):
         if self.pairs:
             learnt = training.with_pairs(learnt, self.barred)
         coef, error, df = training.fits(training.pruned(learnt), alphas, with_df)
-        path = AdditivePath(
+        return AdditivePath(
             *(alphas, np.arange(coef.shape[2]), coef, error, df.sum(axis=1), {"term_df": df}),
             expansion=shared.expansion,
             pairs=learnt.pairs,
             stand_in=shared.stand_in(design),
         )
-        if with_df:  # nested cross-validation asks for these training sets twice
-            shared.paths[key] = path
-        return path
 
     def _width(self, sample: Sample) -> int:
         """Of the columns with the curves, at most."""
@@ -118,7 +122,7 @@ class Additive(Method):
                 f"With its curves the model would have {width:,} columns, and the limit for "
                 f"{self.n_fits:,.0f} fit{'s' * (self.n_fits > 1)} is {most:,}."
             )
-        if (held := min(n, _most_rows(sample))) * p > _MOST_CELLS:
+        if (held := min(n, most_rows(sample))) * p > _MOST_CELLS:
             raise NotApplicable(
                 f"Curves would need a dense copy of {held:,} rows of {p:,} "
                 f"columns, and the limit is {_MOST_CELLS:,} cells."
@@ -126,20 +130,20 @@ class Additive(Method):
         require_memory((len(dataset.folds) + 8) * width**2, "The cross-products of the curves")
 
 
-def _most_rows(sample: Sample) -> int:
+def most_rows(sample: Sample) -> int:
     """How many rows a fit uses at most, give or take a few."""
     n_columns = sample.X.shape[1]
     return max(_USUAL_CELLS // max(n_columns, 16), _ROWS_PER_COLUMN * n_columns)
 
 
-class _Shared:
+class Shared:
     """What all fits on one dataset have in common. It lives as long as the dataset."""
 
     _known: ClassVar[WeakKeyDictionary[Dataset, dict[Any, Any]]] = WeakKeyDictionary()
     _lock = threading.Lock()
 
     @classmethod
-    def of(cls, dataset: Dataset, inputs: tuple[Input, ...], options: DesignOptions) -> "_Shared":
+    def of(cls, dataset: Dataset, inputs: tuple[Input, ...], options: DesignOptions) -> "Shared":
         with cls._lock:
             known = cls._known.setdefault(dataset, {"lock": threading.Lock()})
         with known["lock"]:
@@ -148,7 +152,7 @@ class _Shared:
             return known[inputs, options]
 
     def __init__(self, dataset: Dataset, inputs: tuple[Input, ...], options: DesignOptions) -> None:
-        share = _most_rows(dataset.sample) / dataset.sample.count
+        share = most_rows(dataset.sample) / dataset.sample.count
         held = subsample(dataset, share)
         self.expansion, self._options = Expansion(inputs, held.sample, options), options
         self._held = None if dataset.holds_rows and share >= 1 else held
@@ -166,6 +170,6 @@ class _Shared:
         if not len(subset.loose):
             return Training(self._products, subset.folds, self._options)
         sample = dataset.sample
-        rows = draw(sample, dataset.rows(subset), _most_rows(sample) / dataset.count(subset))
+        rows = draw(sample, dataset.rows(subset), most_rows(sample) / dataset.count(subset))
         products = CrossProducts(self.expansion, self.expansion.read(sample, rows), [len(rows)])
         return Training(products, [0], self._options)

@@ -98,10 +98,13 @@ class Training:
         alone = learn(lines, Prior(prior.shape[own], linear, prior.level[rest], prior.kind[rest]))
         return Learnt((), *learn(problem, prior), alone[0].level)
 
-    def with_pairs(self, learnt: Learnt, barred: Collection[frozenset[int]]) -> Learnt:
+    def with_pairs(
+        self, learnt: Learnt, barred: Collection[frozenset[int]], copies: int = 1
+    ) -> Learnt:
         """Add pairs in rounds, each scored against the residuals of the last.
 
-        `barred` has the terms of the pairs that are not on offer.
+        `barred` has the terms of the pairs that are not on offer. Each column takes the room of
+        `copies`, if the fit is to solve for so many coefficients of it together.
         """
         candidates, additive = self._candidates(learnt, barred), learnt
         pairs, prior, total = learnt.pairs, learnt.prior, self._pose(())[0].total
@@ -111,7 +114,7 @@ class Training:
                 break
             residuals = self._residuals(learnt)[inexact]
             gains = screen(self.products, candidates, pairs, residuals, self.weights)
-            if (grown := _admit(pairs, gains)) == pairs:
+            if (grown := _admit(pairs, gains, _MOST_PAIR_COLUMNS // copies)) == pairs:
                 break
             levels = {
                 pair[:2]: math.log(gain / residuals.shape[0] / self.n)
@@ -135,21 +138,25 @@ class Training:
         found = prune(self._pose(pairs)[0], prior, solution, prior.kind == _CURVE)
         return Learnt(pairs, *found, straight)
 
-    def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
-        """Each alpha multiplies the penalties of curves and pairs, and its fourth root the others.
+    def variance(self, learnt: Learnt, alpha: float) -> Vector:
+        """Alpha multiplies the penalties of curves and pairs, and its fourth root the others.
 
         The curves may have taken over the work of the lines. So as they fade, the other terms move
         towards the penalties that they would have alone.
         """
-        problem, prior = self._pose(learnt.pairs)[0], learnt.prior
+        prior = learnt.prior
         first = len(prior.level) - len(learnt.straight)
-        solutions = []
-        for alpha in alphas.tolist():
-            level, kept = prior.level - math.log(alpha), max(alpha, 1.0) ** -_FADING
-            own = kept * prior.level[first:] + (1 - kept) * learnt.straight
-            level[first:] = own - _FADING * math.log(alpha)
-            variance = prior._replace(level=level).variance
-            solutions.append(learnt.solution if alpha == 1 else solve(problem, variance, with_df))
+        level, kept = prior.level - math.log(alpha), max(alpha, 1.0) ** -_FADING
+        own = kept * prior.level[first:] + (1 - kept) * learnt.straight
+        level[first:] = own - _FADING * math.log(alpha)
+        return prior._replace(level=level).variance
+
+    def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
+        problem, prior = self._pose(learnt.pairs)[0], learnt.prior
+        solutions = [
+            learnt.solution if alpha == 1 else solve(problem, self.variance(learnt, alpha), with_df)
+            for alpha in alphas.tolist()
+        ]
         df = np.full((len(alphas), len(prior.kind)), np.nan)
         for row, solution in zip(df, solutions if with_df else (), strict=False):
             row[:] = np.maximum(np.bincount(prior.term, solution.df, len(row)), 0.0)
@@ -238,12 +245,12 @@ class Training:
         )
 
 
-def _admit(present: tuple[Block, ...], found: Iterable[Block]) -> tuple[Block, ...]:
+def _admit(present: tuple[Block, ...], found: Iterable[Block], room: int) -> tuple[Block, ...]:
     """The pairs so far, with the first few of `found` for which there is room."""
     pairs, admitted = {pair[:2]: pair for pair in present}, 0
     for pair in found:
         grown = pairs | {pair[:2]: pair}
-        if admitted < _NEW_PAIRS and sum(p.size for p in grown.values()) <= _MOST_PAIR_COLUMNS:
+        if admitted < _NEW_PAIRS and sum(p.size for p in grown.values()) <= room:
             pairs, admitted = grown, admitted + 1
     return tuple(sorted(pairs.values()))
 
