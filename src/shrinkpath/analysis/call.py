@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.families.base import Family
 
 _LONGEST_LITERAL = 200
 
@@ -38,6 +39,8 @@ def _literal(value: Any) -> str:
         return f"float('{value}')"
     if value is None or isinstance(value, str | int | float):
         return repr(value)
+    if isinstance(value, Family) and vars(value):
+        return f"sp.{value!r}"
     if isinstance(value, Estimator):
         return call_source(type(value), **value.get_params())
     if isinstance(value, Mapping) and len(value) <= _LONGEST_LITERAL:

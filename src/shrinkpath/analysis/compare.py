@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.analysis.call import call_source
-from shrinkpath.analysis.checks import dependence, leak, residuals
+from shrinkpath.analysis.checks import dependence, leak, losses, residuals
 from shrinkpath.analysis.checks.check import Evidence
 from shrinkpath.analysis.checks.folds import choose_folds
+from shrinkpath.analysis.class_scores import ClassScores
 from shrinkpath.analysis.comparison import Comparison, TestScores, error_of_picks, simplest_tied
 from shrinkpath.analysis.error_range import error_range
 from shrinkpath.analysis.lineup import Lineup, line_up
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.residuals import Residuals, Rows
 from shrinkpath.analysis.validation import Outcome, Validation
-from shrinkpath.analysis.yardstick import measure
+from shrinkpath.analysis.yardstick import Yardstick, measure
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.fitting.intervals import stretched_bands
@@ -29,9 +30,16 @@ from shrinkpath.runtime.progress import stage
 from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.bands import MOST_ROWS, ResidualBands
 from shrinkpath.tuning.fold_assignment import Folding
+from shrinkpath.tuning.metrics import Deviance, Metric
 
 # In the order of the verdict.
-_CHECKS = (dependence.in_row_order, dependence.for_new_levels, residuals.outliers, residuals.codes)
+_CHECKS = (
+    dependence.in_row_order,
+    dependence.for_new_levels,
+    losses.response,
+    residuals.outliers,
+    residuals.codes,
+)
 
 
 def compare(
@@ -40,6 +48,9 @@ def compare(
     methods: Any = None,
     *,
     formula: str | None = None,
+    family: Any = "auto",
+    offset: Any = None,
+    exposure: Any = None,
     test: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
@@ -65,10 +76,15 @@ def compare(
     methods : str, list or dict, optional
         Names such as "lasso", or estimators, or a dict from labels to either. "linear" stands for
         the 13 straight-line methods, and "all" for every method. The intercept-only model always
-        takes part. Another library's regressor, or "boosting", is a yardstick: it is scored on the
+        takes part. Another library's estimator, or "boosting", is a yardstick: it is scored on the
         same folds, but never chosen.
     formula : str, optional
         As in `Estimator`, for all methods.
+    family : str, Huber, Quantile or Tweedie, default "auto"
+        The loss that fits, tunes and judges every method. With "auto", a response of two distinct
+        values is binomial, other text is multinomial, and other numbers are Gaussian.
+    offset, exposure : array-like or a column name, optional
+        As in `Lasso.fit`.
     test : (X, y) or (X, y, sample_weight), optional
         Further rows on which to score each model; just the frame, if y names its columns. They
         have no part in tuning or in the verdict.
@@ -97,7 +113,7 @@ def compare(
     >>> result.tied["intercept-only"]
     False
     """
-    lineup = line_up(methods, cv, random_state, n_jobs, **options)
+    lineup = line_up(methods, cv, random_state, n_jobs, family, **options)
     reading = {"formula": formula, "time": time, "categorical": categorical}
     reading |= {"log_target": parameters.flag("log_target", log_target), "na_values": na_values}
     needs_rows = time is not None or lineup.yardsticks
@@ -106,6 +122,9 @@ def compare(
         lenient=True,
         several_responses=True,
         keep=options.get("keep"),
+        family=lineup.family,
+        offset=offset,
+        exposure=exposure,
         folding=None if needs_rows else Folding.of(cv, options.get("criterion"), random_state),
         n_jobs=lineup.n_jobs,
         **reading,
@@ -114,9 +133,10 @@ def compare(
     result = compare_table(table, lineup, test_rows)
     # Whatever is not the name of a column is the user's data, which a report must not spell out.
     data = {"test": test, "sample_weight": sample_weight, "groups": groups}
+    data |= {"offset": offset, "exposure": exposure}
     data = {name: _names_only(value) for name, value in data.items()}
     inputs = ("X", ...), ("y", _names_only(y))
-    options |= {"cv": cv, "random_state": random_state, "n_jobs": n_jobs}
+    options |= {"family": family, "cv": cv, "random_state": random_state, "n_jobs": n_jobs}
     call = call_source(compare, *inputs, methods=methods, **reading, **data, **options)
     return replace(result, call=f"result = {call}")
 
@@ -135,7 +155,8 @@ def _read_test(test: Any, table: Table, y: Any, sample_weight: Any) -> Rows:
         raise ValueError("test must be (X, y) or (X, y, sample_weight).")
     try:
         weights = test[2] if len(test) == 3 else None
-        rows = Rows.read(table.encoding, table.Y.shape[1], test[0], test[1], weights)
+        loss = table.family, table.classes, table.offset
+        rows = Rows.read(table.encoding, table.Y.shape[1], test[0], test[1], weights, *loss)
         if table.log_target and (rows.Y <= 0).any():
             raise ValueError("The logarithm needs responses above 0.")
         return rows._replace(Y=np.log(rows.Y)) if table.log_target else rows
@@ -145,21 +166,27 @@ def _read_test(test: Any, table: Table, y: Any, sample_weight: Any) -> Rows:
 
 def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Comparison:
     """`compare`, for data that is already encoded."""
-    specs = {name: estimator.spec() for name, estimator in lineup.estimators.items()}
-    fits, outcomes, yardsticks, skipped = {}, {}, {}, {}
+    specs, skipped = lineup.specs(table)
+    fits, outcomes, yardsticks = {}, {}, {}
     total = len(specs) + len(lineup.yardsticks)
     with working_on(table, lineup.n_jobs) as sample, stage("Methods", total) as advance:
-        options = specs[BASELINE].plan(table).options
-        validation, checks = choose_folds(table, sample, options, lineup.cv, lineup.random_state)
+        plan = specs[BASELINE].plan(table)
+        folds = lineup.cv, lineup.random_state
+        validation, checks = choose_folds(table, sample, plan.options, *folds)
+        family = plan.metric.family if isinstance(plan.metric, Deviance) else table.family
         for name in (*specs, *lineup.yardsticks):
             try:
                 if name in specs:
-                    fits[name], outcomes[name] = _assess(specs[name], table, validation)
+                    fits[name], outcomes[name] = _assess(
+                        specs[name], table, validation, plan.metric
+                    )
                     lineup.estimators[name].set_params(formula=table.encoding.formula).adopt(
                         fits[name]
                     )
                 else:
-                    yardsticks[name] = measure(lineup.yardsticks[name], table, validation, test)
+                    yardsticks[name] = measure(
+                        lineup.yardsticks[name], table, family, validation, test
+                    )
             except (NotApplicable, TooLarge) as reason:
                 skipped[name] = str(reason)
                 outcomes.pop(name, None)
@@ -174,8 +201,9 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
         best, picks = list(models)[simplest_tied(errors, weights, df)], _picks(outcomes, validation)
         held_out = None
         if validation.dataset.holds_rows:
-            predicted = validation.predict(outcomes[best].predictors)
-            held_out = Residuals.at(Rows.of(table), *predicted, held_out=True)
+            rows, eta = validation.predict(outcomes[best].predictors)
+            judged = Rows.of(table)._replace(family=family)
+            held_out = Residuals.at(judged, rows, family.inverse_link(eta.T).T, held_out=True)
         error = validation.mean(outcomes[best].errors)
         evidence = Evidence(fits[best], validation, error, held_out, lineup.random_state)
         checks = [
@@ -188,7 +216,7 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
 
     scores = None
     if test is not None:
-        on_test = [Residuals.of(model, test) for model in models.values()]
+        on_test = [Residuals.of(model, test, family) for model in models.values()]
         scores = TestScores.of(
             on_test + [y.on_test for y in yardsticks.values() if y.on_test], test
         )
@@ -209,22 +237,42 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
         ),
         yardsticks={name: each.fold_errors for name, each in yardsticks.items()},
         log_target=table.log_target,
+        family=family,
+        class_scores=_class_scores(validation, outcomes, yardsticks) if family.has_classes else {},
         test=scores,
     )
 
 
-def _assess(spec: FitSpec, table: Table, validation: Validation) -> tuple[FitResult, Outcome]:
+def _assess(
+    spec: FitSpec, table: Table, validation: Validation, metric: Metric
+) -> tuple[FitResult, Outcome]:
     """The fit on all rows, with the intervals that the outer folds give it, and their outcome."""
-    if table.Y.shape[1] > 1 and not spec.several_responses:
+    if len(table.response_names) > 1 and not spec.several_responses:
         raise NotApplicable("It takes only one response.")
-    plan = spec.plan(table)
+    plan = replace(spec.plan(table), metric=metric)
     choice, outcome = validation.assess(plan)
-    if validation.dataset.holds_rows:
-        rows, predicted = validation.predict(outcome.predictors, MOST_ROWS)
-        choice.bands = ResidualBands.of(table.Y[rows].T, predicted.T)
+    if table.family.has_classes:
+        choice.bands = None
+    elif validation.dataset.holds_rows:
+        rows, eta = validation.predict(outcome.predictors, MOST_ROWS)
+        choice.bands = ResidualBands.of(table.Y[rows].T, table.family.inverse_link(eta.T))
     else:
         choice.bands = stretched_bands(choice, validation.dataset, validation.mean(outcome.errors))
     return FitResult(table, plan, choice), outcome
+
+
+def _class_scores(
+    validation: Validation, outcomes: dict[str, Outcome], yardsticks: dict[str, Yardstick]
+) -> dict[str, ClassScores]:
+    sample, scores = validation.dataset.sample, {}
+    for name, outcome in outcomes.items():
+        rows, eta = validation.predict(outcome.predictors)
+        probabilities = sample.family.inverse_link(eta.T).T
+        scores[name] = ClassScores.of(sample.Y[rows], probabilities, sample.weights_of(rows))
+    for name, yardstick in yardsticks.items():
+        parts = ((fold.observed, fold.predicted, fold.weights) for fold in yardstick.held_out)
+        scores[name] = ClassScores.of(*map(np.concatenate, zip(*parts, strict=True)))
+    return scores
 
 
 def _picks(outcomes: dict[str, Outcome], validation: Validation) -> Indices:

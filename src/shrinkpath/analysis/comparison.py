@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from shrinkpath.analysis.checks.check import Check
+from shrinkpath.analysis.class_scores import ClassScores
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.residuals import Residuals, Rows
 from shrinkpath.analysis.result import Result
 from shrinkpath.encoding.result_frames import make_frame, unique_name
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.tuning.scores import mean_and_se
 
@@ -48,7 +50,7 @@ def error_of_picks(errors: Matrix, weights: Vector, picks: Indices) -> tuple[flo
 
 
 class TestScores(NamedTuple):
-    """Each model's mean squared error on a separate set of rows."""
+    """Each model's error on a separate set of rows."""
 
     error: Vector
     se: Vector
@@ -70,7 +72,7 @@ class Comparison(Result):
     models : dict
         Each method's estimator, tuned and fitted on all rows.
     fold_errors : ndarray of shape (folds, methods)
-        The mean squared error in each outer fold, in the order of `models`.
+        The mean loss in each outer fold, in the order of `models`.
     skipped : dict
         Why each other method could not run.
     best_method : str
@@ -82,9 +84,13 @@ class Comparison(Result):
     checks : list of Check
         What was found in the data, most serious first.
     error_range : tuple of float
-        Limits that hold the chosen model's mean squared error on new rows nine times in ten.
+        Limits that hold the chosen model's error on new rows nine times in ten.
     yardsticks : dict
         The error in each outer fold of each estimator from another library.
+    family : Family
+        Its deviance is the error. For the Gaussian family that is the squared error.
+    class_scores : dict
+        For classes, each method's `accuracy`, `auc` and `calibration` on the held-out rows.
     call : str
         The code that gives this result.
     """
@@ -104,6 +110,8 @@ class Comparison(Result):
     """The methods that made curves or interactions of their own."""
     yardsticks: dict[str, Vector]
     log_target: bool
+    family: Family
+    class_scores: dict[str, ClassScores]
     test: TestScores | None = None
     call: str = ""
 
@@ -134,7 +142,7 @@ class Comparison(Result):
     def columns(self) -> dict[str, list[Any]]:
         """A row per method, lowest error first.
 
-        `error` is the mean squared error on held-out rows and `se` its standard error.
+        `error` is the mean loss on held-out rows and `se` its standard error.
         `difference` and `difference_se` are paired, fold by fold, with the lowest error. `size`
         counts the inputs, and `df` the degrees of freedom, of the model fitted on all rows. With a
         test set, `test_error` and `test_se` are that model's figures on it. A
@@ -155,6 +163,8 @@ class Comparison(Result):
             "df": [model.df_ for model in self.models.values()] + [np.nan] * len(blank),
             "tied": [*self.tied.values(), *[False] * len(blank)],
         }
+        for field in ClassScores._fields if self.class_scores else ():
+            columns[field] = [getattr(self.class_scores[name], field) for name in columns["method"]]
         if self.test is not None:
             columns |= {"test_error": self.test.error, "test_se": self.test.se}
         order = np.argsort(error, kind="stable")
@@ -175,6 +185,8 @@ class Comparison(Result):
         terms = baseline.coef_names_ if standardized else ["(intercept)", *baseline.coef_names_]
         models = {name: model for name, model in self.models.items() if name not in self.curved}
         responses, labels = baseline.response_names_, list(models)
+        if self.family.name == "multinomial":
+            responses = [str(label) for label in vars(baseline)["classes_"]]
         table: dict[str, Any] = {unique_name("term", labels): terms * len(responses)}
         if len(responses) > 1:
             table = {unique_name("response", labels): [r for r in responses for _ in terms]} | table

@@ -28,7 +28,7 @@ def error_range(
     skewness, quantile = 0.0, special.stdtrit(count - 1, (1 + LEVEL) / 2)
     if residuals is not None:
         se = max(se, residuals.error()[1])
-        skewness = _skewness_of_mean(residuals.squares, residuals.weights)
+        skewness = _skewness_of_mean(residuals.losses, residuals.weights)
     # A few large losses decide the mean, and a sample that happens to lack them looks precise.
     lean = skewness * (2 * quantile**2 + 1) / 6
     return error * math.exp(-quantile * se / mean), error * math.exp((quantile + lean) * se / mean)

@@ -6,12 +6,18 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from shrinkpath.analysis.registry import BASELINE, LINEUPS, METHODS, YARDSTICKS
+from shrinkpath.analysis.registry import BASELINE, LINEUPS, METHODS, SEVERAL, YARDSTICKS
 from shrinkpath.encoding.messages import listed
+from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator, TunedEstimator
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.least_squares import InterceptOnly
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.families.lookup import as_family, as_parameter
+from shrinkpath.fitting.spec import FitSpec
+from shrinkpath.methods.path import NotApplicable
 from shrinkpath.tuning.choice import HELD_OUT
 
 SHARED_OPTIONS = ("fit_intercept", "standardize", "keep", "criterion", "rule", "noise_variance")
@@ -21,19 +27,54 @@ class Lineup(NamedTuple):
     estimators: dict[str, Estimator]
     """The baseline comes first."""
     yardsticks: dict[str, Any]
-    """Other libraries' regressors, which are scored but never chosen."""
+    """Other libraries' estimators, or their names. They are scored but never chosen."""
+    implied: frozenset[str]
+    """The labels of those that came with the name of a line-up."""
+    family: Any
     cv: Any
     random_state: Any
     n_jobs: int | None
 
+    def specs(self, table: Table) -> tuple[dict[str, FitSpec], dict[str, str]]:
+        """Of the estimators that suit the table; and why others that were named do not."""
+        specs, skipped = {}, {}
+        for label, model in self.estimators.items():
+            if label in self.implied and not _is_worthwhile(label, table):
+                continue
+            try:
+                if isinstance(model, FamilyEstimator):
+                    model.set_params(family=as_parameter(table.family))
+                elif not table.is_least_squares:
+                    raise NotApplicable("It minimises squared error, and takes no offset.")
+                specs[label] = model.spec()
+                if not table.is_least_squares:
+                    specs[label].plan(table)
+            except NotApplicable as reason:
+                specs.pop(label, None)
+                if label not in self.implied:
+                    skipped[label] = str(reason)
+        return specs, skipped
+
+
+def _is_worthwhile(name: str, table: Table) -> bool:
+    if name in SEVERAL:
+        return len(table.response_names) > 1
+    return name != "glm" or not table.is_least_squares
+
 
 def line_up(
-    methods: Any, cv: Any = 10, random_state: Any = 0, n_jobs: Any = None, **options: Any
+    methods: Any,
+    cv: Any = 10,
+    random_state: Any = 0,
+    n_jobs: Any = None,
+    family: Any = "auto",
+    **options: Any,
 ) -> Lineup:
     """Raises for a bad parameter, so that no data is read in vain."""
     if unknown := sorted(set(options) - set(SHARED_OPTIONS)):
         raise TypeError(f"compare() got an unexpected keyword argument {unknown[0]!r}")
-    fresh = {label: _fresh(method) for label, method in _labelled(methods).items()}
+    labelled, implied = _labelled(methods)
+    fresh = {label: _fresh(method) for label, method in labelled.items()}
     own = {label: model for label, model in fresh.items() if isinstance(model, Estimator)}
     shared = options | {"random_state": random_state, "n_jobs": n_jobs, "missing": "impute"}
     if not hasattr(cv, "__next__"):
@@ -42,22 +83,39 @@ def line_up(
     if unused := sorted(options.keys() - taken):
         raise ValueError(f"None of these methods has a use for {listed(unused)}.")
     foreign = {label: model for label, model in fresh.items() if label not in own}
-    return Lineup(own, foreign, cv, random_state, parameters.jobs(n_jobs))
+    family = _family(family, [model for label, model in own.items() if label != BASELINE])
+    return Lineup(own, foreign, implied, family, cv, random_state, parameters.jobs(n_jobs))
 
 
-def _labelled(methods: Any) -> dict[str, Any]:
+def _family(given: Any, estimators: list[Estimator]) -> Any:
+    """One loss judges all. It may come from the estimators, and "auto" is left to the data."""
+    flexible = [model for model in estimators if isinstance(model, FamilyEstimator)]
+    named = {as_family(model.family) for model in flexible} - {GAUSSIAN}
+    if not (isinstance(given, str) and given == "auto"):
+        named.add(as_family(given))
+    if len(named) > 1:
+        raise ValueError(
+            f"All methods share one family, but {listed(sorted(map(repr, named)))} were given."
+        )
+    return named.pop() if named else "auto" if flexible or not estimators else GAUSSIAN
+
+
+def _labelled(methods: Any) -> tuple[dict[str, Any], frozenset[str]]:
     labelled: dict[str, Any] = {BASELINE: BASELINE}
     if isinstance(methods, Mapping):
-        return labelled | {str(label): method for label, method in methods.items()}
+        return labelled | {str(label): method for label, method in methods.items()}, frozenset()
     if methods is None or isinstance(methods, str) or hasattr(methods, "fit"):
         methods = ["default" if methods is None else methods]
     seen: Counter[str] = Counter()
+    implied = set()
     for item in methods:
-        for method in LINEUPS.get(item, [item]) if isinstance(item, str) else [item]:
-            label = _label(method)
-            seen[label] += 1
-            labelled[label if seen[label] == 1 else f"{label}-{seen[label]}"] = method
-    return labelled
+        is_lineup = isinstance(item, str) and item in LINEUPS
+        for method in LINEUPS[item] if is_lineup else [item]:
+            name = _label(method)
+            seen[name] += 1
+            labelled[label := name if seen[name] == 1 else f"{name}-{seen[name]}"] = method
+            implied |= {label} if is_lineup else set()
+    return labelled, frozenset(implied)
 
 
 def _label(method: Any) -> str:
@@ -70,9 +128,9 @@ def _label(method: Any) -> str:
 
 
 def _fresh(method: Any) -> Any:
-    makers = {BASELINE: InterceptOnly} | METHODS | YARDSTICKS
-    if isinstance(method, str) and method in makers:
-        return makers[method]()
+    makers = {BASELINE: InterceptOnly} | METHODS
+    if isinstance(method, str) and method in makers | YARDSTICKS:
+        return makers[method]() if method in makers else method
     if isinstance(method, LogTarget):
         raise ValueError("To compare models of the logarithm, pass log_target=True.")
     if isinstance(method, type) or not all(hasattr(method, m) for m in ("fit", "predict")):

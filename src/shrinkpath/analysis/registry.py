@@ -18,6 +18,7 @@ from shrinkpath.estimators.several import CurdsWhey, MultiTaskLasso, ReducedRank
 from shrinkpath.estimators.stagewise import ForwardStagewise
 from shrinkpath.estimators.stepwise import Stepwise
 from shrinkpath.estimators.subsets import BackwardStepwise, BestSubset, ForwardStepwise
+from shrinkpath.families.base import Family
 
 BASELINE = "intercept-only"
 
@@ -62,21 +63,20 @@ SEVERAL: dict[str, Callable[..., Estimator]] = {
 }
 
 METHODS = LINEAR | CURVED | OTHERS | SEVERAL
-LINEUPS = {"default": [*LINEAR, *CURVED], "linear": [*LINEAR], "all": [*METHODS]}
+# `compare` runs those of a line-up that suit the response.
+LINEUPS = {"default": [*LINEAR, *CURVED, *SEVERAL], "linear": [*LINEAR], "all": [*METHODS]}
 
 
-def _boosting() -> Any:
-    from sklearn.ensemble import HistGradientBoostingRegressor
+def _boosting(family: Family) -> Any:
+    from sklearn import ensemble
 
-    return HistGradientBoostingRegressor(
-        learning_rate=0.05,
-        max_leaf_nodes=16,
-        min_samples_leaf=10,
-        max_iter=1000,
-        early_stopping=True,
-        n_iter_no_change=30,
-        random_state=0,
-    )
+    settings: dict[str, Any] = {"learning_rate": 0.05, "max_leaf_nodes": 16, "min_samples_leaf": 10}
+    settings |= {"max_iter": 1000, "early_stopping": True, "n_iter_no_change": 30}
+    if family.has_classes:
+        return ensemble.HistGradientBoostingClassifier(**settings, random_state=0)
+    losses = {"gaussian": "squared_error", "huber": "absolute_error", "tweedie": "poisson"}
+    loss, level = losses.get(family.name, family.name), getattr(family, "level", None)
+    return ensemble.HistGradientBoostingRegressor(loss, quantile=level, **settings, random_state=0)
 
 
 YARDSTICKS = {"boosting": _boosting}

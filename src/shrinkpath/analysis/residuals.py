@@ -146,8 +146,9 @@ class Residuals:
     family: Family = GAUSSIAN
 
     @classmethod
-    def of(cls, model: Estimator, rows: Rows) -> Self:
-        rows = rows.as_seen_by(model)._replace(family=model.family_)
+    def of(cls, model: Estimator, rows: Rows, family: Family | None = None) -> Self:
+        """`family` judges them, if not the model's own."""
+        rows = rows.as_seen_by(model)._replace(family=family or model.family_)
         at, coef = rows.counting, np.atleast_2d(model.coef_)
         fit = Models(np.arange(coef.shape[1]), coef[None], np.reshape(model.intercept_, (1, -1)))
         return cls.at(rows, at, rows.family.inverse_link(rows.predict(fit, at).T).T, held_out=False)

@@ -133,7 +133,7 @@ class Validation:
     def predict(
         self, predictors: list[Predictor], most: int | None = None
     ) -> tuple[Indices, Matrix]:
-        """The held-out rows, or about `most` of them, and their predictions: (rows, responses).
+        """The held-out rows, or about `most` of them, and their linear predictors, a row each.
 
         A row that several folds hold out gets the mean of their predictions.
         """

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from shrinkpath.cli.console import busy, tell
 from shrinkpath.cli.options import Columns, DecimalMark, File
@@ -20,6 +20,8 @@ from shrinkpath.encoding.na_values import NaValues, as_na_values
 from shrinkpath.encoding.names import locate, match
 from shrinkpath.encoding.table import Request, Table
 from shrinkpath.estimators import parameters
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.families.lookup import as_family
 from shrinkpath.io.columnar import ColumnarFiles
 from shrinkpath.io.file_blocks import FileBlocks, as_blocks
 from shrinkpath.io.formats import read_sheet
@@ -27,7 +29,7 @@ from shrinkpath.io.interpret import Selection
 from shrinkpath.io.pieces import CannotStream, TextFiles, is_data, open_files
 from shrinkpath.io.sheet import ReadOptions, Sheet
 from shrinkpath.runtime.memory import TooLarge, require_memory
-from shrinkpath.streaming.prepare import prepare, prepare_blocks
+from shrinkpath.streaming.prepare import NEEDS_PASSES, can_stream, prepare, prepare_blocks
 from shrinkpath.tuning.fold_assignment import Folding
 
 Result = TypeVar("Result")
@@ -180,8 +182,23 @@ def named(given: Sequence[str] | str | None, available: list[str], flag: str) ->
     return list(dict.fromkeys(available[locate([name], available, flag)[0]] for name in wanted))
 
 
+def family_of(text: str) -> Any:
+    """The word "auto" as it is, or the family that "poisson" or "quantile:0.9" stands for."""
+    name, _, number = text.lower().partition(":")
+    if name == "auto" and not number:
+        return name
+    family = as_family(name)
+    if not number:
+        return family
+    if not vars(family) or not re.fullmatch(r"\d*\.?\d+", number):
+        raise ValueError(
+            f"--family {text}: only tweedie, huber and quantile take a number, as in quantile:0.9."
+        )
+    return replace(family, **{next(iter(vars(family))): float(number)})
+
+
 def read_table(
-    source: File, columns: Columns, streaming: Streaming, time: str | None = None
+    source: File, columns: Columns, family: Any, streaming: Streaming, time: str | None = None
 ) -> tuple[Table, list[str]]:
     """The data of a fit, and the inputs to keep in every model."""
     wanted = list(columns.target or [])
@@ -193,7 +210,7 @@ def read_table(
     options = read_options(source, wanted)
 
     def whole(sheet: Sheet) -> tuple[Table, list[str]]:
-        selection, request, keep, own_notes = _select(sheet, source, options, columns, time)
+        selection, request, keep, own_notes = _select(sheet, source, options, columns, family, time)
         frame, notes = selection.read_whole(sheet)
         table = prepare(frame, *selection.arguments, **request._asdict())
         notes = [*sheet.notes, *own_notes, *notes, *table.notes]
@@ -201,12 +218,14 @@ def read_table(
 
     def in_blocks(files: FileBlocks) -> tuple[Table, list[str]]:
         files.selection, request, keep, own_notes = _select(
-            files.head, source, options, columns, time
+            files.head, source, options, columns, family, time
         )
         blocks = files.on_cluster() if streaming.on_cluster else files
         assert streaming.folding is not None
         n_jobs = parameters.jobs(streaming.n_jobs)
-        table = prepare_blocks(blocks, request, streaming.folding, n_jobs)
+        if not can_stream(blocks, request):
+            raise CannotStream(NEEDS_PASSES)
+        table = prepare_blocks(blocks, request._replace(family=GAUSSIAN), streaming.folding, n_jobs)
         notes = [*files.notes, *own_notes, *files.cell_notes, *table.notes]
         return _noted(table, notes, files.selection), keep
 
@@ -215,7 +234,9 @@ def read_table(
 
 def _noted(table: Table, notes: list[str], selection: Selection) -> Table:
     """With what reading the file found, which its frame no longer shows."""
-    encoding = table.encoding
+    encoding, classes = table.encoding, table.classes
+    if classes is not None and classes.dtype.kind == "f" and not (classes % 1).any():
+        table = replace(table, classes=classes.astype(int))  # the file had 1, and not 1.0
     units = {name: unit for name, unit in selection.units.items() if name in encoding.inputs}
     return replace(
         table, notes=notes, encoding=replace(encoding, units=units) if units else encoding
@@ -223,14 +244,19 @@ def _noted(table: Table, notes: list[str], selection: Selection) -> Table:
 
 
 def _select(
-    sheet: Sheet, source: File, options: ReadOptions, columns: Columns, time: str | None
+    sheet: Sheet,
+    source: File,
+    options: ReadOptions,
+    columns: Columns,
+    family: Any,
+    time: str | None,
 ) -> tuple[Selection, Request, list[str], list[str]]:
     """What the options mean for a file with this header; the inputs to keep; and notes."""
     refuse_split_decimals(source, sheet)
     names = sheet.cells.columns
-    target, drop, categorical, weights, groups = (
+    target, drop, categorical, weights, groups, offset, exposure = (
         named(getattr(columns, role), names, f"--{role}")
-        for role in ("target", "drop", "categorical", "weights", "groups")
+        for role in ("target", "drop", "categorical", "weights", "groups", "offset", "exposure")
     )
     # With a formula, --keep may also name a term such as log(x), which the fit looks up.
     terms = [text for text in columns.keep or [] if columns.formula and set(text) & set("(:")]
@@ -239,7 +265,8 @@ def _select(
     _refuse_two_roles(target=target, weights=weights, categorical=categorical)
     times = named(time, names, "--time")
     _refuse_two_roles(target=target, drop=drop, time=times)
-    numeric, verbatim = {*target, *weights}, {*categorical, *groups}
+    _refuse_two_roles(target=target, drop=drop, keep=keep, offset=offset, exposure=exposure)
+    numeric, verbatim = {*target, *weights, *offset, *exposure}, {*categorical, *groups}
     asked_for, unused = {*numeric, *verbatim, *keep, *times}, set(drop)
     if columns.formula is not None:
         formula = expand_formula(columns.formula, tuple(names), frozenset(drop))
@@ -252,6 +279,9 @@ def _select(
         asked_for |= set(formula.columns)
         if not formula.has_dot:
             unused = set(names) - asked_for
+    responses = set(target or formula.response_columns)
+    if len(responses) == 1 and not columns.log_target and (family == "auto" or family.has_classes):
+        numeric -= responses
     unnamed = [name for name in sheet.unnamed if name not in asked_for and name not in unused]
     unused.update(unnamed)
     selection = Selection(
@@ -273,6 +303,9 @@ def _select(
         formula=columns.formula,
         time=times[0] if times else None,
         keep=keep,
+        family=family,
+        offset=offset[0] if offset else None,
+        exposure=exposure[0] if exposure else None,
     )
     notes = [f"Left out for want of a name in the header: {listed(unnamed)}."] if unnamed else []
     return selection, request, keep + terms, notes

@@ -14,21 +14,24 @@ from shrinkpath.analysis.compare import compare_table
 from shrinkpath.analysis.lineup import Lineup, line_up
 from shrinkpath.analysis.registry import LINEUPS, METHODS, YARDSTICKS
 from shrinkpath.cli.console import busy, show, tell
-from shrinkpath.cli.data import Streaming, connected, read_table
+from shrinkpath.cli.data import Streaming, connected, family_of, read_table
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
 from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import PLS
+from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.families.lookup import as_family, as_parameter
 from shrinkpath.report.words.least_squares import inference_as_json
 from shrinkpath.storage.model_file import save
 from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.fold_assignment import Folding
 
-# The attributes that hold what tuning chose, under the names of the parameters.
-_CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components")
+# The attributes that only some models have, such as what tuning chose.
+_CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components", "classes", "deviance")
 
 
 def demo(output: Output) -> None:
@@ -58,18 +61,19 @@ def compare(
         for item in methods or []
         for name in item.split(",")
     ]
-    lineup = _line_up(names or None, tuning, [])  # checked before the file is read
+    family = family_of(columns.family)
+    lineup = _line_up(names or None, tuning, [], family)  # checked before the file is read
     needs_rows = time is not None or lineup.yardsticks
     folding = None if needs_rows else Folding.of(lineup.cv, tuning.criterion, lineup.random_state)
     with connected(scheduler):
         streaming = Streaming(folding, tuning.n_jobs, scheduler is not None, bool(output.report))
-        table, keep = read_table(source, columns, streaming, time)
+        table, keep = read_table(source, columns, lineup.family, streaming, time)
         _compare(table, names or None, tuning, keep, output, columns)
 
 
-def _line_up(methods: list[str] | None, tuning: Tuning, keep: list[str]) -> Lineup:
+def _line_up(methods: list[str] | None, tuning: Tuning, keep: list[str], family: Any) -> Lineup:
     options = tuning.given() | ({"keep": keep} if keep else {})
-    return line_up(methods, **options)
+    return line_up(methods, family=family, **options)
 
 
 def _compare(
@@ -81,7 +85,7 @@ def _compare(
     columns: Columns | None = None,
 ) -> None:
     with busy("Comparing methods"):
-        result = compare_table(table, _line_up(methods, tuning, keep))
+        result = compare_table(table, _line_up(methods, tuning, keep, table.family))
     best = result.models[result.best_method]
     _save(result.best_method, best, output, table.log_target)
     if not output.as_json:
@@ -140,7 +144,19 @@ def model_and_table(
 
 
 def _table_for(model: Estimator, source: File, columns: Columns, streaming: Streaming) -> Table:
-    table, keep = read_table(source, columns, streaming)
+    family = family_of(columns.family)
+    if not isinstance(model, FamilyEstimator):
+        if family not in ("auto", GAUSSIAN) or columns.offset or columns.exposure:
+            takers = [name for name, make in METHODS.items() if "family" in make().get_params()]
+            raise ValueError(
+                f"--family, --offset and --exposure are for the methods {', '.join(takers)}."
+            )
+        family = GAUSSIAN
+    elif family == "auto" and model.family != "gaussian":  # from --set
+        family = as_family(model.family)
+    table, keep = read_table(source, columns, family, streaming)
+    if isinstance(model, FamilyEstimator):
+        model.set_params(family=as_parameter(table.family))
     if keep:
         model.set_params(keep=keep)
     return table
@@ -184,6 +200,7 @@ def _describe(method: str, model: Estimator) -> dict[str, Any]:
         "method": method,
         "responses": model.response_names_,
         "rows": model.n_samples_,
+        "family": model.family_.name,
         **chosen,
         "df": model.df_,
         "selected": model.selected_,

@@ -99,6 +99,20 @@ class Columns:
     groups: Annotated[
         str | None, _columns("Rows that share its value stay in one fold.", "COLUMN")
     ] = None
+    offset: Annotated[str | None, _columns("A known part of the linear predictor.", "COLUMN")] = (
+        None
+    )
+    exposure: Annotated[
+        str | None, _columns("What a count is proportional to, such as years.", "COLUMN")
+    ] = None
+    family: Annotated[
+        str,
+        _columns(
+            "gaussian, binomial, multinomial, poisson, gamma, tweedie:1.5, huber or quantile:0.9. "
+            "By default two values are binomial, other text multinomial, and numbers gaussian.",
+            "NAME",
+        ),
+    ] = "auto"
     log_target: Annotated[
         bool, _columns("Fit the logarithm; predict in the original units.", None, "--log-target")
     ] = False

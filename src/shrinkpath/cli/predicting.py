@@ -98,12 +98,15 @@ class _Job:
         refuse_split_decimals(source, head)
         names = head.cells.columns
         inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
-        self.model, self.level, self.n_inputs, self.count = model, level, len(inputs), 0
-        self.n_flagged = 0
+        self.model, self.level, self.count, self.n_flagged = model, level, 0, 0
         self.copied, self.weight = named(copy, names, "--copy"), named(weights, names, "--weights")
         head.require_readable(self.copied)
         factors = frozenset(inputs[position] for position in encoding.factors)
-        used = list(dict.fromkeys(inputs + self.weight))
+        offset = getattr(model, "model", model).offset_
+        given = [offset.column] if offset and offset.column else []
+        offsets = [names[j] for j in locate(given, names, "The model needs more inputs")]
+        used = list(dict.fromkeys(inputs + offsets + self.weight))
+        self.n_inputs = len({*inputs, *offsets})
         known = zip(encoding.inputs, inputs, strict=True)
         units = {name: encoding.units[own] for own, name in known if own in encoding.units}
         self.selection = Selection(
@@ -151,6 +154,9 @@ class _Job:
                 results |= {"lower": limits[..., 0], "upper": limits[..., 1]}
             names, logged = estimator.response_names_, model is not estimator
             columns = _by_response(results, names, logged)
+            if estimator.family_.has_classes:
+                by_class = zip(model.classes_.tolist(), model.predict_proba(rows).T, strict=True)
+                columns |= {f"probability_{label}": values for label, values in by_class}
             if logged:
                 columns |= _by_response({"mean": model.predict_mean(rows)}, names, logged)
             flags = {f"{name} out of range": np.concatenate(at) for name, at in far.items()}

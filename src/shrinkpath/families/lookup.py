@@ -31,3 +31,8 @@ def as_family(given: Any) -> Family:
         f"family must be one of {', '.join(map(repr, FAMILIES))}, or an object such as Huber(), "
         f"Quantile(0.9) or Tweedie(1.5), not {given!r}."
     )
+
+
+def as_parameter(family: Family) -> str | Family:
+    """The `family=` argument that a user would write."""
+    return family.name if FAMILIES[family.name] == family else family

@@ -10,7 +10,9 @@ from shrinkpath.analysis.checks.probe import probe
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import Designs
+from shrinkpath.design.sample import Sample
 from shrinkpath.encoding.messages import listed
+from shrinkpath.methods.path import NotApplicable
 from shrinkpath.methods.stepwise import Forward
 from shrinkpath.runtime.memory import TooLarge
 
@@ -21,23 +23,28 @@ _STRICTER_IN_TIME = 0.01
 # A model that leaves more than this share of the variance has found no leak.
 _SUSPICIOUS = 0.05
 _MOST_LEAKS = 5
+# With fewer rows, a column may split them by chance, or by being a good input.
+_FEWEST_PER_SIDE = 100
 
 
 def reproducing(evidence: Evidence) -> list[Check]:
     (table, plan, choice), validation = evidence.result, evidence.validation
     sample, sources = validation.dataset.sample, []
-    if evidence.error < _SUSPICIOUS * (choice.design.standardizer.response_norms**2).sum():
+    held_out, error = evidence.residuals, evidence.error
+    if held_out is not None and not sample.is_least_squares:
+        error = np.mean((held_out.observed - held_out.predicted) ** 2) * sample.Y.shape[1]
+    if error < _SUSPICIOUS * (choice.design.standardizer.response_norms**2).sum():
         sources.append(validation.designs)
     if table.log_target and evidence.residuals is not None:
         sources.append(Designs(Dataset(replace(sample, Y=np.exp(sample.Y)))))
-    if sample.Y.shape[1] > 1 and evidence.residuals is not None:
+    if sample.Y.shape[1] > 1 and held_out is not None:
         alone = (sample.Y[:, [response]] for response in range(min(sample.Y.shape[1], 10)))
         sources = [Designs(Dataset(replace(sample, Y=Y))) for Y in alone]
     elif sample.Y.shape[1] > 1:
         return []
 
     limits = _LEFT_BY_SIZE * (_STRICTER_IN_TIME if _trends(evidence) else 1.0)
-    leaking: list[int] = []
+    leaking = _telling_zeros_apart(sample) if held_out is not None else []
     with suppress(TooLarge):
         for designs in sources:
             for _ in range(_MOST_LEAKS):
@@ -50,7 +57,9 @@ def reproducing(evidence: Evidence) -> list[Check]:
     names = [table.encoding.term_names[term] for term in np.unique(terms[leaking])]
     keep = tuple(column for column in plan.options.keep if column not in leaking)
     options = DesignOptions(plan.options.fit_intercept, keep=keep, exclude=tuple(sorted(leaking)))
-    error = validation.mean(probe(validation, options)[1].errors)
+    without = None
+    with suppress(NotApplicable, TooLarge):
+        without = validation.mean(probe(validation, options, plan.metric)[1].errors)
     verb, they_are, them = (
         ("reproduce", "they are", "them") if names[1:] else ("reproduces", "it is", "it")
     )
@@ -58,7 +67,24 @@ def reproducing(evidence: Evidence) -> list[Check]:
         f"{listed(names)} nearly {verb} the response. Unless {they_are} known when you predict, "
         f"leave {them} out."
     )
-    return [Check("leak", names, message, error)]
+    return [Check("leak", names, message, without)]
+
+
+def _telling_zeros_apart(sample: Sample) -> list[int]:
+    """Columns that show by themselves whether there was an event, as a claim's cost does."""
+    if sample.family.link_name == "identity" or sample.Y.shape[1] > 1 or sample.is_sparse:
+        return []
+    events = sample.Y[sample.rows, 0] > 0
+    sides = sample.rows[events], sample.rows[~events]
+    if min(map(len, sides)) < _FEWEST_PER_SIDE:
+        return []
+    columns = np.arange(sample.X.shape[1])
+    # A few rows rule out nearly every column.
+    for most in (_FEWEST_PER_SIDE, None):
+        some, none = (sample.submatrix(rows[:most], columns) for rows in sides)
+        apart = (some.min(axis=0) > none.max(axis=0)) | (some.max(axis=0) < none.min(axis=0))
+        columns = columns[apart]
+    return columns[:_MOST_LEAKS].tolist()
 
 
 def _trends(evidence: Evidence) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from shrinkpath.analysis.checks.check import Check, Evidence
+from shrinkpath.analysis.checks.losses import huber_gain
 from shrinkpath.encoding.messages import counted
 
 # With normal noise it takes an eighth of the rows to make half of the error.
@@ -16,6 +17,8 @@ _SMALLEST_CODE, _ROWS_PER_CODE = 2200, 3
 def outliers(evidence: Evidence) -> list[Check]:
     residuals = evidence.residuals
     if residuals is None or len(residuals.rows) < _FEWEST_TO_JUDGE or residuals.are_rounding:
+        return []
+    if evidence.result.table.family.name != "gaussian":  # rare events are no mistakes
         return []
     shares = residuals.shares
     worst = np.argsort(-shares, kind="stable")
@@ -31,7 +34,9 @@ def outliers(evidence: Evidence) -> list[Check]:
         f"row{'s' * (count > 1)} {named}{more} "
         f"({numbering}). Check for mistakes there."
     )
-    error = np.average(residuals.squares[worst[count:]], weights=residuals.weights[worst[count:]])
+    if (gain := huber_gain(evidence, worst[count:])) is not None and gain >= 0.02:
+        message += f' If they are right, family="huber" cuts the other rows\' errors by {gain:.0%}.'
+    error = np.average(residuals.losses[worst[count:]], weights=residuals.weights[worst[count:]])
     return [Check("outliers", [], message, float(error))]
 
 
@@ -39,6 +44,8 @@ def codes(evidence: Evidence) -> list[Check]:
     """Numbers such as postal codes, whose values each have an effect of their own."""
     table, residuals = evidence.result.table, evidence.residuals
     if residuals is None or not table.encoding.named or residuals.are_rounding:
+        return []
+    if table.family.name != "gaussian":
         return []
     sample, checks = evidence.validation.dataset.sample, []
     rows, errors = residuals.positions, residuals.observed - residuals.predicted

@@ -11,6 +11,10 @@ from shrinkpath.report.words.fit import summarise
 from shrinkpath.report.words.verdict import rounding, verdict
 
 _HELD_OUT = {"time": ", forward in time", "groups": " of whole groups"}
+_CLASS_COLUMNS = (
+    "auc: the area under the ROC curve. calibration: the mean distance between the predicted "
+    "probability and the observed frequency."
+)
 
 
 @summarise.register
@@ -22,10 +26,14 @@ def _summary(result: Comparison) -> Summary:
         f"{baseline.n_features_in_:,} inputs, {len(result.fold_weights)} nested folds"
         f"{_HELD_OUT.get(result.validation, '')}"
     )
+    family = result.family
+    loss = "squared error" if family.name == "gaussian" else family.loss_name
+    loss = f"{family} deviance" if loss == "deviance" else loss
     footnotes = [
-        "error: mean squared error on held-out rows, tuning included. "
+        f"error: mean {loss} on held-out rows, tuning included. "
         "tied: the difference from the lowest is within twice its standard error, "
         "and twice that of the lowest error.",
+        *[_CLASS_COLUMNS] * bool(result.class_scores),
         *_describe_test(result),
         *_describe_budgets(result),
         *_describe_proofs(result),

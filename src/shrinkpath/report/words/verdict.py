@@ -7,6 +7,7 @@ import numpy as np
 from shrinkpath.analysis.checks.check import Check
 from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.registry import BASELINE
+from shrinkpath.analysis.residuals import Residuals
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.report.amounts import amount, percent
 from shrinkpath.tuning.scores import mean_and_se
@@ -30,7 +31,7 @@ def verdict(result: Comparison) -> list[str]:
     others = [_finding(result, check) for check in result.checks if check.kind != "leak"]
     return [
         *leaks,
-        *_typical_misses(result),
+        *(_of_classes(result) if result.family.has_classes else _typical_misses(result)),
         _advice(result),
         *_in_proportion(result),
         *_straight_line(result),
@@ -41,6 +42,29 @@ def verdict(result: Comparison) -> list[str]:
     ]
 
 
+def _of_classes(result: Comparison) -> list[str]:
+    own, guess = result.class_scores[result.best_method], result.class_scores[BASELINE]
+    return [
+        f"The likeliest class is right for {own.accuracy:.1%} of held-out rows. Always guessing "
+        f"the commonest is right for {guess.accuracy:.1%}.",
+        f"The AUC is {own.auc:.3f}, where 0.5 is chance and 1 is perfect. The probabilities are "
+        f"off by {amount(100 * own.calibration, 2)} points in 100, on average.",
+    ]
+
+
+def _of_rare_events(name: str, held_out: Residuals) -> str:
+    """Most rows have 0, so a typical error says little. What counts is to tell risks apart."""
+    order = held_out.predicted[:, 0].argsort(kind="stable")
+    low, high = (
+        amount(np.average(held_out.observed[rows, 0], weights=held_out.weights[rows]))
+        for rows in (order[: len(order) // 5 + 1], order[-(len(order) // 5) - 1 :])
+    )
+    return (
+        f"Most values of {name} are 0. It averages {low} in the fifth of held-out rows with the "
+        f"lowest predictions, and {high} in the fifth with the highest."
+    )
+
+
 def _typical_misses(result: Comparison) -> list[str]:
     model, lines = result.models[result.best_method], []
     if _is_exact(result):
@@ -49,6 +73,11 @@ def _typical_misses(result: Comparison) -> list[str]:
         if (held_out := result.residuals) is not None:
             observed, predicted = held_out.observed[:, response], held_out.predicted[:, response]
             weights = held_out.weights
+            if result.family.link_name == "log" and (observed == 0).mean() > 0.5:
+                return [_of_rare_events(name, held_out)]
+            if (level := getattr(result.family, "level", 0.5)) != 0.5:
+                below = np.average(observed <= predicted, weights=weights)
+                return [f"{below:.1%} of held-out rows lie below the {100 * level:g}% quantile."]
         elif hasattr(model, "bands_"):
             errors = model.bands_.residuals[response]
             predicted = model.bands_.centres[response].repeat(errors.shape[1])
@@ -76,7 +105,9 @@ def _quantile(values: Vector, weights: Vector, share: float) -> float:
 def _advice(result: Comparison) -> str:
     name, model = result.best_method, result.models[result.best_method]
     if name == BASELINE:
-        simple = "the kept columns alone" if model.selected_ else "the mean"
+        average = "the frequency of each class" if result.family.has_classes else "the mean"
+        average = "one number for all rows" if not result.family.is_smooth else average
+        simple = "the kept columns alone" if model.selected_ else average
         return f"No method predicts clearly better than {simple}."
     tied = sum(result.tied.values())
     why = (
@@ -123,10 +154,13 @@ def _yardsticks(result: Comparison) -> list[str]:
 
 
 def _beside_chosen(result: Comparison, error: float) -> str:
-    words, own = f"with a root error of {_root(result, error)}", _errors(result)[result.best_method]
+    words, own = (
+        f"with a {_measure(result)} of {_root(result, error)}",
+        _errors(result)[result.best_method],
+    )
     if _is_exact(result):
         return words
-    change = math.sqrt(error / own) - 1
+    change = (math.sqrt(error / own) if _is_squared(result) else error / own) - 1
     way = "more" if change > 0 else "less"
     return f"{words}, which is {percent(abs(change))} {way} than that of {result.best_method}"
 
@@ -136,6 +170,11 @@ def _expectation(result: Comparison) -> str:
     rows, names = _NEW_ROWS[result.validation], result.models[BASELINE].response_names_
     if any(check.kind == "duplicates" for check in result.checks) and result.validation == "groups":
         rows = _NEW_ROWS["shuffled"]
+    if not _is_squared(result):
+        return (
+            f"Expect a {_measure(result)} of {amount(error, 4)} on {rows}. That includes choosing "
+            f"the method. It could be from {amount(low)} to {amount(high)} (a 90% range)."
+        )
     if _is_exact(result):
         return f"Expect a mean squared error of 0 on {rows}."
     scale = (
@@ -153,16 +192,17 @@ def _finding(result: Comparison, check: Check) -> str:
         return check.message
     own = _root(result, _errors(result)[result.best_method])
     other, column = _root(result, check.error), "".join(check.columns[:1])
+    measure = _measure(result)
     match check.kind:
         case "leak":
             them = "them" if check.columns[1:] else "it"
-            figure = f"Without {them}, the root error of ridge is {other}."
+            figure = f"Without {them}, the {measure} of ridge is {other}."
         case "time" if result.validation == "time":
-            figure = f"Shuffled folds would have promised a root error of about {other}."
+            figure = f"Shuffled folds would have promised a {measure} of about {other}."
         case "time":
-            figure = f"With whole blocks of rows held out, the root error is {other}, not {own}."
+            figure = f"With whole blocks of rows held out, the {measure} is {other}, not {own}."
         case "groups":
-            figure = f"The root error is {own} for a known {column!r}, and {other} for a new one."
+            figure = f"The {measure} is {own} for a known {column!r}, and {other} for a new one."
         case "outliers":
             figure = f"On the other rows the root error is {other}."
         case _:
@@ -176,13 +216,26 @@ def _errors(result: Comparison) -> dict[str, float]:
 
 
 def _root(result: Comparison, error: float) -> str:
+    """The figure that `_measure` names."""
+    if not _is_squared(result):
+        return amount(error, 4)
     return "0" if error <= rounding(result) else amount(math.sqrt(error))
 
 
+def _measure(result: Comparison) -> str:
+    return "root error" if _is_squared(result) else f"mean {result.family.loss_name}"
+
+
+def _is_squared(result: Comparison) -> bool:
+    return result.family.name == "gaussian"
+
+
 def _is_exact(result: Comparison) -> bool:
-    return _errors(result)[result.best_method] <= rounding(result)
+    return _is_squared(result) and _errors(result)[result.best_method] <= rounding(result)
 
 
 def rounding(result: Comparison) -> float:
     """An error no larger than this is that of an exact fit."""
+    if not _is_squared(result):
+        return 1e-13 * _errors(result)[BASELINE]
     return 1e-18 * float((result.models[BASELINE].response_deviations_ ** 2).sum())
