@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 import shrinkpath as sp
-from shrinkpath.estimators.additive import Additive
 from shrinkpath.report.style import detached_axes
 
 
@@ -42,7 +41,7 @@ def test_importance_is_the_deviation_of_each_inputs_part(frame):
 
 
 @pytest.mark.parametrize(
-    "model", [sp.LeastSquares(formula="~ spline(a) + b * kind + idle"), Additive(pairs=True)]
+    "model", [sp.LeastSquares(formula="~ spline(a) + b * kind + idle"), sp.Additive(pairs=True)]
 )
 def test_curves_and_interactions_count_towards_their_inputs(frame, model):
     model.fit(frame, "y")
@@ -123,3 +122,13 @@ def test_each_kind_of_effect_is_drawn(frame):
 def test_a_wrong_name_is_explained(frame, name, message):
     with pytest.raises(ValueError, match=message):
         sp.Ridge(1.0).fit(frame, "y").effect(name)
+
+
+def test_a_line_is_exact_over_its_whole_range_on_many_rows():
+    rng, n = np.random.default_rng(0), 20_000
+    frame = pd.DataFrame({"rare": np.arange(n) == 7, "b": rng.normal(size=n)}).astype(float)
+    model = sp.LeastSquares().fit(frame, frame.sum(axis=1))
+    for name in frame:
+        line = model.effect(name)
+        assert line[name].iloc[[0, -1]].tolist() == [frame[name].min(), frame[name].max()]
+        np.testing.assert_allclose(line["effect"], line[name] - frame[name].mean(), atol=1e-9)

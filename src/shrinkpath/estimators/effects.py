@@ -152,20 +152,26 @@ class Effects:
         count = _CURVE_POINTS if len(names) == 1 else _PAIR_POINTS
         axes = tuple(self._grid(each, count) for each in names)
         try:
-            values, base = self._averaged(axes), None
+            values = self._averaged(axes)
             if len(axes) == 1 and axes[0].labels is not None:
                 base = self._base(axes[0])
                 return Effect(axes, values - values[base], base)
-            points = [self.points(each) for each in names]
-            mean = self._averaged(points)
+            return Effect(axes, values - self._mean(names), None)
         except RowError as error:
             raise ValueError(
                 f"{':'.join(names)} has no effect of its own: one of its terms is undefined unless "
                 "other inputs vary with it."
             ) from error
+
+    def _mean(self, names: Sequence[str]) -> Vector:
+        if self.encoding.given_terms is None and self.marginals is not None:
+            own = np.isin(self.encoding.structure.terms, [self._positions[name] for name in names])
+            return self.marginals.means[own] @ self.coef[own]
+        points = [self.points(name) for name in names]
+        mean = self._averaged(points)
         for each in points:
             mean = np.tensordot(each.shares, mean, 1)
-        return Effect(axes, values - mean, base)
+        return mean
 
     def points(self, name: str) -> Points:
         """The input's distribution in training."""
@@ -173,7 +179,10 @@ class Effects:
             return Points(name, np.arange(float(len(factor.levels))), factor.shares, factor.labels)
         if self.marginals is not None and name in self.marginals.bins:
             values, shares = self.marginals.bins[name]
-            return Points(name, values, shares)
+            # The bins may come from a sample, which can lack the extremes and the missing values.
+            lacking = [np.nan] * (self._positions[name] in self.encoding.indicators)
+            values, at = np.unique(np.r_[values, self._range(name), lacking], return_inverse=True)
+            return Points(name, values, np.bincount(at[: len(shares)], shares, len(values)))
         low, high = self._range(name)
         if name in self.encoding.term_names and self.marginals is not None:
             mean = self.marginals.means[self._start(name)]

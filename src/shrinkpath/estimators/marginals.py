@@ -99,8 +99,11 @@ def _binned(x: Vector, weights: Vector) -> Matrix:
     if known <= _MOST_BINS:
         return np.array([values, shares])
     own = shares[:known]
-    ends = own.cumsum().searchsorted(_EDGES * own.sum())
-    common = np.flatnonzero(own > max(1 / _MOST_BINS, 2 * np.median(own)))  # each is a bin too
-    starts = np.setdiff1d(np.r_[0, ends, common, common + 1, known], len(values))
+    totals, begins = own.cumsum(), np.zeros(known + 1, dtype=bool)
+    begins[totals.searchsorted(_EDGES * totals[-1])] = begins[0] = begins[known] = True
+    common = own > 2 / _MOST_BINS  # such a value is a bin by itself
+    begins[:-1] |= common
+    begins[1:] |= common
+    starts = begins[: len(values)].nonzero()[0]
     totals = np.add.reduceat(shares, starts)
     return np.array([np.add.reduceat(shares * values, starts) / totals, totals])
