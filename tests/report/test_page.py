@@ -223,6 +223,7 @@ def test_the_chosen_method_leads_and_an_odd_ranking_is_explained(page, frame, tm
         ["least-squares", "tied"],
         ["ridge", "worse"],
     ]
+    assert "error of least-squares was 7% lower" in page.inner_text("#answer")
     assert "ridge has a lower error than lasso" in page.inner_text("#methods")
 
 
@@ -345,3 +346,13 @@ def test_rare_counts_are_judged_by_groups_and_effects_are_in_percent(page, tmp_p
     assert f"claims by +{np.expm1(model.coef_[0]):.1%}" in page.inner_text("#drivers")
     assert "in proportion to 'years'" in page.inner_text("#data")
     assert page.locator("#accuracy img").get_attribute("alt") == "Calibration"
+
+
+def test_one_odd_row_does_not_put_its_input_first(page, houses, tmp_path):
+    frame = houses.assign(roof=np.where(houses.index == 3, "clay", "tile"))
+    frame.loc[3, "price"] *= 50
+    model = sp.LeastSquares().fit(frame, "price")
+    assert model.importance()["input"][0] == "roof"
+    model.report(tmp_path / "r.html")
+    ranked = rows_of(unfolded(page, tmp_path / "r.html").locator("#drivers table").first)
+    assert len(ranked) == 4 and ranked[-1][0] == "roof"

@@ -76,15 +76,15 @@ def plot_spectrum(
     return _finish(ax, ax.axhline, threshold, len(series))
 
 
-def peaks(values: Vector) -> list[int]:
-    """The largest local extremes. Two of one sign are far enough apart to be labelled."""
+def peaks(values: Vector, apart: float = 0.2) -> list[int]:
+    """The largest local extremes. Two of one sign are this share of the width apart."""
     sizes, found = np.abs(values), list[int]()
     padded = np.pad(values, 1, mode="edge")
     extreme = (np.sign(values) * (values - np.array([padded[:-2], padded[2:]])) >= 0).all(axis=0)
     for at in np.argsort(-sizes, kind="stable").tolist():
         if len(found) == _MOST_PEAKS or sizes[at] <= sizes.max() / 5:
             break
-        near = (k for k in found if abs(k - at) < len(values) / 5)
+        near = (k for k in found if abs(k - at) < apart * len(values))
         if extreme[at] and not any(values[k] * values[at] > 0 for k in near):
             found.append(at)
     return found

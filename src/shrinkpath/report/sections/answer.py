@@ -38,7 +38,7 @@ def blocks(subject: Subject) -> list[Block]:
     return [
         *findings[:leaks],
         Styled("lead", _advice(result)),
-        _form(subject),
+        _form(subject) + _cost_of_simplicity(subject, result),
         *([*figures, note(basis)] if figures else others),
         *findings[leaks:],
     ]
@@ -64,6 +64,22 @@ def _advice(result: Comparison) -> str:
     if len(result.models) == 2:
         return f"Use {name}. It predicts clearly better than always guessing the average."
     return f"Use {name}. It is clearly the best of the {len(result.models) - 1} methods tried."
+
+
+def _cost_of_simplicity(subject: Subject, result: Comparison) -> str:
+    table = result.columns()
+    errors = {
+        n: e for n, e in zip(table["method"], table["error"], strict=True) if n in result.models
+    }
+    lowest, own = next(iter(errors)), errors[result.best_method]
+    gain = (
+        1 - (errors[lowest] / own) ** (0.5 if subject.family.name == "gaussian" else 1)
+        if own
+        else 0
+    )
+    if gain < 0.02 or (subject.residuals is not None and subject.residuals.are_rounding):
+        return ""
+    return f" The error of {lowest} was {gain:.0%} lower, but that could be chance."
 
 
 def _form(subject: Subject) -> str:

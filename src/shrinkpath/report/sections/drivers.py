@@ -17,6 +17,7 @@ from shrinkpath.report.sections.subject import MOST_RESPONSES, Subject
 
 _RANKED, _OPEN_CARDS, _MOST_CARDS = 10, 6, 150
 _OPEN_PAIRS, _MOST_PAIRS = 2, 6
+_FEWEST_ROWS = 5
 _ASSOCIATION = (
     "These are patterns in the data, with the other inputs held fixed. They do not show what "
     "causes what, and inputs that move together share their credit."
@@ -48,8 +49,17 @@ def blocks(subject: Subject) -> list[Block]:
 
 
 def _ranking(subject: Subject, output: int) -> tuple[list[str], Vector]:
-    sizes = np.sqrt(subject.effects.variances[:, output])
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    """By importance, less that of levels so rare that one odd row could put their input first."""
+    effects = subject.effects
+    sizes = np.sqrt(effects.variances[:, output])
+    used, paired = np.flatnonzero(sizes), {name for pair in effects.pairs for name in pair}
+    for j, factor in effects.encoding.factors.items():
+        rare = factor.shares * subject.model.n_samples_ < _FEWEST_ROWS - 0.5
+        name = effects.encoding.inputs[j]
+        if sizes[j] and name not in paired and 0 < factor.shares[rare].sum() < 0.01:
+            values, shares = effects.effect(name).values[~rare, output], factor.shares[~rare]
+            sizes[j] = np.sqrt(np.cov(values, aweights=shares, ddof=0))
+    order = used[np.argsort(-sizes[used], kind="stable")]
     return [subject.effects.encoding.inputs[j] for j in order], sizes[order]
 
 
@@ -138,7 +148,7 @@ def _of_spectrum(subject: Subject, output: int) -> list[Block]:
     ]
     if not names:
         return [*lead[output:], f"Nothing moves {target}."]
-    peaks = ", ".join(inputs[j] for j in columns.peaks(values))
+    peaks = ", ".join(inputs[j] for j in columns.peaks(values, apart=0.02))
     draw = partial(columns.plot_spectrum, inputs, {"": values}, title=f"Effects on {target}")
     ranked = _rank_table(subject, names, sizes, _shapes(subject, names, output))
     return [
