@@ -114,6 +114,11 @@ def _simulate_shared(
 ) -> Vector:
     """Since fitted = Z b, the sum of covariances is that of b with Z'y: no row is needed."""
     spec = estimator.spec()
+    if spec.family.name != "gaussian":
+        raise ValueError(
+            "effective_df is defined by normal noise and squared error, so it does not apply to "
+            f"the {spec.family} family."
+        )
     table = spec.read(X, mean, None, groups, folding=None)
     plan, terms = spec.plan(table), []
     with working_on(table, spec.n_jobs) as sample, stage(_LABEL, n_sim) as advance:

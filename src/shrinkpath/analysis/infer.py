@@ -40,15 +40,17 @@ def infer(
     n_splits: int = _N_SPLITS,
     sample_weight: Any = None,
     groups: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
     categorical: Any = None,
     random_state: Any = 0,
 ) -> Inference:
     """Intervals and p-values for the terms that `estimator` selects, or for those it keeps.
 
-    The estimator only selects, with its own tuning. The figures come from least squares, with
-    standard errors that allow unequal noise and dependence within `groups`, on the rows that are
-    complete in the fitted terms. The data is read as by `compare`, and the result states its
-    assumptions.
+    The estimator only selects, with its own tuning. The figures come from an unpenalised fit of
+    its family, with standard errors that allow unequal noise and dependence within `groups`, on the
+    rows that are complete in the fitted terms. The data is read as by `compare`, and the result
+    states its assumptions. The multinomial family is refused.
 
     Parameters
     ----------
@@ -62,10 +64,13 @@ def infer(
         adjusts them for the number of terms. "double-selection" estimates the effects of the
         estimator's `keep` columns, adjusted for whatever predicts them or y; each half of the rows
         selects for the other. It is the default if there are such columns, and "split" otherwise.
+        It needs squared error.
     level : float, default 0.95
         Of the intervals. For "multi-split", the plot marks the p-value 1 - level.
     n_splits : int, default 50
         For "multi-split".
+    offset, exposure
+        As in `FamilyEstimator.fit`.
     categorical : list of str, optional
         Columns to take as categories whatever they hold.
     random_state : int, default 0
@@ -80,7 +85,7 @@ def infer(
     >>> bool(4 < table["lower"][0] < table["upper"][0] < 8)
     True
     """
-    table = read_for(estimator, X, y, sample_weight, groups, categorical)
+    table = read_for(estimator, X, y, sample_weight, groups, categorical, offset, exposure)
     return infer_on_table(estimator, table, method, level, n_splits, random_state)
 
 
@@ -94,6 +99,12 @@ def infer_on_table(
 ) -> Inference:
     """`infer`, for data that is already encoded."""
     selector = Selector.of(estimator, table)
+    table = selector.table
+    if table.family.name == "multinomial":
+        raise ValueError(
+            "infer gives one coefficient for each column, but a multinomial model has one for each "
+            'class too. Set one class against the rest, with family="binomial".'
+        )
     require_one_response(table.Y.shape[1])
     if parameters.number("level", level, high=1.0) in (0.0, 1.0):
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
@@ -103,6 +114,11 @@ def infer_on_table(
         method = "double-selection" if len(kept) else "split"
     if parameters.option("method", method, METHODS) == "double-selection" and not len(kept):
         raise ValueError("Double selection is for the columns of interest: name them in keep.")
+    if method == "double-selection" and not table.is_least_squares:
+        raise ValueError(
+            "Double selection guards against omitted columns only for squared error without an "
+            'offset. Use method="split", which has intervals for the kept columns too.'
+        )
     if method != "multi-split" and n_splits != _N_SPLITS:
         raise ValueError(
             f'The number of splits is for "multi-split", but the method is {method!r}.'
@@ -180,9 +196,11 @@ class _Study:
 
     def split(self, rng: np.random.Generator) -> _Finding:
         refit, n_testing = self._split_once(rng)
+        family = self.sample.family
+        fitted = "least squares" if family.name == "gaussian" else f"an unpenalised {family} model"
         notes = [
             f"Selected {counted(len(refit.terms), 'term')} on "
-            f"{counted(len(self.sample.rows) - n_testing, 'row')}, and fitted least squares on "
+            f"{counted(len(self.sample.rows) - n_testing, 'row')}, and fitted {fitted} on "
             f"the other {n_testing:,}.",
             *_note_incomplete(refit.n_rows, n_testing),
         ]
@@ -307,9 +325,12 @@ class _Study:
         }
         blank = [names[column] for column in columns[np.isnan(estimates.se)]]
         if blank and not notes[-1].startswith("No interval"):
+            separates = (
+                "" if self.sample.family.link_name == "identity" else "separates some rows, "
+            )
             notes.append(
                 f"No interval for {listed(blank)}: in the rows used, each is constant, depends on "
-                f"other columns, or rests on one {self.units.noun}."
+                f"other columns, {separates}or rests on one {self.units.noun}."
             )
         term_of, references = self.sample.structure.terms, self.refitter.references
         references = references[np.isin(term_of[references], term_of[columns])]

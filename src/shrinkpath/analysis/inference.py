@@ -24,7 +24,7 @@ class Inference(Result):
     notes : list of str
         What was done to the data, and how the model was chosen.
     model_terms : list of str
-        The terms of the least-squares fits behind the intervals. Empty for "multi-split".
+        The terms of the unpenalised fits behind the intervals. Empty for "multi-split".
     """
 
     method: str

@@ -1,4 +1,4 @@
-"""Least squares on the terms that were selected, with errors that allow a wrong model."""
+"""An unpenalised fit of the terms that were selected, with errors that allow a wrong model."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,8 +13,12 @@ from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.estimators.missingness import columns_using, missing_levels
+from shrinkpath.families.base import Family
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.methods.complete_rows import completeness
+from shrinkpath.methods.family_tests import family_regression
+from shrinkpath.methods.generalised import unpenalised_fit
 from shrinkpath.methods.regression import Regression
 from shrinkpath.methods.wald import Estimates
 from shrinkpath.runtime.lazy import lazy
@@ -153,20 +157,29 @@ class Refitter:
             labels = self.units.labels[sample.rows.searchsorted(rows)]
         weights = None if sample.weights is None else sample.weights[rows]
         X, y = sample.submatrix(rows, columns), sample.Y[rows, 0]
-        return robust_fit(X, y, weights, labels, self.fit_intercept)
+        offset = None if sample.offset is None else sample.offset[rows]
+        return robust_fit(X, y, weights, labels, self.fit_intercept, sample.family, offset)
 
 
 def robust_fit(
-    X: Matrix, y: Vector, weights: Vector | None, labels: Indices | None, fit_intercept: bool
+    X: Matrix,
+    y: Vector,
+    weights: Vector | None,
+    labels: Indices | None,
+    fit_intercept: bool,
+    family: Family = GAUSSIAN,
+    offset: Vector | None = None,
 ) -> Regression | None:
     """Regress y on X with the bias-reduced sandwich. Rows with one label are dependent."""
     if not X.size:
         return None
-    sample = Sample(X, y[:, None], weights, Structure(np.arange(X.shape[1])))
+    sample = Sample(X, y[:, None], weights, Structure(np.arange(X.shape[1])), None, family, offset)
     design = whole_design(Dataset(sample), DesignOptions(fit_intercept))
     if not design.p:
         return None
-    return Regression.in_order(design, polish=False).robust("cr2", sample, labels)
+    if sample.is_least_squares:
+        return Regression.in_order(design, polish=False).robust("cr2", sample, labels)
+    return family_regression(design, unpenalised_fit(design, family), np.nan, "cr2", labels)
 
 
 def estimates_of(regression: Regression | None, p: int) -> Estimates:

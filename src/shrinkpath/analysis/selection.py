@@ -26,6 +26,8 @@ def read_for(
     sample_weight: Any,
     groups: Any,
     categorical: Any,
+    offset: Any,
+    exposure: Any,
     several_responses: bool = False,
 ) -> Table:
     """The data as `compare` reads it, in the estimator's terms."""
@@ -37,6 +39,9 @@ def read_for(
         keep=spec.keep,
         categorical=categorical,
         several_responses=several_responses,
+        family=spec.family,
+        offset=offset,
+        exposure=exposure,
     )
 
 
@@ -60,6 +65,7 @@ class Selector:
         spec = spec_of(estimator)
         if hasattr(cv := spec.tuning.cv, "__next__"):  # a generator would serve only one run
             spec = replace(spec, tuning=spec.tuning._replace(cv=list(cv)))
+        table = table.with_family(spec.family)
         spec.plan(table)  # refuses what does not suit the table, before any resample does
         return cls(spec, table)
 
@@ -81,7 +87,7 @@ class Selector:
         spec = replace(self.spec, tuning=self.spec.tuning._replace(random_state=seed))
         choice = run(spec, self.table, sample).choice
         standardizer, fit, terms = choice.design.standardizer, choice.fit, sample.structure.terms
-        columns, coef, _ = standardizer.restore(fit.columns, fit.coef)
+        columns, coef, _ = fit.models(choice.design)
         effects = np.abs(coef[0]).sum(axis=0) * standardizer.deviations[columns]
         return np.bincount(terms[columns], effects, minlength=terms[-1] + 1).astype(float)
 

@@ -80,6 +80,8 @@ def stability(
     subsample: float = 0.5,
     sample_weight: Any = None,
     groups: Any = None,
+    offset: Any = None,
+    exposure: Any = None,
     categorical: Any = None,
     random_state: Any = 0,
 ) -> Stability:
@@ -98,6 +100,8 @@ def stability(
     subsample : float, default 0.5
         The share of the rows in each subsample. They are drawn without replacement, as a repeated
         row would end up on both sides of a fold.
+    offset, exposure
+        As in `FamilyEstimator.fit`.
     categorical : list of str, optional
         Columns to take as categories whatever they hold.
     random_state : int, default 0
@@ -110,7 +114,17 @@ def stability(
     >>> float(result.frequency[result.terms.index("bmi")]), result.n_models > 20
     (1.0, True)
     """
-    table = read_for(estimator, X, y, sample_weight, groups, categorical, several_responses=True)
+    table = read_for(
+        estimator,
+        X,
+        y,
+        sample_weight,
+        groups,
+        categorical,
+        offset,
+        exposure,
+        several_responses=True,
+    )
     return stability_of_table(estimator, table, n_resamples, subsample, random_state)
 
 
@@ -121,6 +135,7 @@ def stability_of_table(
     n_resamples = parameters.count("n_resamples", n_resamples, 1, MOST_RESAMPLES)
     subsample = parameters.number("subsample", subsample, high=1.0)
     selector = Selector.of(estimator, table)
+    table = selector.table
     with working_on(table, selector.spec.n_jobs) as sample:
         units = Units(sample, table.groups)
         size = int(subsample * units.count)

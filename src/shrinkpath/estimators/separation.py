@@ -1,10 +1,17 @@
 """What a user is told when an unpenalised fit has no finite coefficients."""
 
 import warnings
+from dataclasses import replace
 
+import numpy as np
+
+from shrinkpath.design.routing import whole_design
 from shrinkpath.encoding.messages import listed
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.methods.separation import Separation
+from shrinkpath.methods.family_tests import estimates_of
+from shrinkpath.methods.generalised import FamilyPath
+from shrinkpath.methods.separation import Separation, find_separation
+from shrinkpath.tuning.choice import Choice
 
 
 class SeparationWarning(UserWarning):
@@ -28,3 +35,15 @@ def report_separation(model: Estimator, separation: Separation | None) -> None:
     if separation is not None:
         model.notes_.append(describe_separation(model, separation, model.n_samples_))
         warnings.warn(model.notes_[-1], SeparationWarning, stacklevel=5)
+
+
+def report_separation_in_subset(model: Estimator, choice: Choice) -> None:
+    """For an unpenalised fit on some of the design's columns."""
+    design, fit = choice.design, choice.fit
+    if not isinstance(fit, FamilyPath) or fit.family.link_name == "identity":
+        return
+    standardizer = design.standardizer
+    used = np.append(standardizer.columns[fit.columns[fit.coef[0].any(axis=0)]], standardizer.kept)
+    others = np.setdiff1d(np.arange(len(standardizer.deviations)), used)
+    subset = whole_design(design.dataset, replace(design.options, keep=(), exclude=tuple(others)))
+    report_separation(model, find_separation(subset, fit.family, estimates_of(design, fit)))

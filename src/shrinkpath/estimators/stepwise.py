@@ -9,6 +9,8 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.family import FamilyEstimator
+from shrinkpath.estimators.separation import report_separation_in_subset
 from shrinkpath.estimators.subsets import named_moves
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
@@ -20,7 +22,7 @@ from shrinkpath.tuning.criteria import estimate_noise, score_path
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Stepwise(TunedEstimator):
+class Stepwise(FamilyEstimator, TunedEstimator):
     """Add or drop the term that lowers a criterion most, until none does (ESL 3.3.2).
 
     This is R's `step`, whose AIC is `n log(RSS / n) + 2 df`. A term is a column, or a factor with
@@ -37,7 +39,7 @@ class Stepwise(TunedEstimator):
         "full" for a backward search, and otherwise "empty". A full start needs more rows than
         columns.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -85,6 +87,7 @@ class Stepwise(TunedEstimator):
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         table, _, choice = result
+        report_separation_in_subset(self, choice)
         self.moves_ = named_moves(choice, choice.row, table.encoding)
         self.k_ = int(choice.path.per_fit["k"][choice.row])
 
@@ -92,7 +95,7 @@ class Stepwise(TunedEstimator):
 def _scorer(
     criterion: str, noise_variance: float | None, design: Design
 ) -> Callable[[Vector, Vector], Vector]:
-    if criterion == "cp" and noise_variance is None:
+    if criterion == "cp" and noise_variance is None and design.sample.family.has_dispersion:
         noise_variance = estimate_noise(design)
 
     def score(error: Vector, df: Vector) -> Vector:

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from shrinkpath.design.base import Design
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
+from shrinkpath.estimators.family import FamilyEstimator
+from shrinkpath.estimators.separation import report_separation_in_subset
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.methods.best_subset.method import BestSubsets
@@ -43,7 +45,7 @@ class _SubsetSelector(TunedEstimator):
 
     k: int | None = None
 
-    saved_attributes = ("k_", "subsets_", "moves_")
+    saved_attributes: ClassVar[Any] = ("k_", "subsets_", "moves_")
     parameter = "k"
     _every_level = False
 
@@ -155,7 +157,7 @@ class BestSubset(_SubsetSelector):
 
 
 @dataclass(eq=False, repr=False)
-class ForwardStepwise(_SubsetSelector):
+class ForwardStepwise(FamilyEstimator, _SubsetSelector):
     """Add the term that lowers the RSS most, one at a time (ESL 3.3.2).
 
     A term is a column, or a factor with all its levels. Ties go to the earliest term. There may be
@@ -168,7 +170,7 @@ class ForwardStepwise(_SubsetSelector):
     max_k : int, optional
         The largest size to consider.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -196,11 +198,12 @@ class ForwardStepwise(_SubsetSelector):
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         table, _, choice = result
+        report_separation_in_subset(self, choice)
         self.moves_ = named_moves(choice, int(choice.path.values[choice.row]), table.encoding)
 
 
 @dataclass(eq=False, repr=False)
-class BackwardStepwise(_SubsetSelector):
+class BackwardStepwise(FamilyEstimator, _SubsetSelector):
     """From all terms, drop the one that raises the RSS least, one at a time (ESL 3.3.2).
 
     A term is a column, or a factor with all its levels. Of terms that tie, the latest leaves, and
@@ -211,7 +214,7 @@ class BackwardStepwise(_SubsetSelector):
     k : int, optional
         The number of terms, besides those in `keep`. Tuned if not given.
 
-    The parameters of `TunedEstimator` apply too.
+    The parameters of `TunedEstimator` and `FamilyEstimator` apply too.
 
     Attributes
     ----------
@@ -235,5 +238,6 @@ class BackwardStepwise(_SubsetSelector):
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
         table, _, choice = result
+        report_separation_in_subset(self, choice)
         moves = named_moves(choice, sys.maxsize, table.encoding)
         self.moves_ = moves[: len(moves) - int(choice.path.values[choice.row])]

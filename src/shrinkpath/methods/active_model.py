@@ -72,6 +72,10 @@ class ActiveModel:
             self._aliased += stop - first - gained
         return gained > 0
 
+    def add_all(self) -> None:
+        for term in range(len(self.holds)):
+            self.add(term)
+
     def drop(self, term: int) -> None:
         checkpoint()
         first, stop, before = self.starts[term], self.starts[term + 1], self.k

@@ -4,15 +4,19 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import nested
 from shrinkpath.methods.active_model import ActiveModel, Changes
+from shrinkpath.methods.family_model import FamilyModel, joined
+from shrinkpath.methods.generalised import FamilyPath, for_family
 from shrinkpath.methods.path import DesignPath, Method, NotApplicable
-from shrinkpath.methods.sparse_fits import SparseFit, path_of
+from shrinkpath.methods.sparse_fits import path_of
 
 # Moves tie if the changes in the fit are this close, relative to the response. Then the earliest
 # term enters, or the latest leaves.
@@ -22,7 +26,6 @@ _SCORE_TIE = 1e-11
 # Among many additions, those that gain less than this share of the best are seldom worth scoring.
 _NEAR_BEST = 0.9
 _ALWAYS_SCORED = 200
-_NO_TERMS = np.arange(0)
 _NO_MOVES = Changes(np.empty(0), np.empty(0))
 
 
@@ -32,6 +35,11 @@ class Walk(DesignPath):
 
     history: list[tuple[int, int]] = field(default_factory=list)
     """In the order made: +1 or -1, and the user's first column of the term that moved."""
+
+
+@dataclass(frozen=True)
+class FamilyWalk(Walk, FamilyPath):
+    """A walk under another loss."""
 
 
 class _Walker:
@@ -45,12 +53,15 @@ class _Walker:
                 f"n = {design.n} rows{where} cannot fit with "
                 f"p = {design.p + len(design.standardizer.kept)} columns. Search forward instead."
             )
-        self.model = model = ActiveModel(design, design.terms, drops)
-        for term in range(len(model.holds) if from_full else 0):
-            model.add(term)
+        plain = design.sample.is_least_squares
+        self.model = model = (
+            ActiveModel(design, design.terms, drops) if plain else FamilyModel(design)
+        )
+        if from_full:
+            model.add_all()
         self.first_size = int(np.count_nonzero(model.holds))
         self.first_columns = design.standardizer.columns[model.starts[:-1]]
-        self.fits: list[SparseFit] = [model.fit()]
+        self.fits: list[Any] = [model.fit()]
         self.history: list[tuple[int, int]] = []
 
     def move(self, term: int) -> None:
@@ -63,7 +74,8 @@ class _Walker:
         self.history.append((-1 if leaving else 1, int(self.first_columns[term])))
 
     def walk(self, reverse: bool = False) -> Walk:
-        path = path_of(self.fits[::-1] if reverse else self.fits)
+        fits = self.fits[::-1] if reverse else self.fits
+        path = path_of(fits) if isinstance(self.model, ActiveModel) else joined(fits)
         return _with_history(path, self.history, self.first_size, reverse)
 
 
@@ -89,7 +101,8 @@ def _with_history(
     move, moved = np.array([(0, -1), *history]).T
     details = {"move": move, "moved": moved, "k": first_size + move.cumsum()}
     per_fit = {name: array[::-1] if reverse else array for name, array in details.items()}
-    return Walk(**vars(replace(path, per_fit=per_fit)), history=history)
+    kind = FamilyWalk if isinstance(path, FamilyPath) else Walk
+    return kind(**vars(replace(path, per_fit=path.per_fit | per_fit)), history=history)
 
 
 @dataclass(frozen=True)
@@ -100,7 +113,7 @@ class Forward(Method):
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         count, tie = self.largest if values is None else int(values[-1]), tie_of(design)
-        if nested.applies(design):
+        if design.sample.is_least_squares and nested.applies(design):
             order = nested.entry_order(design, count, tie)
             history = [(1, column) for column in design.standardizer.columns[order].tolist()]
             path = nested.nested_fits(design, order)
@@ -120,7 +133,7 @@ class Backward(Method):
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         tie = tie_of(design)
-        if nested.applies(design):
+        if design.sample.is_least_squares and nested.applies(design):
             order = nested.exit_order(design, tie)
             history = [(-1, column) for column in design.standardizer.columns[order].tolist()]
             path = nested.nested_fits(design, order[::-1].copy())
@@ -148,7 +161,7 @@ class BothWays(Method):
         visited = set()
         while values is None or len(walker.history) < values[-1]:
             visited.add(model.holds.tobytes())
-            term = self._best_move(model, walker.fits[-1].error, score)
+            term = self._best_move(model, float(np.sum(walker.fits[-1].error)), score)
             if term < 0:
                 break
             after = model.holds.copy()
@@ -159,12 +172,15 @@ class BothWays(Method):
         return walker.walk().at_counts(values)
 
     def _best_move(
-        self, model: ActiveModel, error: float, score: Callable[[Vector, Vector], Vector]
+        self,
+        model: ActiveModel | FamilyModel,
+        error: float,
+        score: Callable[[Vector, Vector], Vector],
     ) -> int:
         """The term to move, or -1 if no move lowers the score."""
         losses = model.losses() if self.drops else _NO_MOVES
         gains = model.gains() if self.adds else _NO_MOVES
-        held = model.holds.nonzero()[0][::-1] if self.drops else _NO_TERMS
+        held = (losses.norm >= 0).nonzero()[0][::-1]
         many = len(gains.norm) > _ALWAYS_SCORED
         best_column = np.fmax.reduce(gains.norm[gains.rank == 1], initial=0.0) if many else 0.0
         for least in (_NEAR_BEST * best_column, 0.0):
@@ -182,3 +198,9 @@ class BothWays(Method):
                 break
         choice = int(tied.argmax())
         return int(new[choice - first] if choice >= first else held[choice - 1] if choice else -1)
+
+
+@for_family.register
+def _any_loss(method: Forward | Backward | BothWays, family: Family) -> Method:
+    """They find the family in the design's sample."""
+    return method

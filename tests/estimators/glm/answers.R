@@ -27,6 +27,8 @@ of_glm("binomial", fit, aic = AIC(fit), bic = BIC(fit),
        smaller = anova(smaller, fit, test = "Chisq")[2, 5])
 fit <- glm(model, binomial, heart, weights = weights_of(heart), control = tight)
 of_glm("weighted binomial", fit, aic = AIC(fit))
+fit <- step(glm(chd ~ ., binomial, heart, control = tight), trace = 0)
+answer("step", coef = coef(fit), deviances = fit$anova[["Resid. Dev"]])
 
 cars <- read("car_claims.csv.gz")
 model <- claims ~ veh_value + veh_age + gender + agecat + offset(log(exposure))

@@ -102,3 +102,9 @@ def test_median_wage_has_the_loss_of_rq(references):
     model = sp.GLM(family="quantile", formula="log(wage) ~ .")
     model.fit(references.table("cps1988.csv.gz"))
     assert model.deviance_ / 2 == pytest.approx(R["wages"]["loss"][0], rel=1e-11)
+
+
+def test_stepwise_logistic_regression_equals_step(references):
+    model = sp.Stepwise(family="binomial", start="full").fit(references.table("saheart.csv"), "chd")
+    assert_allclose(model.path_.deviance, R["step"]["deviances"], 1e-9)
+    assert_allclose([model.intercept_, *model.coef_[model.coef_ != 0]], R["step"]["coef"], 1e-7)

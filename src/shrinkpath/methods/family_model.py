@@ -1,0 +1,171 @@
+"""An unpenalised model of any family that terms enter and leave, by refitting.
+
+A quadratic approximation of the deviance says which moves are worth a refit. The choice among
+those is made on their exact deviances.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from shrinkpath.design.base import Design
+from shrinkpath.design.model_matrix import ModelMatrix
+from shrinkpath.design.sample import dense
+from shrinkpath.families.quantile import Quantile
+from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
+from shrinkpath.linalg.qr_update import independent_factor
+from shrinkpath.methods.active_model import Changes
+from shrinkpath.methods.generalised import FamilyPath, unpenalised_fit, with_scale
+from shrinkpath.methods.sparse_fits import term_starts
+from shrinkpath.runtime.threads import checkpoint
+
+# A move is refitted unless its approximation is this many times worse than the best refit.
+_MARGIN = 3.0
+_MOST_ADDITIONS = 16
+# With less than this share of the first deviance left, the rows are fitted exactly.
+_EXACT = 1e-9
+_LEAST_CURVATURE = 1e-10
+
+
+class FamilyModel:
+    """It offers what `ActiveModel` does, with the mean deviance as the error."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.data = design, ModelMatrix(design)
+        self.family = with_scale(design.sample.family, design, self.data)
+        self.starts = term_starts(design.terms)
+        self.widths = np.diff(self.starts)
+        self.holds = np.zeros(len(self.widths), dtype=bool)
+        self._tried: dict[int, FamilyPath] = {}
+        self._fit = self._refit(self.holds)
+        self._exact = _EXACT * self._fit.error[0]
+
+    @property
+    def k(self) -> float:
+        return float(self._fit.df[0])
+
+    def fit(self) -> FamilyPath:
+        return self._fit
+
+    def add_all(self) -> None:
+        """Bar the terms that add nothing to earlier ones."""
+        independent = self.design.ordered_factor[0]
+        self.holds[self.starts.searchsorted(independent, side="right") - 1] = True
+        self._fit = self._refit(self.holds)
+
+    def add(self, term: int) -> None:
+        self._fit, self._tried = self._moved(term), {}
+        self.holds[term] ^= True
+
+    drop = add
+
+    def gains(self) -> Changes:
+        changes = Changes(*np.full((2, len(self.holds)), np.nan))
+        if self._fit.error[0] <= self._exact or len(self._fit.columns) == self.design.rank_bound:
+            return changes
+        guesses = self._guess_gains()
+        for terms in self._by_width(~self.holds):
+            best, count = 0.0, 0
+            for term in terms[np.argsort(-guesses[terms], kind="stable")]:
+                if _MARGIN * guesses[term] < best or count == _MOST_ADDITIONS:
+                    break
+                if (new := self._moved(term)).df[0] > self.k:
+                    gain = max(self._fit.error[0] - new.error[0], 0.0)
+                    changes.norm[term], changes.rank[term] = np.sqrt(gain), new.df[0] - self.k
+                    best, count = max(best, gain), count + 1
+        return changes
+
+    def losses(self) -> Changes:
+        changes, guesses = Changes(*np.full((2, len(self.holds)), np.nan)), self._guess_losses()
+        for terms in self._by_width(self.holds):
+            best = np.inf
+            for term in terms[np.argsort(guesses[terms], kind="stable")]:
+                if guesses[term] > _MARGIN * best + self._exact:
+                    break
+                new = self._moved(term)
+                loss = max(new.error[0] - self._fit.error[0], 0.0)
+                changes.norm[term], changes.rank[term] = np.sqrt(loss), self.k - new.df[0]
+                best = min(best, loss)
+        return changes
+
+    def _by_width(self, chosen: Mask) -> list[Indices]:
+        """A criterion may prefer any width, so each has its own best move."""
+        return [np.flatnonzero(chosen & (self.widths == w)) for w in np.unique(self.widths[chosen])]
+
+    def _moved(self, term: int) -> FamilyPath:
+        if term not in self._tried:
+            self._tried[term] = self._refit(self.holds ^ (np.arange(len(self.holds)) == term))
+        return self._tried[term]
+
+    def _independent(self, holds: Mask) -> Indices:
+        design, columns = self.design, np.flatnonzero(holds.repeat(self.widths))
+        if design.well_conditioned or not len(columns):
+            return columns
+        found = independent_factor(design.take(columns), design.rank_tol[columns])[0]
+        return np.sort(columns[found[: design.rank_bound]])
+
+    def _refit(self, holds: Mask) -> FamilyPath:
+        checkpoint()
+        return unpenalised_fit(self.design, self.family, self._independent(holds), self.data)
+
+    def _linearised(self) -> tuple[Matrix, Matrix, Matrix]:
+        """The model's columns, and each response's weighted curvature and residual by row."""
+        data, fit, f = self.data, self._fit, self.design.n_fixed
+        eta = fit.predictor(self.design)(self.design.sample, data.rows)[0]
+        curvature = self.family.curvature(data.Y, eta)
+        if isinstance(self.family, Quantile):  # the density of the noise, if it were Laplace's
+            curvature += 2 * self.family.level * (1 - self.family.level) / (fit.error[0] or 1.0)
+        curvature = np.maximum(curvature, _LEAST_CURVATURE * curvature.max()) * data.shares
+        held = dense(data.matrix[:, np.append(np.arange(f), f + fit.columns)])
+        return held, curvature, self.family.residual(data.Y, eta) * data.shares
+
+    def _guess_gains(self) -> Vector:
+        """Score statistics, with the classes taken one at a time."""
+        held, curvatures, residuals = self._linearised()
+        X, gains = self.data.matrix[:, self.design.n_fixed :], np.zeros(len(self.holds))
+        for curvature, residual in zip(curvatures, residuals, strict=True):
+            roots = np.sqrt(curvature)[:, None]
+            basis = np.linalg.qr(held * roots)[0]
+            loadings = (basis * roots).T @ X
+            gradient = residual @ X - (residual / roots[:, 0]) @ basis @ loadings
+            squares = _squares(X, curvature)
+            left = np.maximum(squares - np.vecdot(loadings.T, loadings.T), 1e-12 * squares)
+            found = (gradient**2 / left)[self.starts[:-1]]
+            for term in np.flatnonzero(~self.holds & (self.widths > 1)):
+                at = slice(*self.starts[term : term + 2])
+                own = dense(X[:, at]) * roots - basis @ loadings[:, at]
+                found[term] = gradient[at] @ np.linalg.lstsq(own.T @ own, gradient[at])[0]
+            gains += found
+        return gains
+
+    def _guess_losses(self) -> Vector:
+        """Wald statistics, with the classes taken one at a time."""
+        held, curvatures, _ = self._linearised()
+        f, losses = self.design.n_fixed, np.zeros(len(self.holds))
+        if len(self._fit.columns) < self.widths[self.holds].sum():  # a term may have stand-ins
+            return losses
+        terms = self.starts.searchsorted(self._fit.columns, side="right") - 1
+        for curvature, coef in zip(curvatures, self._fit.coef[0], strict=True):
+            covariance = np.linalg.pinv((held.T * curvature) @ held, 1e-15, True)[f:, f:]
+            for term in np.flatnonzero(self.holds):
+                at = slice(*terms.searchsorted([term, term + 1]))
+                losses[term] += coef[at] @ np.linalg.lstsq(covariance[at, at], coef[at])[0]
+        # Classes that rise and fall together make the sum too large, by up to their number.
+        return losses / len(curvatures)
+
+
+def _squares(X: Any, weights: Vector) -> Vector:
+    return weights @ X.power(2) if sparse.issparse(X) else np.einsum("i,ij,ij->j", weights, X, X)
+
+
+def joined(fits: list[FamilyPath]) -> FamilyPath:
+    """The path of these single fits, counted from 0."""
+    columns = np.unique(np.concatenate([fit.columns for fit in fits]))
+    coef = np.zeros((len(fits), fits[0].coef.shape[1], len(columns)))
+    for row, fit in zip(coef, fits, strict=True):
+        row[:, columns.searchsorted(fit.columns)] = fit.coef[0]
+    error, df = np.array([(fit.error[0], fit.df[0]) for fit in fits]).T
+    per_fit = {"fixed": np.concatenate([fit.per_fit["fixed"] for fit in fits])}
+    counts = np.arange(len(fits), dtype=float)
+    return FamilyPath(counts, columns, coef, error, df, per_fit, family=fits[0].family)
