@@ -343,7 +343,7 @@ def test_rare_counts_are_judged_by_groups_and_effects_are_in_percent(page, tmp_p
     unfolded(page, tmp_path / "r.html")
     mean = number(page.locator(".tiles strong").first.inner_text())
     assert mean == pytest.approx(model.predict(frame).mean(), rel=0.005)
-    assert f"claims by +{np.expm1(model.coef_[0]):.1%}" in page.inner_text("#drivers")
+    assert f"raises claims by {np.expm1(model.coef_[0]):.1%}" in page.inner_text("#drivers")
     assert "in proportion to 'years'" in page.inner_text("#data")
     assert page.locator("#accuracy img").get_attribute("alt") == "Calibration"
 
@@ -356,3 +356,17 @@ def test_one_odd_row_does_not_put_its_input_first(page, houses, tmp_path):
     model.report(tmp_path / "r.html")
     ranked = rows_of(unfolded(page, tmp_path / "r.html").locator("#drivers table").first)
     assert len(ranked) == 4 and ranked[-1][0] == "roof"
+
+
+def test_a_comparison_of_classes_gives_its_held_out_scores(page, houses, tmp_path):
+    frame = houses.assign(price=np.where(houses.price > houses.price.median(), "dear", "cheap"))
+    result = sp.compare(frame, "price", ["ridge"], cv=3)
+    result.report(tmp_path / "r.html")
+    shown = unfolded(page, tmp_path / "r.html").locator(".tiles strong").all_inner_texts()
+    scores = result.class_scores["ridge"]
+    expected = 100 * scores.accuracy, 50, 100 * scores.auc
+    np.testing.assert_allclose([*map(number, shown)], expected, atol=0.3)
+    slope = result.best().coef_[0]
+    assert f"extra 10 multiplies the odds of 'dear' by {np.exp(10 * slope):.3g}" in page.inner_text(
+        "#drivers"
+    )

@@ -8,7 +8,6 @@ from matplotlib.ticker import PercentFormatter
 
 from shrinkpath.analysis.comparison import TIE_IN_STANDARD_ERRORS, Comparison
 from shrinkpath.analysis.inference import Inference
-from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.stability import Stability
 from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.report import style
@@ -64,7 +63,7 @@ def plot_comparison(result: Comparison, ax: Axes | None) -> Axes:
     ax.axvline(0, color=DARK, linewidth=0.8, zorder=1)
     ax.set_xlim(left - 0.05 * right, 1.05 * right)
     style.name_rows(ax, methods)
-    style.label_axes(ax, f"Mean {result.models[BASELINE].family_.loss_name} above the lowest")
+    style.label_axes(ax, f"Mean {result.family.loss_name} above the lowest")
     style.legend(ax)
     return ax
 

@@ -38,7 +38,7 @@ def blocks(subject: Subject) -> list[Block]:
     return [
         *findings[:leaks],
         Styled("lead", _advice(result)),
-        _form(subject) + _cost_of_simplicity(subject, result),
+        _form(subject) + _in_proportion(subject, result),
         *([*figures, note(basis)] if figures else others),
         *findings[leaks:],
     ]
@@ -62,24 +62,25 @@ def _advice(result: Comparison) -> str:
     if tied > 1:
         return f"Use {name}. It is the simplest of {tied} methods that predict about equally well."
     if len(result.models) == 2:
-        return f"Use {name}. It predicts clearly better than always guessing the average."
+        return f"Use {name}. It predicts clearly better than ignoring the inputs."
     return f"Use {name}. It is clearly the best of the {len(result.models) - 1} methods tried."
 
 
-def _cost_of_simplicity(subject: Subject, result: Comparison) -> str:
-    table = result.columns()
-    errors = {
-        n: e for n, e in zip(table["method"], table["error"], strict=True) if n in result.models
-    }
-    lowest, own = next(iter(errors)), errors[result.best_method]
-    gain = (
-        1 - (errors[lowest] / own) ** (0.5 if subject.family.name == "gaussian" else 1)
-        if own
-        else 0
-    )
-    if gain < 0.02 or (subject.residuals is not None and subject.residuals.are_rounding):
+def _in_proportion(subject: Subject, result: Comparison) -> str:
+    """What the simple choice may cost, and whether the inputs help much at all."""
+    means = np.average(result.fold_errors, axis=0, weights=result.fold_weights)
+    power = 0.5 if result.family.name == "gaussian" else 1
+    errors = dict(zip(result.models, means**power, strict=True))
+    lowest, own = min(errors, key=errors.__getitem__), errors[result.best_method]
+    if not own or (subject.residuals is not None and subject.residuals.are_rounding):
         return ""
-    return f" The error of {lowest} was {gain:.0%} lower, but that could be chance."
+    line = ""
+    if (gain := 1 - errors[lowest] / own) >= 0.02:
+        line += f" The error of {lowest} was {gain:.0%} lower, but that could be chance."
+    if 0.95 * errors[BASELINE] < own < errors[BASELINE]:
+        gain = percent(1 - own / errors[BASELINE])
+        line += f" The inputs add little: the error is only {gain} lower than without them."
+    return line
 
 
 def _form(subject: Subject) -> str:
@@ -107,7 +108,10 @@ def _figures(subject: Subject, outcomes: Outcomes) -> list[Block]:
         return table({"Predicting": subject.responses, **columns}, 8)
     (half, relative, most), name = misses[0], subject.responses[0]
     if subject.family.link_name == "log" and (observed == 0).mean() > 0.5:
-        return [_of_rare_events(name, observed[:, 0], predicted[:, 0], weights)]
+        tiles_of_groups = _of_rare_events(name, observed[:, 0], predicted[:, 0], weights)
+        offset = subject.model.offset_
+        shared = [f"The groups differ in {offset.argument} as well as in risk."] if offset else []
+        return [tiles_of_groups, *shared]
     tiles = [
         Tile(f"±{half}", f"Half of the predictions of {name} are this close"),
         Tile(f"±{relative}", "The same, in percent of the actual value"),

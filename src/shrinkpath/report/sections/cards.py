@@ -58,19 +58,21 @@ def _in_words(subject: Subject, x: Vector, y: Vector, at: Indices, output: int) 
     if not slack:
         return "flat", f"By itself it does not move {what}."
     if len(x) == 2:
-        line = f"Going from {quantity(x[0])} to {quantity(x[1])} changes {what} by "
-        return "rises" if y[1] > y[0] else "falls", f"{line}{subject.change(y[1] - y[0])}."
+        line = f"Going from {quantity(x[0])} to {quantity(x[1])} "
+        return "rises" if y[1] > y[0] else "falls", f"{line}{subject.moves(what, y[1] - y[0])}."
     slope = (y[-1] - y[0]) / (x[-1] - x[0])
     if np.abs(y[0] + slope * (x - x[0]) - y).max() <= 1e3 * slack:
-        step = 10.0 ** math.floor(math.log10(max(np.ptp(x[at]) / 2, np.diff(x).min())))
-        line = f"Each extra {quantity(step)} changes {what} by {subject.change(slope * step)}."
+        # A round step that is common in the data, and does not multiply beyond comprehension.
+        reach = min(np.ptp(x[at]) / 2, 2 / abs(slope) if subject.effects.is_ratio else math.inf)
+        step = 10.0 ** math.floor(math.log10(reach if (x % 1).any() else max(reach, 1)))
+        line = f"Each extra {quantity(step)} {subject.moves(what, slope * step)}."
         return "rises" if slope > 0 else "falls", line
     inner = slice(at[0], at[-1] + 1)
     x, y = x[inner], y[inner]
     low, high = y.argmin(), y.argmax()
     if abs(y[-1] - y[0]) >= 0.9 * np.abs(np.diff(y)).sum():
         span = f"From {quantity(x[0], 3)} to {quantity(x[-1], 3)}"
-        line = f"{span}, it changes {what} by {subject.change(y[-1] - y[0])}, along a curve."
+        line = f"{span}, it {subject.moves(what, y[-1] - y[0])}, along a curve."
         return "curves up" if y[-1] > y[0] else "curves down", line
     line = (
         f"Its effect on {what} is lowest near {quantity(x[low], 2)} and highest near "

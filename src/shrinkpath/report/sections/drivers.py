@@ -30,15 +30,25 @@ def blocks(subject: Subject) -> list[Block]:
         return ["Nothing: the model uses no input."]
     found: list[Block] = []
     spectrum = columns.is_spectrum(model)
+    if len(effects.outputs) > 1 and effects.classes:
+        sizes = np.sqrt(effects.variances.mean(axis=1))
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        names = [effects.encoding.inputs[j] for j in order]
+        found.append(
+            "The inputs, by how much each typically moves the odds of a class against a middling "
+            "class."
+        )
+        found += _rank_table(subject, names, sizes[order], [])
     for output, name in enumerate(effects.outputs[:MOST_RESPONSES]):
         if spectrum:
             found += _of_spectrum(subject, output)
         elif len(effects.outputs) == 1:
             found += _of_inputs(subject, output, plots=True)
         else:
-            own = _of_inputs(subject, output, plots=output == 0)
+            leads = output == 0 and not effects.classes
+            own = _of_inputs(subject, output, plots=leads)
             title = f"What drives {effects.plain(name)}"
-            found += [Folded(title, own)] if output else [Heading(title), *own]
+            found += [Heading(title), *own] if leads else [Folded(title, own)]
     if len(effects.outputs) > MOST_RESPONSES:
         found.append(note("The model's importance() and effect() cover the others too."))
     unused = np.array(effects.encoding.inputs)[~effects.variances.any(axis=1)].tolist()
@@ -67,8 +77,8 @@ def _rank_table(
     subject: Subject, labels: list[Any], sizes: Vector, shapes: list[str]
 ) -> list[Block]:
     texts = [subject.change(size).replace("+", "±") for size in sizes]
-    ranked = {"Input": labels, "Typical effect": as_bars(sizes, texts), "Shape": shapes}
-    return table(ranked, _RANKED, rest="importance()")
+    ranked: dict[str, Any] = {"Input": labels, "Typical effect": as_bars(sizes, texts)}
+    return table(ranked | ({"Shape": shapes} if shapes else {}), _RANKED, rest="importance()")
 
 
 def _shapes(subject: Subject, names: list[str], output: int) -> list[str]:

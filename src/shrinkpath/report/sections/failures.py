@@ -67,7 +67,7 @@ def _misses(subject: Subject, residuals: Residuals, outcomes: Outcomes) -> dict[
     return ({"Worst for": [subject.responses[k] for k in which]} if several else {}) | {
         "Actual": observed,
         "Predicted": predicted,
-        "Miss": [
+        "Prediction is": [
             Number(f"{amount(abs(miss))} too {'high' if miss > 0 else 'low'}")
             for miss in predicted - observed
         ],

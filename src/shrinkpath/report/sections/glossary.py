@@ -19,8 +19,8 @@ _TERMS = {
     ),
     r"degrees of freedom": "Degrees of freedom: roughly, how many numbers a model has to learn.",
     r"\bodds\b": (
-        "Odds: the chance of a class, over the chance of the rest. \N{MULTIPLICATION SIGN}2 "
-        "doubles the odds, which takes a chance of 50% to 67%."
+        "Odds: the chance of a class, over the chance of another. Doubling even odds takes a "
+        "chance of 50% to 67%. Plots show the log odds, on which 0.7 is a doubling."
     ),
     r"\blevels?\b": "Level: one of the values of an input that holds categories.",
     r"indicator column": "Indicator column: an added input that says which rows lacked a value.",

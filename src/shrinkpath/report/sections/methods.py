@@ -25,25 +25,25 @@ _OUT_OF_ORDER = (
 def blocks(subject: Subject, result: Comparison) -> list[Block]:
     found = standings(result)
     names, errors, words = found["method"], np.array(found["error"]), found["standing"]
-    squared = subject.family.name == "gaussian"
+    squared = result.family.name == "gaussian"
     shown = np.sqrt(errors) if squared else errors
     lowest = min(error for error, word in zip(shown, words, strict=True) if word != "yardstick")
     columns = {
         "Method": names,
         "Result": words,
-        "Root error" if squared else subject.family.loss_name.capitalize(): shown,
+        "Root error" if squared else result.family.loss_name.capitalize(): shown,
         "Above the lowest": [_excess(error, lowest) for error in shown],
         "Inputs used": found["size"],
     }
     lead = (
         f"Each method was tested {len(result.fold_weights)} times, on rows that it had not seen. "
-        f"Lower is better. {BASELINE} always guesses the average."
+        f"Lower is better. {BASELINE} ignores the inputs."
     )
     if squared:
         lead += " They are ranked by their root error"
         lead += ", which covers all responses together." if len(subject.responses) > 1 else "."
     else:
-        lead += f" They are ranked by their {subject.family.loss_name}."
+        lead += f" They are ranked by their {result.family.loss_name}."
     lead += " A yardstick is shown for comparison, and is never chosen." * bool(result.yardsticks)
     page: list[Block] = [
         lead,

@@ -68,7 +68,8 @@ class Subject:
         """A difference in the linear predictor: in units, in percent, or as a multiple of odds."""
         effect = float(np.clip(effect, -30, 30) if self.effects.is_ratio else effect)
         if self.family.has_classes:
-            return Number(f"\N{MULTIPLICATION SIGN}{amount(np.exp(effect))}")
+            sign = "\N{MULTIPLICATION SIGN}" if effect >= 0 else "\N{DIVISION SIGN}"
+            return Number(f"{sign}{amount(np.exp(abs(effect)))}")
         if self.effects.is_ratio:
             size = 100 * np.expm1(effect)
             text = f"{abs(size):,.{0 if abs(size) >= 999.95 else 1}f}%"
@@ -77,6 +78,15 @@ class Subject:
             text = amount(abs(effect))
         sign = "" if text in ("0", "0%") else "+" if effect > 0 else "\N{MINUS SIGN}"
         return Number(sign + text)
+
+    def moves(self, what: str, effect: float) -> str:
+        """The same as a verb and its object."""
+        if self.family.has_classes:
+            verb = "multiplies" if effect >= 0 else "divides"
+        else:
+            verb = "raises" if effect >= 0 else "lowers"
+        size = self.change(effect)
+        return f"{verb} {what} by {size if size[0].isdigit() else size[1:]}"
 
 
 def share(value: float) -> str:
