@@ -138,3 +138,9 @@ def test_the_outliers_check_says_what_huber_gains():
     assert 'family="huber" cuts' in check.message
     robust = sp.compare(X, y, ["ridge"], cv=FOLDS, family="huber").residuals.predicted[:, 0]
     assert np.mean((y - robust)[np.arange(N) % 60 > 0] ** 2) < check.error / 2
+
+
+def test_a_few_rows_without_a_mistake_promise_no_perfection():
+    marks = np.arange(30) % 2
+    result = sp.compare(X[:30] + 9 * marks[:, None], marks, ["ridge"], cv=3)
+    assert result.selection_error[0] < 0.01 < 0.1 < result.error_range[1]

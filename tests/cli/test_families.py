@@ -80,3 +80,16 @@ def test_a_stray_word_does_not_turn_numbers_into_classes(run, frame):
     stray = pl.when(pl.int_range(200) == 5).then(pl.lit("tbd")).otherwise(pl.col("n").cast(str))
     frame.with_columns(n=stray).write_csv("d.csv")
     assert "'tbd'" in run("fit d.csv --target n", status=1).stderr
+
+
+def test_glm_prints_its_tests_and_ratios_as_json(run, frame):
+    found = json.loads(run("fit d.csv --formula 'sick ~ x + z' --method glm --json").stdout)
+    model = sp.GLM(family="binomial").fit(frame["x", "z"], frame["sick"])
+    rows = found["tests"]["coefficients"][1:]
+    assert_allclose([row["se"] for row in rows], model.se_)
+    assert_allclose([row["odds ratio"] for row in rows], np.exp(model.coef_))
+
+
+def test_bounds_are_an_option(run, frame):
+    line = "fit d.csv --formula 'n ~ x + z' --method least-squares --json --bounds x=:0.1"
+    assert json.loads(run(line).stdout)["coefficients"]["x"] == pytest.approx(0.1)

@@ -41,7 +41,7 @@ def test_compiling_is_announced_once(capsys):
 
 def test_demo_compares_on_the_diabetes_data(run, tmp_path):
     rows = {row["method"]: row for row in json.loads(run("demo --json").stdout)["methods"]}
-    assert b"Comparison for progression" in (tmp_path / "shrinkpath-demo.html").read_bytes()
+    assert b"progression</h1>" in (tmp_path / "shrinkpath-demo.html").read_bytes()
     variance = load_diabetes().target.var()
     assert rows["intercept-only"]["error"] == pytest.approx(variance, rel=0.02)
     assert rows["lasso"]["error"] < 0.55 * variance
@@ -104,7 +104,7 @@ def test_names_are_shown_as_text(run, houses):
     [
         ("fit absent.csv --target price", "absent.csv: No such file"),
         ("fit houses.csv --target prize", "Did you mean 'price'?"),
-        ("fit houses.csv --target town", "'town' should hold numbers"),
+        ("fit houses.csv --target town --method pls", "'town' should hold numbers"),
         (f"{FIT} --drop aera", "--drop: there is no column 'aera'. Did you mean 'area'?"),
         (f"{FIT} --drop price", "both --target and --drop"),
         (f"{FIT} --keep name", "nearly unique"),

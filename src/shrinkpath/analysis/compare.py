@@ -221,6 +221,7 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
             on_test + [y.on_test for y in yardsticks.values() if y.on_test], test
         )
     expected = error_of_picks(errors, weights, picks)[0]
+    baseline = validation.mean(outcomes[BASELINE].errors)
     return Comparison(
         models=models,
         fold_errors=errors,
@@ -231,7 +232,7 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
         residuals=held_out,
         validation=validation.kind,
         checks=checks,
-        error_range=error_range(expected, validation, outcomes[best], held_out),
+        error_range=error_range(expected, validation, outcomes[best], held_out, baseline),
         curved=frozenset(
             name for name in models if isinstance(fits[name].choice.path, ExpandedPath)
         ),

@@ -14,7 +14,11 @@ LEVEL = 0.9
 
 
 def error_range(
-    error: float, validation: Validation, outcome: Outcome, residuals: Residuals | None
+    error: float,
+    validation: Validation,
+    outcome: Outcome,
+    residuals: Residuals | None,
+    baseline: float,
 ) -> tuple[float, float]:
     """Limits round `error`, from how much the chosen method's losses vary by fold and by row.
 
@@ -31,7 +35,12 @@ def error_range(
         skewness = _skewness_of_mean(residuals.losses, residuals.weights)
     # A few large losses decide the mean, and a sample that happens to lack them looks precise.
     lean = skewness * (2 * quantile**2 + 1) / 6
-    return error * math.exp(-quantile * se / mean), error * math.exp((quantile + lean) * se / mean)
+    high = error * math.exp((quantile + lean) * se / mean)
+    if residuals is not None and residuals.family.has_classes:
+        # This share of rows may be of a kind that the sample lacks, and no better than guessed.
+        unseen = -math.log((1 - LEVEL) / 2) / len(residuals.rows)
+        high = max(high, error + unseen * baseline)
+    return error * math.exp(-quantile * se / mean), high
 
 
 def _skewness_of_mean(losses: Vector, weights: Vector) -> float:

@@ -59,7 +59,8 @@ class Lineup(NamedTuple):
 def _is_worthwhile(name: str, table: Table) -> bool:
     if name in SEVERAL:
         return len(table.response_names) > 1
-    return name != "glm" or not table.is_least_squares
+    # On wide data there is no maximum of the likelihood to find.
+    return name != "glm" or (not table.is_least_squares and table.X.shape[0] > table.X.shape[1])
 
 
 def line_up(

@@ -10,6 +10,7 @@ from shrinkpath.estimators.bayesian import BayesianLasso, BayesianRidge
 from shrinkpath.estimators.bridge import Bridge
 from shrinkpath.estimators.components import PCR, PLS
 from shrinkpath.estimators.elastic_net import ElasticNet, Lasso
+from shrinkpath.estimators.glm import GLM
 from shrinkpath.estimators.lar import LAR
 from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.other_penalties import MCP, SCAD, AdaptiveLasso, Dantzig, GroupLasso
@@ -25,6 +26,7 @@ BASELINE = "intercept-only"
 # Of two equally simple models, `compare` prefers the earlier.
 LINEAR: dict[str, Callable[..., Estimator]] = {
     "least-squares": LeastSquares,
+    "glm": GLM,
     "best-subset": BestSubset,
     "forward-stepwise": ForwardStepwise,
     "backward-stepwise": BackwardStepwise,

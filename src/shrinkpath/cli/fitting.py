@@ -31,7 +31,7 @@ from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.fold_assignment import Folding
 
 # The attributes that only some models have, such as what tuning chose.
-_CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components", "classes", "deviance")
+_CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components", "rank", "classes", "deviance")
 
 
 def demo(output: Output) -> None:

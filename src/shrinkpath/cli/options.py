@@ -192,11 +192,20 @@ class MethodParameters(Parameters):
     relax: Annotated[
         bool | None, _method("lasso, elastic-net: blend with a refit.", None, "--relax")
     ] = None
+    gamma: Annotated[
+        float | None, _method("scad, mcp: the concavity. adaptive-lasso: the power.", "X")
+    ] = None
+    rank: Annotated[int | None, _method("reduced-rank: the rank.", "N")] = None
+    bounds: Annotated[
+        list[str] | None,
+        _method("Limit one coefficient; repeatable. Either end may be empty.", "COLUMN=LOW:HIGH"),
+    ] = None
+    prove: Annotated[bool | None, _method("best-subset: prove a given size (default).")] = None
     pairs: Annotated[bool | None, _method("additive: look for interactions.", None, "--pairs")] = (
         None
     )
     covariance: Annotated[
-        str | None, _method("least-squares: auto, classical or hc3 standard errors.", "NAME")
+        str | None, _method("least-squares, glm: auto, classical or hc3 standard errors.", "NAME")
     ] = None
     others: Annotated[
         list[str] | None,
@@ -216,6 +225,10 @@ class MethodParameters(Parameters):
             flag = "--penalty-factor"
             pairs = _pairs(self.penalty_factor, flag)
             given["penalty_factor"] = {name: _number(text, flag) for name, text in pairs}
+        if self.bounds is not None:
+            given["bounds"] = {
+                name: _limits(text) for name, text in _pairs(self.bounds, "--bounds")
+            }
         others = _pairs(given.pop("others", []), "--set")
         return given | {name.replace("-", "_"): _value(text) for name, text in others}
 
@@ -229,6 +242,12 @@ def _number(text: str, flag: str) -> float:
 
 def _numbers(text: str, flag: str) -> list[float]:
     return [_number(item, flag) for item in text.split(",")]
+
+
+def _limits(text: str) -> tuple[float | None, ...]:
+    if text.count(":") != 1:
+        raise ValueError(f"--bounds takes COLUMN=LOW:HIGH, such as area=0:, not {text!r}.")
+    return tuple(_number(end, "--bounds") if end else None for end in text.split(":"))
 
 
 def _pairs(items: list[str], flag: str) -> list[tuple[str, str]]:
