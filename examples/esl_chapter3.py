@@ -258,7 +258,11 @@ def least_angle():
 
 
 def near_the_lasso(train):
-    models = {"Lasso": sp.Lasso(), "Stagewise": sp.ForwardStagewise(), "Dantzig": sp.Dantzig()}
+    models = {
+        "Lasso": sp.Lasso(),
+        "Stagewise": sp.ForwardStagewise(step=0),
+        "Dantzig": sp.Dantzig(),
+    }
     figure, axes = panels(1, 3)
     for ax, (name, model) in zip(axes, models.items(), strict=True):
         model.path(train, "lpsa").plot(against="fraction", ax=ax).set_title(name, loc="left")

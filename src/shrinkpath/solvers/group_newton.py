@@ -10,23 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.vectors import add_multiple, dot, fill
+from shrinkpath.linalg.vectors import add_multiple, fill
 from shrinkpath.penalties.base import Expansion, Parameters, Penalty
 from shrinkpath.penalties.group import change, expand, kkt_violation, members, norm, prox
 from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
 from shrinkpath.solvers.columns import Columns, gradient_of, subtract
 from shrinkpath.solvers.group_hessian import degrees_of_freedom, newton_step
+from shrinkpath.solvers.group_steps import Steps, find_step
 from shrinkpath.solvers.hessian import STIFF
 from shrinkpath.solvers.kkt_check import count_violations, rounding
 from shrinkpath.solvers.problem import Fits, Solution, WorkingSet
 
-_MOST_ROUNDS = 2000
+_MOST_ROUNDS, _MOST_ROUGH_ROUNDS = 2000, 12
 _WORK_PER_CALL = 2e9
 _MOST_PRODUCTS = 300
 # Conjugate gradients stop at this share of the first residual, or at the second once a step has
 # gone as foreseen.
-_FORCING, _LATER_FORCING = 3e-2, 1e-4
+_FORCING, _LATER_FORCING = 1e-2, 3e-5
 _PAUSED, _FINISHED, _STALLED = range(3)
 
 
@@ -35,15 +36,12 @@ class _State(NamedTuple):
 
     residuals: Matrix
     """A row for each response, as `Columns` describes."""
-    images: Matrix
     b: Vector
     gradient: Vector
     step: Vector
     old_b: Vector
     old_gradient: Vector
-    left: Vector
-    direction: Vector
-    product: Vector
+    excess: Vector
     unit: Vector
     """b over the norm of its group, which for a held coefficient is 0."""
     stiffness: Vector
@@ -56,12 +54,13 @@ def group_newton(
 ) -> Solution:  # fmt: skip
     width, parameters = len(chosen), penalty.on(chosen.columns)
     columns, origins = chosen.kernel_problem()
-    state = _State(*np.zeros((2, *origins.shape)), *np.zeros((10, width)))
+    state = _State(np.zeros(origins.shape), *np.zeros((8, width)))
     state.b[:], expansion = start, Expansion(*np.empty((4, width)))
     coef, progress = np.empty((len(alphas), width)), np.zeros(3, np.int64)
     most_active = int(np.count_nonzero(start)) + min(most_entries, width + 1)
     work = 1e4 + _MOST_PRODUCTS * len(origins) * (columns.dense.size + len(columns.values))
-    problem = columns, origins, parameters, state, expansion, chosen.norms, chosen.y_norm
+    steps = Steps.empty(columns, origins)
+    problem = columns, origins, parameters, state, steps, expansion, chosen.norms, chosen.y_norm
     wanted = alphas, coef, progress, most_active, 1 + int(_WORK_PER_CALL / work)
     stalls = status = 0
     while (status := _take_rounds(*problem, *wanted, status == _STALLED, stalls > 2)) != _FINISHED:
@@ -82,12 +81,12 @@ def group_newton(
 
 @kernel
 def _take_rounds(
-    columns: Columns, origins: Matrix, penalty: Parameters, state: _State, expansion: Expansion,
-    norms: Vector, y_norm: float, alphas: Vector, coef: Matrix, progress: Indices,
-    most_active: int, rounds: int, has_step: bool, impatient: bool,
+    columns: Columns, origins: Matrix, penalty: Parameters, state: _State, steps: Steps,
+    expansion: Expansion, norms: Vector, y_norm: float, alphas: Vector, coef: Matrix,
+    progress: Indices, most_active: int, rounds: int, has_step: bool, impatient: bool,
 ) -> int:  # fmt: skip
     """Fill rows of `coef`. `progress` has their number, the rounds since, and if all went well."""
-    b, gradient, step, excess = state.b, state.gradient, state.step, state.left
+    b, gradient, step, excess = state.b, state.gradient, state.step, state.excess
     _refresh(columns, origins, state)
     for _ in range(rounds):
         done = progress[0]
@@ -104,14 +103,11 @@ def _take_rounds(
                 return _FINISHED
             if done == 0:
                 continue
-            # The next solution probably lies on the line through the last two.
             alpha = alphas[done + 1]
-            ahead = (alphas[done] - alpha) / (alphas[done - 1] - alphas[done])
-            for j in range(len(b)):
-                step[j] = min(ahead, 2.0) * (b[j] - coef[done - 1, j])
+            _extrapolate(alphas[: done + 2], coef, step)
         elif not has_step:
             progress[1] += 1
-            if _sweep(columns, penalty, alpha, state, excess):
+            if _sweep(columns, penalty, alpha, state):
                 progress[2] = 0
         expand(penalty, alpha, b, expansion)
         for block in range(len(penalty.starts) - 1):
@@ -126,11 +122,28 @@ def _take_rounds(
             _correlate(columns, state.residuals, expansion.curvature, False, gradient)
             forcing = _LATER_FORCING if progress[2] else _FORCING
             most = _MOST_PRODUCTS // 10 if impatient else _MOST_PRODUCTS
-            if not _conjugate_gradients(columns, penalty, state, expansion, noise, forcing, most):
+            rough = not impatient and progress[1] <= _MOST_ROUGH_ROUNDS
+            problem = steps, columns, penalty, expansion, state.unit, gradient
+            if not find_step(*problem, noise, forcing, most, rough, step):
                 return _STALLED
         whole = _search(columns, origins, penalty, alpha, state, expansion, norms, noise, solved)
         progress[2], has_step = whole and not solved, False
     return _PAUSED
+
+
+@subroutine
+def _extrapolate(alphas: Vector, coef: Matrix, step: Vector) -> None:
+    """Guess the move to the last alpha, by a parabola through three solutions or else a line."""
+    last = len(alphas) - 2
+    third = max(last - 2, 0)
+    near, far = alphas[last] - alphas[last - 1], alphas[last - 1] - alphas[third]
+    ahead = max(alphas[last + 1] - alphas[last], 2 * near)
+    for j in range(len(step)):
+        slope = (coef[last, j] - coef[last - 1, j]) / near
+        step[j] = ahead * slope
+        if last > 1 and coef[third, j] != 0:
+            bend = (slope - (coef[last - 1, j] - coef[third, j]) / far) / (near + far)
+            step[j] += ahead * (ahead + near) * bend
 
 
 @subroutine
@@ -163,16 +176,20 @@ def _refresh(columns: Columns, origins: Matrix, state: _State) -> None:
 
 
 @subroutine
-def _sweep(
-    columns: Columns, penalty: Parameters, alpha: float, state: _State, excess: Vector
-) -> bool:
+def _sweep(columns: Columns, penalty: Parameters, alpha: float, state: _State) -> bool:
     """A proximal step in each block that has some excess. True if the active set changed."""
-    b, old, before, z, r = state.b, state.old_b, state.old_gradient, state.step, len(state.images)
+    b, old, before, z, r = (
+        state.b,
+        state.old_b,
+        state.old_gradient,
+        state.step,
+        len(state.residuals),
+    )
     changed = False
     for block in range(len(penalty.starts) - 1):
         group, wanted = members(penalty, block), False
         for j in group:
-            wanted |= excess[j] > 0
+            wanted |= state.excess[j] > 0
         if not wanted:
             continue
         stiffness = state.stiffness[block]
@@ -199,55 +216,6 @@ def _sweep(
         for j in group:
             changed |= (b[j] == 0) != (old[j] == 0)
     return changed
-
-
-@subroutine
-def _conjugate_gradients(
-    columns: Columns, penalty: Parameters, state: _State, expansion: Expansion, noise: float,
-    forcing: float, most: int,
-) -> bool:  # fmt: skip
-    """Fill `state.step` with the Newton step. False if that takes more than `most` products."""
-    left, direction, product, unit = state.left, state.direction, state.product, state.unit
-    curvature, scale, r = expansion.curvature, state.old_gradient, len(state.images)
-    for j in range(len(left)):
-        free = curvature[j] < np.inf
-        left[j] = state.gradient[j] - expansion.slope[j] if free else 0.0
-        scale[j] = 1 / (columns.squares[j // r] + curvature[j])
-        state.step[j] = direction[j] = 0.0
-    size, goal = np.inf, noise**2 / 4
-    for _ in range(most):
-        # The preconditioner is the inverse that orthogonal columns would give.
-        for block in range(len(penalty.starts) - 1):
-            group, along, rest = members(penalty, block), 0.0, 0.0
-            for j in group:
-                along += unit[j] * scale[j] * left[j]
-                rest += unit[j] ** 2 * scale[j] * columns.squares[j // r]
-            for j in group:
-                radial = curvature[j] * unit[j] * along / rest if unit[j] != 0 else 0.0
-                product[j] = scale[j] * (left[j] + radial)
-        before, size, worst = size, dot(left, product), 0.0
-        for j in range(len(left)):
-            direction[j] = product[j] + size / before * direction[j]
-            worst = max(worst, left[j] ** 2 / columns.squares[j // r])
-        if worst <= goal:
-            return True
-        goal = max(goal, forcing**2 * worst if before == np.inf else 0.0)
-        fill(state.images.reshape(-1), 0.0)
-        _subtract_all(columns, direction, state.images)
-        _correlate(columns, state.images, curvature, False, product)
-        for block in range(len(penalty.starts) - 1):
-            group, along = members(penalty, block), 0.0
-            for j in group:
-                along += unit[j] * direction[j]
-            for j in group:
-                across = curvature[j] * (direction[j] - unit[j] * along)
-                product[j] = across - product[j] if curvature[j] < np.inf else 0.0
-        bend = dot(direction, product)
-        if not bend > 1e-11 * size:  # the columns are dependent
-            break
-        add_multiple(state.step, size / bend, direction)
-        add_multiple(left, -size / bend, product)
-    return False
 
 
 @subroutine

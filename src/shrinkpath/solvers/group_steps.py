@@ -1,0 +1,173 @@
+"""Newton steps for the group penalty, by conjugate gradients on the coefficients that may move.
+
+With their columns at unit length, the second derivative is Z'Z + diag(ridge) - sum of v v', with a
+vector v for each group. A step need only be rough, so products with Z may be in single precision.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkpath.linalg.arrays import Indices, Matrix, SingleVector, Vector
+from shrinkpath.linalg.single import combine_rows, correlate_rows
+from shrinkpath.linalg.vectors import add_multiple, dot, fill
+from shrinkpath.penalties.base import Expansion, Parameters
+from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.solvers.columns import GRAM, SPARSE, Columns, gradient_of, subtract
+
+# With fewer entries than this, the columns are in the fastest caches in either precision.
+_SMALLEST_IN_SINGLE = 2**11
+
+
+class Steps(NamedTuple):
+    """Work space. The vectors follow the order of `free`, a group after another."""
+
+    rows: SingleVector
+    """The columns of the last step, or their Gram matrix. Empty if they are not copied."""
+    source: SingleVector
+    target: SingleVector
+    images: Matrix
+    free: Indices
+    packed: Indices
+    """The column behind each of `rows`."""
+    ends: Indices
+    ridge: Vector
+    radial: Vector
+    """Each group's v."""
+    scale: Vector
+    lift: Vector
+    """With `scale`, the inverse that orthogonal columns would give: diag(scale) + lift lift'."""
+    shrink: Vector
+    """One over the column's length."""
+    left: Vector
+    direction: Vector
+    product: Vector
+    found: Vector
+
+    @classmethod
+    def empty(cls, columns: Columns, origins: Matrix) -> "Steps":
+        width, size = len(origins) * len(columns.squares), columns.dense.size
+        copied = columns.form != SPARSE and len(origins) * size >= _SMALLEST_IN_SINGLE
+        singles = [np.empty(n, np.float32) for n in (size * copied, width, origins.size)]
+        places = np.full((3, width + 1), -1)
+        return cls(*singles, np.empty(origins.shape), *places, *np.empty((9, width)))  # type: ignore[arg-type]
+
+
+@subroutine
+def find_step(
+    steps: Steps, columns: Columns, penalty: Parameters, expansion: Expansion, unit: Vector,
+    gradient: Vector, noise: float, forcing: float, most: int, rough: bool, step: Vector,
+) -> bool:  # fmt: skip
+    """Fill `step`. False if that takes more than `most` products, or the columns are dependent."""
+    n, groups = _gather(steps, columns, penalty, expansion, unit, gradient)
+    left, direction, product = steps.left[:n], steps.direction[:n], steps.product[:n]
+    found, scale, ridge, ends = steps.found[:n], steps.scale, steps.ridge, steps.ends[:groups]
+    largest = noise
+    for i in range(n):
+        largest, direction[i], found[i] = max(largest, abs(left[i])), 0.0, 0.0
+    for i in range(n):
+        left[i] /= largest
+    goal, size = max(noise / largest / 2, forcing), np.inf
+    for _ in range(most):
+        above = 0
+        for i in range(n):
+            above += abs(left[i]) > goal
+            product[i] = scale[i] * left[i]
+        if above == 0:
+            fill(step, 0.0)
+            for i in range(n):
+                step[steps.free[i]] = found[i] * steps.shrink[i] * largest
+            return True
+        _add_projections(product, 1.0, steps.lift, ends, left)
+        before, size = size, dot(left, product)
+        for i in range(n):
+            direction[i] = product[i] + size / before * direction[i]
+        _multiply(steps, columns, n, rough and len(steps.rows) > 0)
+        for i in range(n):
+            product[i] += ridge[i] * direction[i]
+        _add_projections(product, -1.0, steps.radial, ends, direction)
+        bend = dot(direction, product)
+        if not bend > (1e-6 if rough else 1e-11) * size:
+            break
+        add_multiple(found, size / bend, direction)
+        add_multiple(left, -size / bend, product)
+    return False
+
+
+@subroutine
+def _add_projections(target: Vector, sign: float, v: Vector, ends: Indices, source: Vector) -> None:
+    """Add `sign` v v' source, for each group's piece of v."""
+    first = np.uint64(0)
+    for end in ends:
+        along, i, stop = 0.0, first, np.uint64(end)
+        while i < stop:
+            along, i = along + v[i] * source[i], i + np.uint64(1)
+        while first < stop:
+            target[first] += sign * along * v[first]
+            first += np.uint64(1)
+
+
+@subroutine
+def _gather(
+    steps: Steps, columns: Columns, penalty: Parameters, expansion: Expansion, unit: Vector,
+    gradient: Vector,
+) -> tuple[int, int]:  # fmt: skip
+    """Set the problem up, and return the numbers of its coefficients and groups."""
+    n, groups, r, changed = 0, 0, len(steps.images), False
+    for block in range(len(penalty.starts) - 1):
+        first, rest = n, 0.0
+        for j in penalty.members[penalty.starts[block] : penalty.starts[block + 1]]:
+            if expansion.curvature[j] < np.inf:
+                changed |= steps.free[n] != j
+                steps.free[n], steps.shrink[n] = j, 1 / math.sqrt(columns.squares[j // r])
+                steps.left[n] = (gradient[j] - expansion.slope[j]) * steps.shrink[n]
+                steps.ridge[n] = expansion.curvature[j] * steps.shrink[n] ** 2
+                steps.radial[n] = math.sqrt(steps.ridge[n]) * unit[j]
+                steps.scale[n] = 1 / (1 + steps.ridge[n])
+                rest, n = rest + unit[j] ** 2 * steps.scale[n], n + 1
+        for i in range(first, n):
+            steps.lift[i] = steps.scale[i] * steps.radial[i] / math.sqrt(rest)
+        steps.ends[groups], groups = n, groups + (n > first)
+    changed |= steps.free[n] != -1
+    steps.free[n], k = -1, n // r
+    m = k if columns.form == GRAM else columns.dense.shape[1]
+    for i in range(k):
+        steps.packed[i] = steps.free[i * r] // r
+    for i in range(k if changed and len(steps.rows) else 0):
+        row, source = steps.rows[i * m : (i + 1) * m], columns.dense[steps.packed[i]]
+        shrink = steps.shrink[i * r]
+        if columns.form == GRAM:
+            for at in range(k):
+                row[at] = source[np.uint64(steps.packed[at])] * shrink * steps.shrink[at * r]
+        else:
+            for at in range(m):
+                row[at] = source[at] * shrink
+    return n, groups
+
+
+@subroutine
+def _multiply(steps: Steps, columns: Columns, n: int, in_single: bool) -> None:
+    """Fill `product` with Z'Z times `direction`."""
+    r, direction, product = len(steps.images), steps.direction, steps.product
+    if not in_single:
+        fill(steps.images.reshape(-1), 0.0)
+        for i in range(n):
+            j = steps.free[i]
+            subtract(columns, j // r, -direction[i] * steps.shrink[i], steps.images[j % r])
+        for i in range(n):
+            j = steps.free[i]
+            product[i] = gradient_of(columns, j // r, steps.images[j % r]) * steps.shrink[i]
+        return
+    k, source, result = n // r, steps.source, steps.target
+    m = k if columns.form == GRAM else columns.dense.shape[1]
+    for response in range(r):
+        for i in range(k):
+            source[np.uint64(response * k + i)] = direction[np.uint64(i * r + response)]
+    combine_rows(steps.rows, k, m, r, source, result)
+    if columns.form != GRAM:
+        correlate_rows(steps.rows, k, m, r, result, source)
+        result = source
+    for response in range(r):
+        for i in range(k):
+            product[np.uint64(i * r + response)] = result[np.uint64(response * k + i)]
