@@ -260,3 +260,10 @@ def test_large_sparse_input_is_never_made_dense():
 def test_bad_parameters_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*problem("summaries"))
+
+
+def test_a_group_may_mix_very_long_and_very_short_columns():
+    X, y = problem("summaries")
+    X, labels = X * 10.0 ** (np.arange(12) % 7 - 3), np.arange(12) // 5
+    path = sp.GroupLasso(feature_groups=labels, standardize=False).path(X, y)
+    assert along(path, truth.group, X, y, labels, standardize=False) < 1e-11 * X.std(axis=0).max()

@@ -106,3 +106,11 @@ def test_sparse_and_streamed_input(make):
     X, y = streams.numbers()
     frame = pl.DataFrame(X).with_columns(y=y, z=y + X[:, 0] + rng.standard_normal(len(y)))
     streams.assert_same_model(make().fit(frame.lazy(), ["y", "z"]), make().fit(frame, ["y", "z"]))
+
+
+def test_the_multi_task_lasso_on_smooth_spectra():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((40, 200)).cumsum(axis=1).cumsum(axis=1)
+    Y = np.column_stack((X[:, 0], X[:, 90] / X[:, 90].std() + 0.1 * rng.standard_normal(40)))
+    path = sp.MultiTaskLasso(alphas=np.geomspace(1, 1e-5, 30)).path(X[:, 1:], Y)
+    assert worst_violation(X[:, 1:], Y, path) < 1e-9

@@ -29,6 +29,8 @@ _MOST_PRODUCTS = 300
 # gone as foreseen.
 _FORCING, _LATER_FORCING = 1e-2, 3e-5
 _PAUSED, _FINISHED, _STALLED = range(3)
+# How a step went: in part, as foreseen, or until a coefficient stopped at zero.
+_PARTLY, _WHOLLY, _STOPPED = range(3)
 
 
 class _State(NamedTuple):
@@ -85,7 +87,7 @@ def _take_rounds(
     expansion: Expansion, norms: Vector, y_norm: float, alphas: Vector, coef: Matrix,
     progress: Indices, most_active: int, rounds: int, has_step: bool, impatient: bool,
 ) -> int:  # fmt: skip
-    """Fill rows of `coef`. `progress` has their number, the rounds since, and if all went well."""
+    """Fill rows of `coef`. `progress` has their number, the rounds since, and how a step went."""
     b, gradient, step, excess = state.b, state.gradient, state.step, state.excess
     _refresh(columns, origins, state)
     for _ in range(rounds):
@@ -98,7 +100,7 @@ def _take_rounds(
             size = 0
             for j in range(len(b)):
                 coef[done, j], size = b[j], size + (b[j] != 0)
-            progress[0], progress[1], progress[2] = done + 1, 0, 0
+            progress[0], progress[1], progress[2] = done + 1, 0, _PARTLY
             if done + 1 == len(alphas) or size >= most_active:
                 return _FINISHED
             if done == 0:
@@ -107,27 +109,28 @@ def _take_rounds(
             _extrapolate(alphas[: done + 2], coef, step)
         elif not has_step:
             progress[1] += 1
-            if _sweep(columns, penalty, alpha, state):
-                progress[2] = 0
+            # After a stop, a sweep would bring the same coefficient back to block the next step.
+            if progress[2] != _STOPPED and _sweep(columns, penalty, alpha, state):
+                progress[2] = _PARTLY
         expand(penalty, alpha, b, expansion)
         for block in range(len(penalty.starts) - 1):
-            group, stiff = members(penalty, block), False
+            group, stiff = members(penalty, block), True
             length = norm(b, group)
             for j in group:
-                stiff |= STIFF * norms[j] ** 2 < expansion.curvature[j] < np.inf
+                stiff &= STIFF * norms[j] ** 2 < expansion.curvature[j]
             for j in group:
                 expansion.curvature[j] = np.inf if stiff else expansion.curvature[j]
                 state.unit[j] = b[j] / length if expansion.curvature[j] < np.inf else 0.0
         if not (solved or has_step):
             _correlate(columns, state.residuals, expansion.curvature, False, gradient)
-            forcing = _LATER_FORCING if progress[2] else _FORCING
+            forcing = _LATER_FORCING if progress[2] == _WHOLLY else _FORCING
             most = _MOST_PRODUCTS // 10 if impatient else _MOST_PRODUCTS
             rough = not impatient and progress[1] <= _MOST_ROUGH_ROUNDS
             problem = steps, columns, penalty, expansion, state.unit, gradient
             if not find_step(*problem, noise, forcing, most, rough, step):
                 return _STALLED
-        whole = _search(columns, origins, penalty, alpha, state, expansion, norms, noise, solved)
-        progress[2], has_step = whole and not solved, False
+        outcome = _search(columns, origins, penalty, alpha, state, expansion, norms, noise, solved)
+        progress[2], has_step = _PARTLY if solved else outcome, False
     return _PAUSED
 
 
@@ -222,8 +225,8 @@ def _sweep(columns: Columns, penalty: Parameters, alpha: float, state: _State) -
 def _search(
     columns: Columns, origins: Matrix, penalty: Parameters, alpha: float, state: _State,
     expansion: Expansion, norms: Vector, noise: float, is_guess: bool,
-) -> bool:  # fmt: skip
-    """Take the longest share of the step that lowers the objective. True if all went as foreseen.
+) -> int:  # fmt: skip
+    """Take the longest share of the step that lowers the objective, and say how that went.
 
     A group that would pass through zero stops there, and so does a coefficient at its own kink.
     """
@@ -252,4 +255,4 @@ def _search(
             break
         skip = length > first_stop and (attempt >= 8 or length / 2 < first_stop)
         length = 0.0 if is_guess or attempt == 58 else first_stop if skip else length / 2
-    return length == 1 < first_stop
+    return _STOPPED if first_stop <= length else _WHOLLY if length == 1 else _PARTLY

@@ -5,7 +5,7 @@ vector v for each group. A step need only be rough, so products with Z may be in
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,8 +50,8 @@ class Steps(NamedTuple):
         width, size = len(origins) * len(columns.squares), columns.dense.size
         copied = columns.form != SPARSE and len(origins) * size >= _SMALLEST_IN_SINGLE
         singles = [np.empty(n, np.float32) for n in (size * copied, width, origins.size)]
-        places = np.full((3, width + 1), -1)
-        return cls(*singles, np.empty(origins.shape), *places, *np.empty((9, width)))  # type: ignore[arg-type]
+        parts: list[Any] = [*singles, np.empty(origins.shape), *np.full((3, width + 1), -1)]
+        return cls(*parts, *np.empty((9, width)))
 
 
 @subroutine
