@@ -83,7 +83,8 @@ class Loss:
         parts = parallel_map(lambda j: weighted @ self.matrix[:, j : j + width], starts, work)
         return self._by_entry(np.hstack(parts))
 
-    def hessian(self, coef: Vector) -> Matrix:
+    def hessian(self, coef: Vector, rough: bool = False) -> Matrix:
+        """A `rough` one is good to five digits, and takes half the time."""
         k, by_response = len(self.entries), self.by_response(coef[None])
         what = f"Newton steps on {k:,} coefficients"
         require_memory((6 + _MOST_STRIPES) * k**2, what, "Use a larger alpha, or the lasso.")
@@ -92,13 +93,15 @@ class Loss:
             eta, shares = self._predict(by_response, block, at)[0], self.shares[at]
             roots = np.sqrt(self.family.curvature(self.Y[:, at], eta) * shares)
             if len(eta) == 1:
-                return _gram(block, roots[0])
-            columns, classes = np.divmod(self.entries, len(eta))
+                return _gram(block, roots[0], rough)
             between = self.family.inverse_link(eta) * np.sqrt(shares)
-            block = block[:, columns]
-            hessian = -_gram(block, between[classes].T)
+            if sparse.issparse(block):
+                block = dense(block)
+            by_entry = block.T[self.entries // len(eta)]
+            mixed = by_entry * between[self.entries % len(eta)]
+            hessian = -(mixed @ mixed.T)
             for own, root in zip(self._of_class, roots, strict=True):
-                hessian[own[:, None], own] = _gram(block[:, own], root)
+                hessian[own[:, None], own] = _gram(by_entry[own].T, root, False)
             return hessian
 
         return self._sum(of_block, k)
@@ -157,10 +160,15 @@ class Loss:
         return by_response.reshape(fits, -1).take(places, axis=1)
 
 
-def _gram(block: Any, roots: Matrix) -> Matrix:
-    """Of the columns times `roots`, which has an entry for each row or for each cell."""
-    scaled = block * (roots[:, None] if roots.ndim == 1 else roots)
-    if sparse.issparse(scaled):
-        scaled = scaled.tocsr()
+def _gram(block: Any, roots: Vector, rough: bool) -> Matrix:
+    """Of the rows, each times its root."""
+    if sparse.issparse(block):
+        scaled = (block * roots[:, None]).tocsr()
         return dense(scaled.T @ scaled)
-    return scaled.T @ scaled
+    if not rough:
+        scaled = block * roots[:, None]
+        return scaled.T @ scaled
+    size = roots.max() or 1.0  # single precision has a narrow range
+    scaled = block.astype(np.float32)
+    scaled *= (roots / size).astype(np.float32)[:, None]
+    return np.multiply(scaled.T @ scaled, size**2, dtype=np.float64)

@@ -24,8 +24,10 @@ from shrinkpath.solvers.working_set import with_stepping_stones
 _ON_A_PATH, _ALONE, _ON_THE_WAY = 2e-7, 1e-11, 1e-3
 _MOST_STEPS = 1000
 _MOST_UNSCREENED, _FEWEST_CANDIDATES, _FITS_PER_CHECK = 200, 48, 8
-# With fewer entries than this in the working set, a pass costs less than a step does.
-_SMALLEST_BATCHED, _LARGEST_BATCH = 2**18, 10
+# What a step costs in Python, counted in multiplications.
+_STEP_WORK, _LARGEST_BATCH = 3e6, 16
+# This share of its diagonal covers the error of a Hessian in single precision.
+_ROUGH = 1e-5
 _EMPTYING_ALPHA = 1e100
 # Curvature can underflow. More than this would share a coefficient among copies of a column.
 _FLATTEST = 1e-15
@@ -51,7 +53,7 @@ class ProximalNewton:
     ) -> None:
         self.design, self.loss, self.penalty, self.norms = design, loss, penalty, norms
         self.n_fixed = f = len(norms) - len(penalty.factors)
-        self.start = start.copy()
+        self.start, self.batch_size = start.copy(), 2
         if penalty.bounds is not None:
             self.start[f:] = np.clip(start[f:], *penalty.bounds)
         self.free = np.flatnonzero(penalty.factors == 0)
@@ -96,11 +98,12 @@ class ProximalNewton:
             good, outsiders = len(points), columns[:0]
             if len(columns) < p:
                 good, outsiders, scores = self._check(chosen, points, alphas[at])
-            for i in np.flatnonzero(is_wanted[done : done + good]):
-                counted = (
-                    chosen.counted(points[i], alphas[done + i]) if count_df else (points[i], 0.0)
-                )
-                found.append((chosen.positions, *counted))
+            kept = np.flatnonzero(is_wanted[done : done + good])
+            if count_df:
+                counted = chosen.counted([points[i] for i in kept], alphas[done + kept])
+            else:
+                counted = [(points[i], 0.0) for i in kept]
+            found += [(chosen.positions, *pair) for pair in counted]
             # A fit that lacked some columns is still the best place to go on from.
             done, coef = done + good, np.zeros(len(coef))
             coef[chosen.positions] = points[min(good, len(points) - 1)].coef
@@ -153,6 +156,8 @@ class _Subproblem:
         self.positions = np.append(np.arange(whole.n_fixed), whole.n_fixed + columns)
         self.loss, self.norms = whole.loss.on(self.positions), whole.norms[self.positions]
         self.parameters, self.curvature = self.penalty.on(columns), whole.curvature
+        self.is_rough = False
+        """Whether the columns are so clearly independent that a rough Hessian serves a batch."""
         self.squares = self.curvature * self.norms[whole.n_fixed :] ** 2
         self.largest_norm = self.norms[whole.n_fixed :].max(initial=0.0) or 1.0
 
@@ -163,15 +168,17 @@ class _Subproblem:
 
     def solve(self, start: Vector, alphas: Vector, tolerances: Vector) -> list[Point]:
         first, model = self.begin(start)
-        points, size = [first], 1
-        n, k = self.loss.matrix.shape
-        tall = n * len(self.positions) >= _SMALLEST_BATCHED and n > 8 * k
+        points, whole, n, k = [first], self.whole, len(self.loss.shares), len(self.positions)
+        # A step costs about k^3 / 3 multiplications besides its pass, and a Hessian n k^2 / 2.
+        largest = int(np.clip(n * k**2 / (k**3 + _STEP_WORK), 1, _LARGEST_BATCH))
+        if largest > 1 and len(alphas) > 1:
+            self.is_rough = model.are_independent(np.arange(len(self.columns)), 100 * _ROUGH)
         while (done := len(points) - 1) < len(alphas):
+            size = min(whole.batch_size, largest)
             at = slice(done, done + size)
             batch, model, strays = self.solve_batch(points[-1], model, alphas[at], tolerances[at])
             points += batch
-            if tall:
-                size = min(2 * size, _LARGEST_BATCH) if not strays else max(size - strays, 2)
+            whole.batch_size = max(size - strays, 2) if strays else 2 * size
         return points[1:]
 
     def solve_batch(
@@ -191,7 +198,10 @@ class _Subproblem:
             else:
                 if step == 1:
                     middle = pending[len(pending) // 2]
-                    models, is_exact[middle] = [self._model(points[middle])] * m, True
+                    models, is_exact[middle] = (
+                        [self._model(points[middle], self.is_rough)] * m,
+                        True,
+                    )
                 trials = np.empty((len(pending), len(start.coef)))
                 for trial, i in zip(trials, pending, strict=True):
                     damped = models[i] if damping[i] == 1 else models[i].scaled(damping[i])
@@ -224,28 +234,35 @@ class _Subproblem:
         plain = alpha == 0 or (self.whole.is_net and self.penalty.shape == 0)
         return self.parameters.factors if plain and self.whole.is_unbounded else None
 
-    def _model(self, point: Point) -> QuadraticModel:
-        hessian, squares = self.loss.hessian(point.coef), self.norms**2
+    def _model(self, point: Point, rough: bool = False) -> QuadraticModel:
+        hessian, squares = self.loss.hessian(point.coef, rough), self.norms**2
         self.curvature = (hessian.diagonal() / squares).max(initial=self.whole.curvature)
-        hessian.flat[:: len(hessian) + 1] += _FLATTEST * self.curvature * squares
+        floor = _FLATTEST * self.curvature * squares
+        hessian.flat[:: len(hessian) + 1] += floor + rough * _ROUGH * hessian.diagonal()
         y_norm = self.whole.residual_size / math.sqrt(self.curvature)
         model = QuadraticModel(self.whole.design, self.columns, hessian, y_norm)
         self.squares = model.norms**2
         return model
 
-    def counted(self, point: Point, alpha: float) -> tuple[Point, float]:
-        """A solution and its df. Of the lasso's many, one whose columns are independent."""
-        f = self.whole.n_fixed
-        if not self.whole.is_net or self.penalty.shape < 1 or self.penalty.bounds is not None:
-            return point, self._model(point).df(point, self.penalty, alpha, self._ridges(alpha))
+    def counted(self, points: list[Point], alphas: Vector) -> list[tuple[Point, float]]:
+        """Solutions and their df. Of the lasso's many, one whose columns are independent."""
+        f, penalty, pairs = self.whole.n_fixed, self.penalty, zip(points, alphas, strict=True)
+        if not self.whole.is_net or penalty.shape < 1 or penalty.bounds is not None:
+            return [(at, self._model(at).df(at, penalty, a, self._ridges(a))) for at, a in pairs]
+        used = np.flatnonzero(np.any([point.coef[f:] for point in points], axis=0))
+        if not self.first_model.are_independent(used):
+            points = [self._without_dependence(*pair) for pair in pairs]
+        return [(point, float(np.count_nonzero(point.coef[f:]))) for point in points]
+
+    def _without_dependence(self, point: Point, alpha: float) -> Point:
         coef = self.first_model.without_dependence(point.coef)
+        if coef is point.coef:
+            return point
         # Columns that are only close to dependent would move the fit.
         step = coef - point.coef
         moved = Point(coef, point.value, point.gradient - self.first_model.hessian @ step)
         limit = _ON_A_PATH * alpha / self.largest_norm
-        if coef is not point.coef and self._excess(moved, alpha, limit) <= 2:
-            point = moved
-        return point, float(np.count_nonzero(point.coef[f:]))
+        return moved if self._excess(moved, alpha, limit) <= 2 else point
 
     def _size(self, coef: Vector) -> float:
         return float(np.abs(coef) @ self.norms) + self.whole.offset_size

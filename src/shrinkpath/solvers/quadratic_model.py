@@ -71,6 +71,15 @@ class QuadraticModel(WorkingSet):
         coef[:, :f] = point.coef[:f] + self._inverse @ point.gradient[:f] - moved
         return coef
 
+    def are_independent(self, some: Indices, tolerance: float = _DEPENDENT) -> bool:
+        """Whether each has more than this share of its square that the others do not explain."""
+        return self._pivoted(some, tolerance)[2] == len(some)
+
+    def _pivoted(self, some: Indices, tolerance: float) -> tuple[Matrix, Indices, int]:
+        sizes = self.norms[some]
+        gram = self.gram[some].take(some, axis=1) / np.outer(sizes, sizes)
+        return dpstrf(gram.T, tolerance, overwrite_a=True)[:3] if len(some) else (gram, some, 0)
+
     def without_dependence(self, coef: Vector) -> Vector:
         """The same fit from independent columns, or `coef` itself if its own are so.
 
@@ -78,9 +87,7 @@ class QuadraticModel(WorkingSet):
         """
         f = self.n_fixed
         active = np.flatnonzero(coef[f:])
-        sizes = self.norms[active]
-        gram = self.gram[active[:, None], active] / np.outer(sizes, sizes)
-        factor, order, rank, _ = dpstrf(gram, _DEPENDENT) if len(active) else (gram, active, 0, 0)
+        sizes, (factor, order, rank) = self.norms[active], self._pivoted(active, _DEPENDENT)
         if rank == len(active):
             return coef
         null, b = np.zeros((len(active) - rank, len(active))), coef[f + active] * sizes
