@@ -145,7 +145,7 @@ def test_the_response_can_choose_its_family(y, family, classes):
         ({"family": "multinomial"}, [1, 2, 3.5, 1, 2, 3], 'row 2 .*"gaussian"'),
         ({"family": "binomial", "relax": True}, [0, 1] * 3, "relax"),
         ({"family": "binomial", "fraction": 0.5}, [0, 1] * 3, "fraction"),
-        ({"family": "quantile"}, range(6), "GLM"),
+        ({"family": "gamma"}, range(6), "is 0 in row 0 .*tweedie"),
         ({"family": "auto"}, range(6), "family must be"),
     ],
 )
