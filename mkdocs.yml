@@ -30,6 +30,7 @@ nav:
   - Tuning: tuning.md
   - Methods:
       - methods/least-squares.md
+      - methods/glm.md
       - methods/additive.md
       - methods/subsets.md
       - methods/stagewise.md

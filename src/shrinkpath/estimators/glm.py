@@ -55,7 +55,8 @@ class GLM(FamilyEstimator, _SquaredErrorTests):
     Attributes
     ----------
     dispersion_ : float
-        Pearson's statistic over `df_resid_`. It is 1 for classes, and NaN for Huber and quantiles.
+        Pearson's statistic over `df_resid_`, less any separated rows. It is 1 for classes, and NaN
+        for Huber and quantiles.
     separating_ : list of str
         The columns that separate some rows, if any do.
     r2_, adj_r2_ : float

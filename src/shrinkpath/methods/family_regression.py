@@ -38,11 +38,15 @@ class FamilyRegression(Regression):
     @property
     def noise(self) -> Vector:
         """The dispersion."""
-        return np.ones(1) if self.family.has_classes else super().noise
+        return np.ones(1) if self.family.has_classes else self.rss / self.noise_df
 
     @property
     def noise_df(self) -> float:
-        return np.inf if self.family.has_classes else self.df_resid
+        """Separated rows are fitted exactly, so they say nothing of the dispersion."""
+        if self.family.has_classes:
+            return np.inf
+        lost = self.separation.n_rows - self.separation.n_directions if self.separation else 0
+        return self.df_resid - lost if self.df_resid > lost else np.nan
 
     @property
     def n_predictors(self) -> int:

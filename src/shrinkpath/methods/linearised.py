@@ -83,7 +83,7 @@ def density_step(family: Quantile, sample: Sample, estimates: Matrix) -> Step | 
     eta = linear_predictor(sample, estimates)[0, rows]
     residuals = (sample.Y[rows, 0] - eta) * sample.weights_of(rows)
     rounding = 1e-12 * float(np.abs(eta).max() * sample.weights_of(rows).max())
-    deviation, between = residuals.std(ddof=1), np.ptp(np.quantile(residuals, [0.25, 0.75]))
+    deviation, between = residuals.std(ddof=1), _interquartile_range(residuals)
     if not deviation > rounding:
         return None
     z = special.ndtri(level)
@@ -101,6 +101,12 @@ def density_step(family: Quantile, sample: Sample, estimates: Matrix) -> Step | 
         return curvature, np.where(residuals < -rounding, level - 1, level)
 
     return step
+
+
+def _interquartile_range(values: Vector) -> float:
+    """Sorting is quicker than `np.quantile`, which partitions once for each end of each."""
+    places = np.array([0.25, 0.75]) * (len(values) - 1)
+    return float(np.ptp(np.interp(places, np.arange(len(values)), np.sort(values))))
 
 
 def typical_response(design: Design) -> float:

@@ -8,7 +8,7 @@ theirs. "cr1" keeps the bound, as its bias grows with the dependence in a group.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -97,9 +97,11 @@ class Sandwich:
         return vectors * np.sqrt(np.maximum(values, 0.0))[:, None]
 
     @lazy
-    def effective_df(self) -> Vector:
+    def effective_df(self) -> Any:
         """With the bias allowed for: few or uneven clusters make "cr1" too small."""
-        if self.kind in ("cr2", "kernel"):
+        if self.kind == "kernel":  # its meat is known, so one number serves all tests
+            return float(self.df[0])
+        if self.kind == "cr2":
             return self.df
         most = self.n_units - (len(self.df) if self.kind == "hc3" else 1)
         return np.minimum(matching_df(1, self.df, ratio(1.0, self.bias)), most)

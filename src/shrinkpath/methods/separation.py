@@ -37,6 +37,8 @@ class Separation(NamedTuple):
     columns: Indices
     """A few of the user's columns that separate the rows."""
     n_rows: int
+    n_directions: int
+    """How many coefficients it takes to fit those rows exactly."""
     unbounded: Mask
     """(responses, 1 + p): the coefficients that the other rows do not determine."""
 
@@ -51,7 +53,7 @@ def find_separation(design: Design, family: Family, estimates: Matrix) -> Separa
     if design.rank_bound < design.p:  # any response can be fitted exactly
         used = estimates[:, 1:].any(axis=0)
         n_rows = sample.reduce(lambda part: _count_sure(part, family, estimates, typical), add)
-        return Separation(np.flatnonzero(used), n_rows, np.ones(estimates.shape, bool))
+        return Separation(np.flatnonzero(used), n_rows, n_rows, np.ones(estimates.shape, bool))
     covariance = CoefCovariance.of(design)
     search = _Search(family, covariance, estimates, typical)
     k, free = len(covariance.positions), search.n_classes - 1
@@ -88,7 +90,7 @@ def find_separation(design: Design, family: Family, estimates: Matrix) -> Separa
         wholly = (others[levels] == 0) & (covariance.centre[levels] > 0)
         if named[levels].any() and wholly.any():
             named[levels] = wholly
-    return Separation(np.flatnonzero(named), n_rows, unbounded)
+    return Separation(np.flatnonzero(named), n_rows, left.shape[1], unbounded)
 
 
 def _sure(part: Sample, family: Family, estimates: Matrix, typical: float) -> tuple[Indices, Mask]:
@@ -172,8 +174,10 @@ def _null_space(rows: Matrix) -> Matrix:
 def _shortfall(margins: Matrix, targets: Vector, costs: Vector) -> Vector:
     """The direction whose margins fall least short of these targets."""
     n, m = margins.shape
-    spare, A = np.zeros(m), np.vstack((margins, np.eye(m)))
-    programme = Programme(A, np.append(targets, spare), np.append(costs, spare), np.zeros(n + m))
+    spare = np.zeros(m)
+    programme = Programme(
+        margins, np.append(targets, spare), np.append(costs, spare), np.zeros(n + m)
+    )
     programme.solve()
     return programme.coef
 

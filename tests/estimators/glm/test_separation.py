@@ -38,9 +38,10 @@ def test_a_level_without_one_outcome_is_named(family, level):
     table = model.summary().to_frame()
     assert table["coef"].abs().max() < 3 and table["se"].max() < 3
     assert np.isnan(model.f_test("g").p_value) and model.f_test("x").p_value > 0
-    if family == "binomial":  # the other rows alone decide the slope
+    if family != "multinomial":  # the other rows alone decide the slope and the dispersion
         rest = sp.GLM(family=family).fit(frame[levels != level], "y")
         assert_allclose([model.tested_coef_[0], model.se_[0]], [rest.coef_[0], rest.se_[0]], 1e-6)
+        assert model.p_values_[0] == pytest.approx(rest.p_values_[0], rel=1e-6)
 
 
 def count_separated(X, y, family):

@@ -97,14 +97,12 @@ class _Problem:
         return np.append(np.arange(self.design.n_fixed), self.design.n_fixed + columns)
 
     def _rows(self, columns: Indices) -> Matrix:
-        """The fixed columns and these, above the identity."""
+        """The fixed columns and these."""
         matrix, places, n = self.data.matrix, self.places(columns), self.design.n
         what = f"Quantile regression of {n:,} rows on {len(places):,} columns"
         self.design.budget.require(2 * (n + 3 * len(places)) * len(places), what)
         held = matrix if len(places) == matrix.shape[1] else matrix[:, places]
-        return np.vstack(
-            (held if isinstance(held, np.ndarray) else dense(held), np.eye(len(places)))
-        )
+        return np.ascontiguousarray(held) if isinstance(held, np.ndarray) else dense(held)
 
     def _programme(self, A: Matrix) -> Programme:
         spare, level = np.zeros(A.shape[1]), self.family.level
@@ -120,12 +118,12 @@ class _Problem:
             gram = block_diag(np.eye(design.n_fixed), design.gram[columns[:, None], columns])
             root = np.linalg.cholesky(gram).T
         else:
-            root = np.asarray(np.linalg.qr(A[:n] * np.sqrt(data.shares)[:, None], mode="r"))
+            root = np.asarray(np.linalg.qr(A * np.sqrt(data.shares)[:, None], mode="r"))
         metric, basis = solve_triangular(root, identity), identity
         if len(columns) and not design.well_conditioned:
-            A[:n], metric, basis = A[:n] @ metric, identity, metric
+            A, metric, basis = A @ metric, identity, metric
         programme = self._programme(A)
-        programme.approach(metric @ (data.shares * programme.y[:n] @ A[:n] @ metric), metric)
+        programme.approach(metric @ (data.shares * programme.y[:n] @ A @ metric), metric)
         slopes, coef = programme.solve(), basis @ programme.coef
         coef[: design.n_fixed] += self.shift
         return programme, coef, slopes

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from shrinkpath.linalg.arrays import EPSILON, Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from shrinkpath.methods.quantile import simplex
 from shrinkpath.methods.quantile.simplex import Rows, multipliers
 from shrinkpath.runtime.threads import checkpoint
@@ -24,14 +24,15 @@ _MOST_ROUNDS = 500
 class Programme:
     """Minimise the cost of `y - A @ coef`, which is `above` or `below` per unit in each row.
 
-    The last rows of A are the identity. With a cost they are a lasso penalty. Without one they
-    stand in the first basis for the rows that will replace them.
+    The vectors go on past the rows of A, for those of an identity matrix. With a cost these are a
+    lasso penalty. Without one they stand in the first basis for the rows that will replace them.
     """
 
     def __init__(self, A: Matrix, y: Vector, above: Vector, below: Vector) -> None:
-        n, p = A.shape
-        self.A, self.y = A, y
-        self.rows = Rows(above, below, np.sqrt(np.vecdot(A, A)), np.empty(n), np.ones(n))
+        n, p = len(y), A.shape[1]
+        self.A, self.y, lengths = A, y, np.ones(n)
+        np.sqrt(np.einsum("ij,ij->i", A, A), out=lengths[: n - p])
+        self.rows = Rows(above, below, lengths, np.empty(n), np.ones(n))
         self.basis: Indices = np.arange(n - p, n)
         self.coef = np.zeros(p)
         self._near = 10 * p + 4 * math.isqrt(n)
@@ -39,15 +40,15 @@ class Programme:
 
     def approach(self, start: Vector, inverse_root: Matrix) -> None:
         """Put the first basis near the solution, by steepest descent in the metric of A'A."""
-        A, rows, coef = self.A, self.rows, start.copy()
-        rows.residuals[:] = self.y - A @ coef
+        n, rows, coef = len(self.y), self.rows, start.copy()
+        np.subtract(self.y, self._times(coef, rows.residuals), out=rows.residuals)
         np.copysign(1.0, rows.residuals, out=rows.sides)
-        work, order = np.empty((3, len(A))), np.empty(len(A), dtype=np.int64)
+        work, order = np.empty((3, n)), np.empty(n, dtype=np.int64)
         for _ in range(_MOST_DESCENTS):
             checkpoint()
-            scores = (multipliers(rows) @ A) @ inverse_root
+            scores = self._combine(multipliers(rows)) @ inverse_root
             direction = inverse_root @ scores
-            np.matmul(A, direction, out=work[0])
+            self._times(direction, work[0])
             crossed = simplex.line_search(rows, float(scores @ scores), work, order)
             coef += work[1, 0] * direction
             if crossed < self._near / 8:
@@ -56,14 +57,14 @@ class Programme:
 
     def solve(self) -> Vector:
         """Go from `basis` to an optimal vertex, and return every row's multiplier there."""
-        n, p = self.A.shape
+        n, p = len(self.y), len(self.coef)
         rows, near = self.rows, self._near
         chosen, random = np.arange(n) >= n - p, np.random.default_rng(0)
         edges = self._refresh()
         self._choose(chosen, near)
         for _ in range(_MOST_ROUNDS):
             slopes = multipliers(rows)
-            gradient = slopes @ self.A
+            gradient = self._combine(slopes)
             slopes[self.basis] = own = -edges @ gradient
             above, below = rows.above[self.basis], rows.below[self.basis]
             slack = 2 * self._tolerance * np.linalg.norm(edges, axis=1)
@@ -87,24 +88,37 @@ class Programme:
             "combinations of others. Leave some of them out."
         )
 
+    def _times(self, coef: Vector, out: Vector) -> Vector:
+        np.matmul(self.A, coef, out=out[: len(self.A)])
+        out[len(self.A) :] = coef
+        return out
+
+    def _combine(self, factors: Vector) -> Vector:
+        return factors[: len(self.A)] @ self.A + factors[len(self.A) :]
+
+    def _take(self, rows: Indices) -> Matrix:
+        block, past = self.A.take(rows, axis=0, mode="clip"), rows >= len(self.A)
+        block[past] = np.eye(len(self.coef))[rows[past] - len(self.A)]
+        return block
+
     def _refresh(self) -> Matrix:
         """Work out the vertex afresh from its basis, and return its edges."""
-        A, y, rows = self.A, self.y, self.rows
-        factor = lu_factor(A[self.basis], check_finite=False)
+        y, rows = self.y, self.rows
+        factor = lu_factor(self._take(self.basis), check_finite=False)
         self.coef = coef = lu_solve(factor, y[self.basis], check_finite=False)
         edges = lu_solve(factor, np.eye(len(coef)), trans=1, check_finite=False)
-        residuals = np.subtract(y, A @ coef, out=rows.residuals)
+        residuals = np.subtract(y, self._times(coef, rows.residuals), out=rows.residuals)
         # What rounding leaves of an exact fit grows with the condition of the basis.
         size = np.linalg.norm(coef) * (
             4 + np.linalg.norm(edges) * rows.lengths[self.basis].max(initial=0)
         )
         residuals[np.abs(residuals) <= (4 * EPSILON * size) * rows.lengths] = 0.0
-        rows.sides[rows.sides == 0] = 1.0
-        np.sign(residuals, out=rows.sides, where=residuals != 0)
+        # A row that is fitted exactly keeps its side.
+        np.copysign(1.0, residuals + simplex.TIE**2 * rows.sides, out=rows.sides)
         rows.sides[self.basis] = residuals[self.basis] = 0.0
         return np.ascontiguousarray(edges)
 
-    def _choose(self, chosen: np.ndarray, count: int) -> None:
+    def _choose(self, chosen: Mask, count: int) -> None:
         """Add the `count` rows that the smallest change of the coefficients would fit exactly."""
         if 2 * count >= len(chosen):
             chosen[:] = True
@@ -116,7 +130,7 @@ class Programme:
         self, at: Indices, edges: Matrix, gradient: Vector, random: np.random.Generator
     ) -> int:
         """Pivot among the rows `at`, until rounding may have built up."""
-        A = self.A if len(at) == len(self.A) else self.A[at]
+        A = self._take(at)
         rows, basis = Rows(*(array[at] for array in self.rows)), at.searchsorted(self.basis)
         ties = np.flatnonzero(rows.residuals == 0)
         rows.residuals[ties] = rows.sides[ties] * simplex.TIE * random.uniform(1, 2, len(ties))

@@ -50,7 +50,8 @@ def _glm(model: GLM) -> Wording:
 
 def _fit(model: GLM, tested: FamilyRegression) -> str:
     figures = [f"{tested.family.loss_name} {format_cell(tested.deviance)}"]
-    figures[0] += f" on {tested.df_resid:,} degrees of freedom"
+    if not isinstance(tested, ClassContrasts):
+        figures[0] += f" on {tested.df_resid:,} degrees of freedom"
     if np.isfinite(share := tested.r2[0]):
         figures[0] += f" ({share:.1%} explained)"
     if tested.family.link_name == "log" or tested.family.name == "gaussian":

@@ -28,9 +28,7 @@ def coefficient_table(model: Any, wald: Wald, level: float = 0.95) -> dict[str, 
     lower, upper = np.moveaxis(estimates.limits(level), -1, 0)
     statistic = "z" if np.all(wald.df == np.inf) else "t"
     columns = {"coef": estimates.coef, "se": estimates.se, statistic: estimates.t}
-    columns |= (
-        {"df": estimates.df} if np.ndim(wald.df) and model.covariance_type_ != "classical" else {}
-    )
+    columns |= {"df": estimates.df} if np.ndim(wald.df) else {}
     columns |= {"p": estimates.p_values, "lower": lower, "upper": upper}
     if (ratio := RATIOS.get(model.family_.name)) is not None:
         with np.errstate(over="ignore"):
