@@ -84,7 +84,7 @@ class FamilyProblem:
     ) -> None:
         """`data` spares a copy of the rows to a caller that fits many subsets of one design."""
         if not family.is_smooth:
-            raise NotApplicable(f"The {family} family has no penalised fit. Use GLM.")
+            raise NotApplicable(f"The {family} family fits only Lasso, GLM and stepwise.")
         self.design, self.data = design, data or ModelMatrix(design)
         self.family = with_scale(family, design, self.data)
         self.columns, self.basis = np.arange(design.p), np.empty((0, 0))
