@@ -12,7 +12,6 @@ from typing import Any
 
 import jinja2
 import matplotlib.style
-from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import RendererSVG
 
@@ -46,7 +45,7 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        environment.filters |= {"text": format_cell, "draw": draw, "breakable": _breakable}
+        environment.filters |= {"text": format_cell, "draw": draw, "pieces": _pieces}
         environment.filters["kind"] = lambda block: type(block).__name__
         source = resources.files(__package__).joinpath("page.html").read_text(encoding="utf-8")
         page = environment.from_string(source).render(
@@ -55,9 +54,9 @@ def write_page(path: Path, title: str, subtitle: str, sections: Sequence[Section
     write_atomically(path, page.encode(errors="backslashreplace"))
 
 
-def _breakable(name: str) -> Markup:
+def _pieces(name: str) -> list[str]:
     """A long name such as "street[Pave]:area" may wrap between its parts."""
-    return Markup("<wbr>").join(re.split(r"(?=[\[(])|(?<=[:_/])", format_cell(name)))
+    return re.split(r"(?=[\[(])|(?<=[:_/])", format_cell(name))
 
 
 def _figures(blocks: Sequence[Block]) -> Iterator[Figure]:
