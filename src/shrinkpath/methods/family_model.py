@@ -20,9 +20,10 @@ from shrinkpath.methods.generalised import FamilyPath, unpenalised_fit, with_sca
 from shrinkpath.methods.sparse_fits import term_starts
 from shrinkpath.runtime.threads import checkpoint
 
-# A move is refitted unless its approximation is this many times worse than the best refit.
+# A move may be passed over if its approximation is this many times worse than the best refit.
 _MARGIN = 3.0
-_MOST_ADDITIONS = 16
+# Of each width, only this many terms with the highest score statistics are considered.
+_MOST_ADDITIONS = 64
 # With less than this share of the first deviance left, the rows are fitted exactly.
 _EXACT = 1e-9
 _LEAST_CURVATURE = 1e-10
@@ -64,13 +65,18 @@ class FamilyModel:
         changes = Changes(*np.full((2, len(self.holds)), np.nan))
         if self._fit.error[0] <= self._exact or len(self._fit.columns) == self.design.rank_bound:
             return changes
-        guesses = self._guess_gains()
+        held, curvatures, residuals = self._linearised()
+        guesses, basis = self._guess_gains(held, curvatures, residuals)
         for terms in self._by_width(~self.holds):
             best, count = 0.0, 0
             for term in terms[np.argsort(-guesses[terms], kind="stable")]:
-                if _MARGIN * guesses[term] < best or count == _MOST_ADDITIONS:
+                if count == _MOST_ADDITIONS:
                     break
-                if (new := self._moved(term)).df[0] > self.k:
+                if _MARGIN * guesses[term] < best and self._is_near(
+                    term, basis, curvatures, residuals
+                ):
+                    count += 1
+                elif (new := self._moved(term)).df[0] > self.k:
                     gain = max(self._fit.error[0] - new.error[0], 0.0)
                     changes.norm[term], changes.rank[term] = np.sqrt(gain), new.df[0] - self.k
                     best, count = max(best, gain), count + 1
@@ -120,9 +126,26 @@ class FamilyModel:
         held = dense(data.matrix[:, np.append(np.arange(f), f + fit.columns)])
         return held, curvature, self.family.residual(data.Y, eta) * data.shares
 
-    def _guess_gains(self) -> Vector:
-        """Score statistics, with the classes taken one at a time."""
-        held, curvatures, residuals = self._linearised()
+    def _is_near(self, term: int, basis: Matrix, curvatures: Matrix, residuals: Matrix) -> bool:
+        """Whether the Newton step that adds this term moves no row's eta by more than 1.
+
+        With a logit or log link, the term then gains at most twice its score statistic.
+        """
+        if self.family.link_name == "identity" or len(curvatures) > 1:
+            return False
+        roots, at = (
+            np.sqrt(curvatures[0]),
+            slice(*self.design.n_fixed + self.starts[term : term + 2]),
+        )
+        own = dense(self.data.matrix[:, at]) * roots[:, None]
+        own -= basis @ (basis.T @ own)
+        step = own @ np.linalg.lstsq(own, residuals[0] / roots)[0]
+        return bool((np.abs(step) <= roots).all())
+
+    def _guess_gains(
+        self, held: Matrix, curvatures: Matrix, residuals: Matrix
+    ) -> tuple[Vector, Matrix]:
+        """Score statistics, with the classes taken one at a time, and the model's weighted basis."""
         X, gains = self.data.matrix[:, self.design.n_fixed :], np.zeros(len(self.holds))
         for curvature, residual in zip(curvatures, residuals, strict=True):
             roots = np.sqrt(curvature)[:, None]
@@ -137,7 +160,7 @@ class FamilyModel:
                 own = dense(X[:, at]) * roots - basis @ loadings[:, at]
                 found[term] = gradient[at] @ np.linalg.lstsq(own.T @ own, gradient[at])[0]
             gains += found
-        return gains
+        return gains, basis
 
     def _guess_losses(self) -> Vector:
         """Wald statistics, with the classes taken one at a time."""

@@ -128,3 +128,14 @@ def test_what_holds_only_for_squared_error_is_refused():
         sp.effective_df(sp.Lasso(0.1, family="huber"), np.eye(5))
     with pytest.raises(ValueError, match="takes no offset"):
         sp.stability(sp.BestSubset(1), table("gamma"), "y", offset="e")
+
+
+def test_a_skewed_column_enters_although_its_score_statistic_is_small():
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 2
+    skewed = np.exp(rng.normal(size=400) + 3 * y)
+    skewed[1] = 1e6
+    X = np.column_stack((y + rng.normal(size=400), skewed))
+    alone = [sp.GLM(family="binomial").fit(X[:, [j]], y).deviance_ for j in (0, 1)]
+    assert alone[1] < alone[0]
+    assert sp.ForwardStepwise(1, family="binomial").fit(X, y).selected_ == [1]
