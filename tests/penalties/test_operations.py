@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from shrinkpath.penalties import dispatch
+from shrinkpath.penalties import separable
 from shrinkpath.penalties.base import Expansion
 from shrinkpath.penalties.bridge import BridgePenalty
+from shrinkpath.penalties.concave import MCPPenalty, SCADPenalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 
 FACTORS, ALPHA, SQUARE = np.linspace(0.5, 2, 9), 0.6, 1.7
@@ -25,14 +26,35 @@ def bridge(q):
     return BridgePenalty(FACTORS, q), lambda b: ALPHA * FACTORS * np.abs(b) ** q
 
 
+def mcp(gamma):
+    level = ALPHA * FACTORS
+
+    def value(b):
+        size = np.minimum(np.abs(b), gamma * level)
+        return level * size - size**2 / (2 * gamma)
+
+    return MCPPenalty(FACTORS, gamma), value
+
+
+def scad(gamma):
+    level = ALPHA * FACTORS
+
+    def value(b):
+        size = np.minimum(np.abs(b), gamma * level)
+        return level * size - np.maximum(size - level, 0) ** 2 / (2 * (gamma - 1))
+
+    return SCADPenalty(FACTORS, gamma), value
+
+
 PENALTIES = [net(1), net(0.3), net(0.3, True), bridge(0.5), bridge(1.2), bridge(1.5), bridge(3)]
+PENALTIES += [mcp(3.1), scad(3.7)]
 pytestmark = pytest.mark.parametrize(("penalty", "value"), PENALTIES)
 
 
 def proximal_point(penalty):
     z = TARGETS.copy()
     for block in COLUMNS:
-        dispatch.prox.py_func(penalty.on(COLUMNS), ALPHA, block, SQUARE, np.zeros(9), z)
+        separable.prox.py_func(penalty.on(COLUMNS), ALPHA, block, SQUARE, np.zeros(9), z)
     return z
 
 
@@ -46,7 +68,7 @@ def test_only_the_optimum_meets_the_conditions(penalty, value):
     def violation(b):
         out, gradient = np.empty(9), SQUARE * (TARGETS - b)
         squares = np.full(9, SQUARE)
-        dispatch.kkt_violation.py_func(penalty.on(COLUMNS), ALPHA, b, gradient, squares, out)
+        separable.kkt_violation.py_func(penalty.on(COLUMNS), ALPHA, b, gradient, squares, out)
         return out
 
     b = proximal_point(penalty)
@@ -60,12 +82,12 @@ def test_only_the_optimum_meets_the_conditions(penalty, value):
 def test_the_expansion_and_the_change_follow_the_formula(penalty, value):
     b, h = np.abs(TARGETS) if penalty.positive else TARGETS, 1e-4
     expansion, parameters = Expansion(*np.empty((4, 9))), penalty.on(COLUMNS)
-    dispatch.expand.py_func(parameters, ALPHA, b, expansion)
+    separable.expand.py_func(parameters, ALPHA, b, expansion)
     assert_allclose(expansion.slope, (value(b + h) - value(b - h)) / (2 * h), rtol=1e-6)
     bend = (value(b + h) - 2 * value(b) + value(b - h)) / h**2
     assert_allclose(expansion.curvature, bend, atol=1e-5)
     assert ((expansion.low < b) & (b < expansion.high)).all()
-    change = dispatch.change.py_func
+    change = separable.change.py_func
     assert change(parameters, ALPHA, b, 3 * b) == pytest.approx((value(3 * b) - value(b)).sum())
     near = b * (1 + 1e-14)
     expected = expansion.slope @ (near - b)

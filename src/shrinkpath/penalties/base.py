@@ -1,4 +1,4 @@
-"""What a solver may ask of a penalty: here from Python, and in `dispatch` from a kernel."""
+"""What a solver may ask of a penalty: here from Python, and in `separable` from a kernel."""
 
 import math
 from abc import ABC, abstractmethod

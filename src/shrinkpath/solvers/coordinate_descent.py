@@ -12,7 +12,7 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
 from shrinkpath.penalties.base import Parameters, Penalty
-from shrinkpath.penalties.dispatch import kkt_violation, prox
+from shrinkpath.penalties.separable import kkt_violation, prox
 from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint, parallel_map
 from shrinkpath.solvers.columns import GRAM, Columns, gradient_of, subtract

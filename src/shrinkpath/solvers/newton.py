@@ -12,7 +12,7 @@ from shrinkpath.design.stacked import StackedDesign
 from shrinkpath.linalg.arrays import EPSILON, NOISE, Indices, Matrix, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
 from shrinkpath.penalties.base import Expansion, Parameters, Penalty
-from shrinkpath.penalties.dispatch import change, expand, kkt_violation
+from shrinkpath.penalties.separable import change, expand, kkt_violation
 from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.runtime.threads import checkpoint
 from shrinkpath.solvers.columns import GRAM, Columns, combine, correlate
