@@ -65,6 +65,11 @@ class Dataset:
         """Rows in memory that stand for all of them."""
         return self.sample
 
+    @property
+    def held(self) -> "Dataset":
+        """Rows in memory, in the same folds: all of them, or for a stream an even share."""
+        return self
+
     def rows(self, subset: RowSubset) -> Indices:
         if len(subset.folds) == len(self.folds):
             return self.sample.rows

@@ -21,15 +21,15 @@ class ModelMatrix:
     """The intercept's column, the kept columns and then the design's, all unweighted.
 
     They keep the centres and scales that the rows' own weights gave them, so that a penalty means
-    the same at every step of a fit. Nothing is projected out.
+    the same at every step of a fit. Nothing is projected out. Of a stream it has a few rows.
     """
 
     def __init__(self, design: Design) -> None:
-        sample, self.rows = design.sample, design.dataset.rows(design.subset)
+        sample, self.rows = design.dataset.held.sample, design.dataset.held.rows(design.subset)
         self.n_fixed, self.has_intercept = design.n_fixed, design.options.fit_intercept
         self.standardizer = whole = _with_kept(design.standardizer)
         self.norms = np.append(np.ones(self.n_fixed), design.standardizer.norms)
-        self.shares = sample.weights_of(self.rows) / design.weight
+        self.shares = (weights := sample.weights_of(self.rows)) / weights.sum()
         self.Y = np.ascontiguousarray(sample.Y[self.rows].T)
         self.offset = None if sample.offset is None else sample.offset[self.rows]
         filled, flags = sample.structure.missing.T
@@ -43,8 +43,8 @@ class ModelMatrix:
         if sample.is_sparse:
             self.matrix = self._sparse(sample.block(self.rows), refill, means)
         else:
-            what = f"A working copy of the {design.n:,} x {design.p:,} table"
-            design.budget.require(design.n * len(self.norms), what)
+            what = f"A working copy of the {len(self.rows):,} x {design.p:,} table"
+            design.budget.require(len(self.rows) * len(self.norms), what)
             self.matrix = self._dense(sample.X, refill, means)
 
     def _dense(self, X: Any, refill: Any, means: Vector) -> Matrix:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from shrinkpath.runtime.memory import TooLarge
 Result = TypeVar("Result")
 
 NEEDS_ROWS = (
-    "Leave-one-out, splitters, resampling, residuals, intervals and families other than the "
-    "Gaussian need the rows themselves, but these data are only read block by block. Tune "
-    "squared error with 2 to 256 folds or with the criterion "
+    "Leave-one-out, splitters, resampling, residuals, intervals and, with other losses than "
+    "squared error, most methods but ridge, the lasso and the elastic net need the rows "
+    "themselves, but these data are only read block by block. Tune with 2 to 256 folds or with "
+    "the criterion "
     '"gcv", or pass a sample of the rows that fits in memory.'
 )
 
@@ -50,6 +51,13 @@ class Passes(Protocol):
         """As `Sample.reduce`."""
 
 
+@runtime_checkable
+class _ByFold(Protocol):
+    def reduce_folds(
+        self, function: Callable[[Sample, Any], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result: ...
+
+
 class StreamedSample(Sample):
     """Its folds are fixed by the pass that summarised them."""
 
@@ -69,6 +77,20 @@ class StreamedSample(Sample):
         vars(self).update(count=n, fill_values=fill_values, log_weights=log_weights)
 
     rows: Any = property(_refuse)
+    held: Dataset | None = None
+    """Unless the loss is plain squared error: an even share of each fold."""
+
+    def set_loss(self, held: Dataset) -> None:
+        """Take on the family of these rows of it, and note whether they have an offset."""
+        offset = None if held.sample.offset is None else Unheld((self.count, 1))
+        vars(self).update(held=held, excerpt=held.sample, family=held.sample.family, offset=offset)
+
+    def reduce_folds(
+        self, function: Callable[[Sample, Any], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        """As `reduce`. The function also gets the fold of each row that counts."""
+        assert isinstance(self.passes, _ByFold)
+        return self.passes.reduce_folds(function, combine)
 
     @property
     def is_sparse(self) -> bool:
@@ -95,6 +117,10 @@ class StreamedDataset(Dataset):
     @property
     def excerpt(self) -> Sample | None:
         return self.sample.excerpt
+
+    @property
+    def held(self) -> Dataset:
+        return self.sample.held or _refuse()
 
     def rows(self, subset: RowSubset) -> Indices:
         _refuse()

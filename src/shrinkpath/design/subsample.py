@@ -40,7 +40,9 @@ def gather(sample: Sample, folds: Sequence[Indices]) -> Dataset:
     places = np.split(
         np.arange(len(rows)), np.cumsum([len(fold) for fold in folds[:-1]], dtype=int)
     )
-    return Dataset(Sample(X, sample.Y[rows], weights, sample.structure), places)
+    offset = None if sample.offset is None else sample.offset[rows]
+    held = Sample(X, sample.Y[rows], weights, sample.structure, None, sample.family, offset)
+    return Dataset(held, places)
 
 
 def subsample(dataset: Dataset, share: float) -> Dataset:

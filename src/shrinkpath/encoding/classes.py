@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import MOST_LEVELS
-from shrinkpath.encoding.messages import RowError, listed
+from shrinkpath.encoding.messages import RowError, counted, listed
 from shrinkpath.encoding.na_values import na_text
 from shrinkpath.encoding.names import loosely
 from shrinkpath.encoding.source import Source
@@ -104,9 +104,7 @@ def suggested_family(response: Response) -> Family:
     return FAMILIES["gaussian" if response.text is None else "multinomial"]
 
 
-def mark_classes(
-    response: Response, y: Vector, weights: Vector | None, family: Family
-) -> tuple[Matrix, Labels]:
+def mark_classes(response: Response, y: Vector, family: Family) -> tuple[Matrix, Labels]:
     """The 0/1 responses that the family takes, from the known values y; and the classes."""
     values, firsts, codes = np.unique(y, return_index=True, return_inverse=True)
     subject = f"The response {response.names[0]!r}"
@@ -126,10 +124,16 @@ def mark_classes(
         raise ValueError(
             f"{subject} has {len(values):,} values in {len(y):,} rows, too many for classes."
         )
-    if len(y) and np.count_nonzero(np.bincount(codes, weights)) == 1:
-        only = classes[np.bincount(codes, weights).argmax()].item()
-        raise ValueError(f"{subject} has only one class, {only!r}, so there is nothing to learn.")
     return class_marks(codes, len(classes), family), classes
+
+
+def require_classes(classes: Labels, family: Family) -> None:
+    """For those of a stream, whose blocks may each have suited the family."""
+    if len(classes) > (2 if family.name == "binomial" else MOST_LEVELS) or len(classes) < 2:
+        raise ValueError(
+            f"The response has {counted(len(classes), 'value')}: {listed(map(str, classes))}. "
+            f'The family "binomial" takes two classes, and "multinomial" 2 to {MOST_LEVELS:,}.'
+        )
 
 
 def find_classes(response: Response, classes: Labels) -> Labels:

@@ -50,6 +50,7 @@ class Request(NamedTuple):
     family: Any = GAUSSIAN
     offset: Any = None
     exposure: Any = None
+    classes: Labels | None = None
 
     @property
     def named_family(self) -> Family | None:
@@ -113,7 +114,9 @@ class Table:
         if self.offset is not None:
             require_suited(self.offset, family)
         with nullcontext() if self.kept_rows is None else renumbered(self.kept_rows.item):
-            _require_suited(self.Y, self.weights, self.response_names, family)
+            _require_suited(self.Y, self.response_names, family)
+        means = np.average(self.Y, axis=0, weights=self.weights)
+        require_something_to_learn(means, self.response_names[0], family, None)
         return replace(self, family=family)
 
     def sample(self) -> Sample:
@@ -168,9 +171,17 @@ class Outcomes(NamedTuple):
 
 
 def take_outcomes(
-    source: Source, y: Any, sample_weight: Any, groups: Any, request: Request
+    source: Source,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    request: Request,
+    is_block: bool = False,
 ) -> Outcomes:
-    """Check them, and take the rows without a response out of `source`."""
+    """Check them, and take the rows without a response out of `source`.
+
+    One block of a stream need not have every class, nor any response above 0.
+    """
     has_left_side = request.formula is not None and parse_formula(request.formula).response_columns
     family = request.named_family
     if request.log_target and family is not GAUSSIAN and family and family.link_name != "identity":
@@ -214,13 +225,21 @@ def take_outcomes(
             fault = f"{response(column)} is {Y[row, column]:g}"
             raise RowError(fault, row, "Its logarithm needs values above 0.")
         if family.has_classes:
-            marks, classes = mark_classes(responses, Y[:, 0], weights, family)
+            if (classes := request.classes) is None:
+                marks, classes = mark_classes(responses, Y[:, 0], family)
+            else:
+                codes = find_classes(responses._replace(Y=Y), classes)
+                marks = class_marks(codes, len(classes), family)
             single = family.name == "binomial"
             outcomes = outcomes._replace(Y=marks, classes=classes, one_response=single)
         elif family is not GAUSSIAN:
-            _require_suited(Y, weights, names, family)
+            _require_suited(Y, names, family)
         if offset is not None:
             outcomes = _with_offset(outcomes, *offset)
+    if family is not GAUSSIAN and not is_block:
+        totals = outcomes.Y.T @ (shares := np.ones(len(Y)) if weights is None else weights)
+        if shares.any():
+            require_something_to_learn(totals / shares.sum(), names[0], family, outcomes.classes)
     return outcomes._replace(Y=np.log(Y)) if request.log_target else outcomes
 
 
@@ -260,19 +279,30 @@ def _holds_classes(source: Source, y: Any) -> bool:
     return text is not None and not any(label.lstrip("-.")[:1].isdigit() for label in text)
 
 
-def _require_suited(Y: Matrix, weights: Vector | None, names: list[str], family: Family) -> None:
+def _require_suited(Y: Matrix, names: list[str], family: Family) -> None:
     numeric.require_one_response(1 if family.name == "gaussian" else Y.shape[1])
     if found := family.unsuited(Y[:, 0]):
         raise RowError(f"The response {names[0]!r} is {Y[found.row, 0]:g}", *found)
-    counted = Y if weights is None else Y[weights > 0]
-    if family.link_name == "log" and len(counted) and not counted.any():
-        raise ValueError(f"The response {names[0]!r} is always 0, so its mean has no logarithm.")
+
+
+def require_something_to_learn(
+    means: Vector, name: str, family: Family, classes: Labels | None
+) -> None:
+    """From the weighted mean of each column of Y."""
+    if family.link_name == "log" and not means.any():
+        raise ValueError(f"The response {name!r} is always 0, so its mean has no logarithm.")
+    if classes is None:
+        return
+    shares = np.append(1 - means.sum(), means) if family.name == "binomial" else means
+    if np.count_nonzero(shares > 1e-14) < 2:
+        only = classes[shares.argmax()].item()
+        raise ValueError(f"The response {name!r} has only one class, {only!r}.")
 
 
 def _with_offset(outcomes: Outcomes, offset: Offset, given: Vector) -> Outcomes:
     """A row without exposure tells nothing, so it gets no weight."""
     require_suited(offset, outcomes.family)
-    numeric.require_one_response(outcomes.Y.shape[1])
+    numeric.require_one_response(len(outcomes.names))
     values, weights = to_linear(offset, given[outcomes.positions]), outcomes.weights
     if (unexposed := np.isinf(values)).any():
         if (impossible := unexposed & (outcomes.Y[:, 0] > 0)).any():

@@ -1,6 +1,6 @@
 """What `family=` adds to an estimator: other losses, classes, offsets and exposures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -32,6 +32,12 @@ def _declared(model: "FamilyEstimator") -> Family:
     given = model.family
     found = FAMILIES.get(given) if isinstance(given, str) else given
     return found if isinstance(found, Family) else GAUSSIAN
+
+
+def _by_rows(function: Callable[[Any], Any], values: Any, dtype: Any = np.float64) -> Any:
+    """The predictions for a Dask collection stay lazy."""
+    lazy = hasattr(values, "map_blocks")
+    return values.map_blocks(function, meta=np.empty(0, dtype)) if lazy else function(values)
 
 
 def _for_classes(method: Function) -> Function:
@@ -110,8 +116,8 @@ class FamilyEstimator(Estimator):
         eta = self.linear_predictor(X, offset=offset, exposure=exposure)
         if self.family_.has_classes:
             codes = (eta > 0).astype(np.int64) if eta.ndim == 1 else eta.argmax(axis=1)
-            return self.classes_[np.asarray(codes)]
-        return self.family_.inverse_link(eta)
+            return _by_rows(self.classes_.take, codes, dtype=self.classes_.dtype)
+        return eta if self.family_ is GAUSSIAN else _by_rows(self.family_.inverse_link, eta)
 
     def linear_predictor(
         self, X: Any, *, offset: Any = None, exposure: Any = None
@@ -119,7 +125,9 @@ class FamilyEstimator(Estimator):
         """`X @ coef_.T + intercept_`, plus any offset: (n,), or (n, classes) if multinomial."""
         if self.offset_ is None and offset is None and exposure is None:
             return super().predict(X)
-        return with_offset(super().predict, X, self.encoding_, self.offset_, offset, exposure)
+        check_is_fitted(self)
+        given = self.offset_, offset, exposure, self.coef_.shape[:-1]
+        return with_offset(super().predict, X, self.encoding_, *given)
 
     @_for_classes
     def decision_function(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
@@ -130,10 +138,9 @@ class FamilyEstimator(Estimator):
     @_for_classes
     def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """(n, classes): the probability of each of `classes_`."""
-        eta = np.asarray(self.linear_predictor(X, offset=offset))
-        if eta.ndim == 1:
-            return self.family_.inverse_link(eta[:, None] * [-1.0, 1.0])
-        return self.family_.inverse_link(eta.T).T
+        eta, inverse = self.linear_predictor(X, offset=offset), self.family_.inverse_link
+        eta = eta[:, None] * np.array([-1.0, 1.0]) if eta.ndim == 1 else eta
+        return _by_rows(lambda some: inverse(some.T).T, eta)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, offset: Any = None, exposure: Any = None

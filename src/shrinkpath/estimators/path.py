@@ -20,6 +20,7 @@ from shrinkpath.linalg.arrays import Mask, Vector
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.runtime.records import record
+from shrinkpath.streaming.base import has_rows
 from shrinkpath.streaming.blocks import collected, map_rows
 
 
@@ -130,8 +131,8 @@ class Path:
         """
         if self.offset is None and offset is None and exposure is None:
             return map_rows(lambda rows: self._means(self._predict(rows)), X, self.intercept.shape)
-        eta = with_offset(self._predict, X, self.encoding, self.offset, offset, exposure)
-        return self._means(eta)
+        given = self.offset, offset, exposure, self.intercept.shape
+        return self._means(with_offset(self._predict, X, self.encoding, *given))
 
     def _means(self, eta: NDArray[np.float64]) -> NDArray[np.float64]:
         return self.family.inverse_link(eta[..., None])[..., 0]
@@ -209,8 +210,14 @@ def with_offset(
     fitted: Offset | None,
     offset: Any,
     exposure: Any,
+    shape: tuple[int, ...],
 ) -> NDArray[np.float64]:
-    """`predict(X)`, plus the offset of those rows along its first axis."""
-    (X,) = collected(X)
-    values = offset_of_new_rows(fitted, X, offset, exposure, encoding.na_values)
-    return predict(X) if values is None else (predict(X).T + values).T
+    """`predict(X)`, plus the offset of those rows. Each row gives this shape."""
+
+    def of_rows(rows: Any) -> NDArray[np.float64]:
+        values = offset_of_new_rows(fitted, rows, offset, exposure, encoding.na_values)
+        return predict(rows) if values is None else (predict(rows).T + values).T
+
+    if has_rows(offset) or has_rows(exposure):
+        return of_rows(*collected(X))
+    return map_rows(of_rows, X, shape)

@@ -13,7 +13,7 @@ from shrinkpath.encoding.table import Table
 from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods.generalised import for_family
+from shrinkpath.methods.generalised import for_family, streams
 from shrinkpath.methods.path import Method, NotApplicable
 from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.choice import HELD_OUT, Plan
@@ -86,6 +86,7 @@ class FitSpec:
             missing=self.missing,
             several_responses=self.several_responses,
             family=self.family,
+            rereads=self._rereads,
             folding=folding,
             n_jobs=self.n_jobs,
             **how,
@@ -107,6 +108,11 @@ class FitSpec:
 
     def _plan(self, options: DesignOptions) -> Plan:
         return Plan(self.methods, options, self.fixed, self.grid, *self.tuning[:3])
+
+    def _rereads(self) -> bool:
+        """Whether its methods can fit other losses by many passes over a stream."""
+        needs_noise = self.tuning.criterion == "cp" and self.family.has_dispersion
+        return not needs_noise and all(map(streams, self._for_family()))
 
     def _for_family(self) -> list[Method]:
         if self.squared_error_only is not None:

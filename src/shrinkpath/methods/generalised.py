@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import singledispatch
+from functools import partial, singledispatch
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from shrinkpath.design.model_matrix import ModelMatrix, restore
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import Models
+from shrinkpath.design.stream import StreamedSample
 from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.huber import Huber, robust_scale
@@ -32,10 +33,12 @@ from shrinkpath.methods.penalised import PenalisedMethod
 from shrinkpath.methods.quantile.fits import quantile_fit, quantile_lasso
 from shrinkpath.methods.relaxed import Relaxed
 from shrinkpath.methods.ridge import Ridge
+from shrinkpath.methods.shared_passes import with_other_folds
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.solvers.loss import Loss
 from shrinkpath.solvers.proximal_newton import ProximalNewton
+from shrinkpath.solvers.streamed_loss import StreamedLoss, centres, in_shared_columns
 
 _log = logging.getLogger("shrinkpath.solver")
 
@@ -111,6 +114,17 @@ class FamilyProblem:
         return len(self.norms) - self.design.n_fixed
 
     def solver(self, penalty: Penalty) -> ProximalNewton:
+        solver, design, f = self.held_solver(penalty), self.design, self.design.n_fixed
+        if not isinstance(design.sample, StreamedSample):
+            return solver
+        assert not self.basis.size
+        units = np.eye(len(solver.loss.entries))
+        shape = len(units), len(self.data.Y), len(self.norms)
+        coef = solver.loss.by_response(units).reshape(shape)
+        return _streamed(solver, restore(design, self.columns, coef[..., f:], coef[..., :f]))
+
+    def held_solver(self, penalty: Penalty) -> ProximalNewton:
+        """On the rows that are in memory, which of a stream are a few."""
         data = self.data
         loss = Loss(self.family, self.matrix, data.Y, data.shares, data.offset, np.arange(0))
         return pose_solver(self.design, loss, self.norms, penalty)
@@ -141,6 +155,18 @@ class FamilyProblem:
                 df[row] = min(df[row], (responses - 1) * min(self.width, self.design.rank_bound))
         fits = alphas, columns, coef[..., f:], deviance, df, {"fixed": fixed}
         return FamilyPath(*fits, solvers=("proximal_newton",), family=self.family)
+
+
+def _streamed(solver: ProximalNewton, units: Models) -> ProximalNewton:
+    """Turn it to all rows of the stream. `units` has each entry at 1, and the others at 0."""
+    design, held = solver.design, solver.loss
+    assert isinstance(design.sample, StreamedSample)
+    given = {field.name: getattr(held, field.name) for field in fields(held)}
+    shared = in_shared_columns(units, centres(design.sample))
+    solver.loss = StreamedLoss(
+        **given, sample=design.sample, folds=design.subset.folds, shared=shared
+    )
+    return solver
 
 
 def pose_solver(design: Design, loss: Loss, norms: Vector, penalty: Penalty) -> ProximalNewton:
@@ -175,7 +201,8 @@ class Generalised(Method):
         return self._path(design, values, count_df=True)
 
     def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
-        return [self._path(design, values, count_df=False)]
+        fit = partial(self._path, values=values, count_df=False)
+        return [with_other_folds(design, fit, (self, values.tobytes()))]
 
     def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
         if isinstance(self.family, Quantile):
@@ -247,15 +274,28 @@ def unpenalised_fit(
 
 def null_deviance(design: Design, family: Family) -> float:
     """The weighted sum, for the model with the offset and any intercept alone."""
-    sample, rows = design.sample, design.dataset.rows(design.subset)
-    Y, shares = sample.Y[rows].T, sample.weights_of(rows) / design.weight
+    sample, rows = design.dataset.held.sample, design.dataset.held.rows(design.subset)
+    Y, weights, f = sample.Y[rows].T, sample.weights_of(rows), int(design.options.fit_intercept)
+    shares = weights / weights.sum()
     offset = np.zeros(len(rows)) if sample.offset is None else sample.offset[rows]
-    start = design.options.fit_intercept * family.start(Y, shares, offset)
-    if not design.options.fit_intercept or len(Y) > 1 or not family.is_smooth:
-        return float((family.deviance(Y, start[:, None] + offset) @ shares).sum()) * design.weight
-    loss = Loss(family, np.ones((len(rows), 1)), Y, shares, offset, np.arange(1))
-    solver = ProximalNewton(design, loss, ElasticNetPenalty(np.empty(0), 0.0), np.ones(1), start)
+    if not family.is_smooth:
+        eta = f * family.start(Y, shares, offset)[:, None] + offset
+        return float((family.deviance(Y, eta) @ weights).sum())
+    loss = Loss(family, np.ones((len(rows), f)), Y, shares, offset, np.arange(0))
+    solver = pose_solver(design, loss, np.ones(f), ElasticNetPenalty(np.empty(0), 0.0))
+    if not design.dataset.holds_rows:
+        intercepts = np.eye(len(Y))[solver.loss.entries]
+        solver = _streamed(solver, Models(rows[:0], np.empty((*intercepts.shape, 0)), intercepts))
     return float(solver.path(_ZERO, 0.0, np.empty(0), False).deviance[0]) * design.weight
+
+
+def streams(method: Method) -> bool:
+    """Whether a method that `for_family` gave can do without the rows in memory."""
+    return (
+        isinstance(method, Null | Generalised)
+        and type(method) in (Null, Generalised)
+        and method.family.is_smooth
+    )
 
 
 def lacks_scale(family: Family) -> bool:
@@ -281,7 +321,9 @@ def with_scale(family: Family, design: Design, data: ModelMatrix | None = None) 
     least = 1e-6 * float(np.abs(residuals) @ data.shares) or 1.0
     scale, coef = max(robust_scale(residuals, data.shares), 1e3 * least), None
     for _ in range(_MOST_RESCALINGS):
-        solver = FamilyProblem(design, replace(family, scale=scale), None, data).solver(penalty)
+        solver = FamilyProblem(design, replace(family, scale=scale), None, data).held_solver(
+            penalty
+        )
         top, gradient = solver.null_fit()
         solver.start = solver.start if coef is None else coef
         fit = solver.path(np.array([level * scale]), top if coef is None else 0.0, gradient, False)

@@ -1,10 +1,10 @@
 """Half the mean deviance as a function of the coefficients, for many fits in one pass."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import iadd
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -33,6 +33,7 @@ class Point(NamedTuple):
 class Loss:
     """Entry `j * responses + k` is the coefficient of column j for response k."""
 
+    holds_rows: ClassVar[bool] = True
     family: Family
     matrix: Any
     """(n, columns), dense or sparse."""
@@ -43,7 +44,7 @@ class Loss:
     entries: Indices
     """The coefficients that it is a function of, ascending. The others are zero."""
 
-    def on(self, positions: Indices) -> "Loss":
+    def on(self, positions: Indices) -> Self:
         """The loss of these, ascending, of its entries. It holds only their columns."""
         if len(positions) == len(self.entries):
             return self
@@ -82,6 +83,13 @@ class Loss:
         starts, work = range(0, self.matrix.shape[1], width), len(weighted) * self.matrix.size
         parts = parallel_map(lambda j: weighted @ self.matrix[:, j : j + width], starts, work)
         return self._by_entry(np.hstack(parts))
+
+    def gradients(self, part: "Loss", positions: Indices, coef: Matrix) -> Matrix:
+        """In all entries, of fits of `part`, which is this loss on these positions."""
+        return self.correlate(self.family.residual(self.Y, part.predict(coef)))
+
+    def hessians(self, coef: Matrix) -> Iterator[Matrix]:
+        return map(self.hessian, coef)
 
     def hessian(self, coef: Vector, rough: bool = False) -> Matrix:
         """A `rough` one is good to five digits, and takes half the time."""

@@ -136,8 +136,8 @@ class ProximalNewton:
         return len(points), chosen.columns[:0], scores
 
     def _gradients(self, chosen: "_Subproblem", points: list[Point]) -> Matrix:
-        eta = chosen.loss.predict(np.array([point.coef for point in points]))
-        return self.loss.correlate(self.loss.family.residual(self.loss.Y, eta))[:, self.n_fixed :]
+        coef = np.array([point.coef for point in points])
+        return self.loss.gradients(chosen.loss, chosen.positions, coef)[:, self.n_fixed :]
 
     def _needed(self, coef: Vector) -> Indices:
         active = np.flatnonzero(coef[self.n_fixed :])
@@ -171,14 +171,17 @@ class _Subproblem:
         points, whole, n, k = [first], self.whole, len(self.loss.shares), len(self.positions)
         # A step costs about k^3 / 3 multiplications besides its pass, and a Hessian n k^2 / 2.
         largest = int(np.clip(n * k**2 / (k**3 + _STEP_WORK), 1, _LARGEST_BATCH))
-        if largest > 1 and len(alphas) > 1:
+        if not (holds_rows := self.loss.holds_rows):  # then passes are all that counts
+            largest = whole.batch_size = 2 * _LARGEST_BATCH
+        elif largest > 1 and len(alphas) > 1:
             self.is_rough = model.are_independent(np.arange(len(self.columns)), 100 * _ROUGH)
         while (done := len(points) - 1) < len(alphas):
             size = min(whole.batch_size, largest)
             at = slice(done, done + size)
             batch, model, strays = self.solve_batch(points[-1], model, alphas[at], tolerances[at])
             points += batch
-            whole.batch_size = max(size - strays, 2) if strays else 2 * size
+            # Where passes are dear, the Hessians of stray fits share one.
+            whole.batch_size = max(size - strays, 2) if strays and holds_rows else 2 * size
         return points[1:]
 
     def solve_batch(
@@ -189,7 +192,7 @@ class _Subproblem:
         limits = tolerances * np.minimum(alphas / self.largest_norm, self.whole.residual_size)
         points, models, damping, is_exact = [start] * m, [model] * m, [1.0] * m, [False] * m
         excess = [self._excess(start, *pair) for pair in zip(alphas, limits, strict=True)]
-        slow, strays = 0.1 if m == 1 else 0.5, 0
+        slow, strays = 0.1 if m == 1 and self.loss.holds_rows else 0.5, 0
         for step in range(_MOST_STEPS):
             if not (pending := [i for i in range(m) if not excess[i] <= 1]):
                 return points, models[-1], strays
@@ -206,6 +209,7 @@ class _Subproblem:
                 for trial, i in zip(trials, pending, strict=True):
                     damped = models[i] if damping[i] == 1 else models[i].scaled(damping[i])
                     trial[:] = self._minimise(damped, points[i], alphas[i : i + 1])
+            stalled = []
             for i, new in zip(pending, self.loss.evaluate(trials), strict=True):
                 old, before = points[i], excess[i]
                 rise = _change(self.parameters, alphas[i], old.coef[f:], new.coef[f:])
@@ -218,9 +222,12 @@ class _Subproblem:
                 if is_exact[i]:
                     damping[i] *= 4
                 elif excess[i] > slow * before:
-                    models[i], is_exact[i], strays = self._model(points[i]), True, strays + 1
+                    stalled.append(i)
                 else:
                     models[i] = models[i].updated(old, new)
+            hessians = self.loss.hessians(np.array([points[i].coef for i in stalled]))
+            for i, hessian in zip(stalled, hessians, strict=True):
+                models[i], is_exact[i], strays = self._model_of(hessian), True, strays + 1
         raise FloatingPointError(
             f"no fit at alpha={alphas[pending[0]]:g} meets the optimality conditions: "
             "the columns are too close to dependent for so small a penalty"
@@ -235,7 +242,10 @@ class _Subproblem:
         return self.parameters.factors if plain and self.whole.is_unbounded else None
 
     def _model(self, point: Point, rough: bool = False) -> QuadraticModel:
-        hessian, squares = self.loss.hessian(point.coef, rough), self.norms**2
+        return self._model_of(self.loss.hessian(point.coef, rough), rough)
+
+    def _model_of(self, hessian: Matrix, rough: bool = False) -> QuadraticModel:
+        squares = self.norms**2
         self.curvature = (hessian.diagonal() / squares).max(initial=self.whole.curvature)
         floor = _FLATTEST * self.curvature * squares
         hessian.flat[:: len(hessian) + 1] += floor + rough * _ROUGH * hessian.diagonal()
@@ -248,7 +258,8 @@ class _Subproblem:
         """Solutions and their df. Of the lasso's many, one whose columns are independent."""
         f, penalty, pairs = self.whole.n_fixed, self.penalty, zip(points, alphas, strict=True)
         if not self.whole.is_net or penalty.shape < 1 or penalty.bounds is not None:
-            return [(at, self._model(at).df(at, penalty, a, self._ridges(a))) for at, a in pairs]
+            models = map(self._model_of, self.loss.hessians(np.array([at.coef for at in points])))
+            return [(at, next(models).df(at, penalty, a, self._ridges(a))) for at, a in pairs]
         used = np.flatnonzero(np.any([point.coef[f:] for point in points], axis=0))
         if not self.first_model.are_independent(used):
             points = [self._without_dependence(*pair) for pair in pairs]

@@ -98,7 +98,7 @@ class _Lazy(_Local):
         self.queries = Queries(queries)
         self.keeps_order = self.queries.keeps_order
         others = {
-            name: _held(value, name) for name, value in arguments.items() if name not in queries
+            name: held(value, name) for name, value in arguments.items() if name not in queries
         }
         lengths = self.queries.lengths()
         super().__init__(Block(0, whole.X, **others), lengths["X"], len(whole.X.collect_schema()))
@@ -131,9 +131,9 @@ def as_container(whole: Block) -> Container | Block:
             from shrinkpath.streaming.cluster import Partitioned
 
             arguments = zip(whole[2:], Block._fields[2:], strict=True)
-            others = [value if _is_dask(value) else _held(value, name) for value, name in arguments]
+            others = [value if _is_dask(value) else held(value, name) for value, name in arguments]
             return Partitioned(Block(0, X, *others))
-    whole = Block(0, X, *map(_held, whole[2:], Block._fields[2:]))
+    whole = Block(0, X, *map(held, whole[2:], Block._fields[2:]))
     return _Mapped(whole, *X.shape) if isinstance(X, np.memmap) and X.ndim == 2 else whole
 
 
@@ -160,7 +160,7 @@ def collected(X: Any, *others: Any, in_order: bool = False) -> tuple[Any, ...]:
     return whole[1 : 2 + len(others)]
 
 
-def _held(value: Any, name: str) -> Any:
+def held(value: Any, name: str) -> Any:
     """In memory, if it is computed apart from X."""
     if value is None or type(value) is np.ndarray:
         return value

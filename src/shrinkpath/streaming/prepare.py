@@ -1,9 +1,12 @@
 """From what a user passes to `fit`, in memory or not, to a table."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from shrinkpath.encoding import numeric
+from shrinkpath.encoding.classes import require_classes
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.labels import require_same_labels
 from shrinkpath.encoding.row_source import HeldRows
@@ -11,9 +14,10 @@ from shrinkpath.encoding.table import Request, Table, read_response
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.threads import cores
-from shrinkpath.streaming.base import Block, Blocks, has_rows
-from shrinkpath.streaming.blocks import as_container
+from shrinkpath.streaming.base import Block, Blocks, Container, has_rows
+from shrinkpath.streaming.blocks import as_container, held
 from shrinkpath.streaming.rows import StreamedRows
+from shrinkpath.streaming.survey import open_block
 from shrinkpath.tuning.fold_assignment import Folding
 
 NEEDS_PASSES = (
@@ -30,6 +34,34 @@ def prepare_blocks(
         if not can_stream(blocks, request):
             raise TooLarge(NEEDS_PASSES)
         return StreamedRows(blocks, request._replace(family=GAUSSIAN), folding).table()
+
+
+def prepare_passes(
+    blocks: Blocks, request: Request, folding: Folding, n_jobs: int | None = None
+) -> Table:
+    """As `prepare_blocks`, for a named family or an offset. Classes take one more pass."""
+    family = request.named_family
+    assert family is not None
+    given = {"offset": request.offset, "exposure": request.exposure}
+    for name, values in given.items():
+        if has_rows(values):
+            given[name] = np.asarray(held(values, name))
+            if isinstance(blocks, Container):
+                numeric.one_per_row(given[name], blocks.n_rows, name)
+
+    def classes_of(block: Block) -> Any:
+        return open_block(block, request._replace(offset=None, exposure=None))[1].classes
+
+    with cores(n_jobs):
+        if (classes := request.classes) is None and family.has_classes:
+            classes = blocks.reduce(classes_of, _union)
+            require_classes(classes, family)
+        return StreamedRows(blocks, request._replace(classes=classes, **given), folding).table()
+
+
+def _union(first: Any, second: Any) -> Any:
+    """A block without a response has no type of label."""
+    return np.union1d(first, second) if len(first) and len(second) else max(first, second, key=len)
 
 
 class _ManyNumbers(Exception):
@@ -81,6 +113,8 @@ def prepare(
     family: Any = GAUSSIAN,
     offset: Any = None,
     exposure: Any = None,
+    classes: Any = None,
+    rereads: Callable[[], bool] | None = None,
     folding: Folding | None = None,
     n_jobs: int | None = None,
 ) -> Table:
@@ -114,6 +148,11 @@ def prepare(
         What the response has to suit. With "auto" the response decides.
     offset, exposure : array-like or str, optional
         A known part of the linear predictor, or its exponential.
+    classes : ndarray, optional
+        The sorted classes, if they are known beforehand.
+    rereads : callable, optional
+        Says whether the fit can go over a stream many times, as other losses need. By default
+        their rows are held.
     folding : Folding, optional
         Lets a large X that is not in memory be summarised in these folds, on `n_jobs` threads.
         Without it, the caller needs the rows.
@@ -124,7 +163,7 @@ def prepare(
         parse_formula(formula)  # before any data is read
     request = Request(
         *(missing, lenient, categorical, several_responses, log_target, na_values, formula, time),
-        *(keep, family, offset, exposure),
+        *(keep, family, offset, exposure, classes),
     )
     if type(X) is type(y) is np.ndarray and sample_weight is None and groups is None:
         return HeldRows(request, X, y, None, None).table()  # the checks below would slow tiny fits
@@ -134,9 +173,12 @@ def prepare(
         X=given.X, y=given.y, sample_weight=given.sample_weight, groups=given.groups
     )
     if not isinstance(whole, Block):
-        if folding is not None and not whole.is_small and can_stream(whole, request):
-            return prepare_blocks(whole, request._replace(family=GAUSSIAN), folding, n_jobs)
         if has_rows(offset) or has_rows(exposure):
             whole.require_order("X", "those of the offset or exposure")
+        if folding is not None and not whole.is_small:
+            if can_stream(whole, request):
+                return prepare_blocks(whole, request._replace(family=GAUSSIAN), folding, n_jobs)
+            if rereads is not None and rereads():
+                return prepare_passes(whole, request, folding, n_jobs)
         whole = whole.collect()
     return HeldRows(request, *whole[1:]).table()

@@ -17,14 +17,15 @@ from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.design.subsample import gather
-from shrinkpath.design.sufficient_stats import SufficientStats
+from shrinkpath.design.sufficient_stats import SufficientStats, merge
 from shrinkpath.encoding.categorical import Categorical
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.row_source import Findings, RowSource
 from shrinkpath.encoding.source import Inputs
 from shrinkpath.encoding.suspects import FEWEST_ROWS_TO_SUSPECT
-from shrinkpath.encoding.table import Request, Table, note_outcomes
+from shrinkpath.encoding.table import Request, Table, note_outcomes, require_something_to_learn
 from shrinkpath.encoding.terms.base import Rows
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Indices
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.streaming.base import CHANGED, Block, Blocks
@@ -44,6 +45,8 @@ Result = TypeVar("Result")
 
 # With more columns, sparse rows are held if they take less room than the folds' summaries.
 _WIDEST_SUMMARISED = 4096
+# For other losses, so much of a stream is held to start from.
+_HELD_CELLS, _FEWEST_HELD = 2**20, 4000
 
 
 class StreamedRows(RowSource):
@@ -104,12 +107,15 @@ class StreamedRows(RowSource):
         survey, assigner, encoder = self.surveyed, self.assigner, self._encoder(encoding)
         described = survey.response_names, survey.one_response, encoding, notes
         grouped = survey.groups is not None
+        family, classes = self.request.named_family or GAUSSIAN, self.request.classes
+        loss: dict[str, Any] = {"family": family, "classes": classes, "offset": survey.offset}
         n, p = int(survey.counts[2]), len(encoding.structure.terms)
         n_entries = p if encoding.is_identity else encoding.layout.n_entries
         is_sparse = p > max(_WIDEST_SUMMARISED, 4 * n_entries)
         if n <= fold_assignment.RUN or (is_sparse and n * n_entries < assigner.n_folds * p**2):
             require_memory(3 * n * (n_entries if is_sparse else p), f"Holding all {n:,} rows")
-            return Table(*_gather(self.blocks, encoder, is_sparse), *described, has_groups=grouped)
+            held, offset = _gather(self.blocks, encoder, is_sparse)
+            return Table(*held, *described, has_groups=grouped, offset_values=offset, **loss)
 
         if survey.groups is not None and assigner.n_folds > 1:
             labels, sizes = survey.groups
@@ -123,9 +129,12 @@ class StreamedRows(RowSource):
         structure, fill_values = encoding.structure, encoding.fill_values
         excerpt = first.excerpt.sample(survey.counts[0] - 1, structure)
         sample = StreamedSample(folds, passes, structure, fill_values, survey.log_weights, excerpt)
-        return Table(
-            sample.X, sample.Y, None, None, None, *described, stream=sample, has_groups=grouped
-        )
+        if family != GAUSSIAN or survey.offset is not None:
+            means = merge(folds).mean[p:]
+            require_something_to_learn(means, survey.response_names[0], family, classes)
+            sample.set_loss(passes.subsample(max(_HELD_CELLS // p, _FEWEST_HELD) / n))
+        arrays = sample.X, sample.Y, None, None, None
+        return Table(*arrays, *described, stream=sample, has_groups=grouped, **loss)
 
 
 @dataclass
@@ -196,7 +205,8 @@ class _Encoder:
         numbers, codes, outcomes, _ = rows = self._read(block)
         with outcomes.renumbering():
             X = self.encoding.encode(numbers, codes)
-        return Sample(X, outcomes.Y, outcomes.weights, self.encoding.structure), rows
+        arrays = X, outcomes.Y, outcomes.weights, self.encoding.structure
+        return Sample(*arrays, None, outcomes.family, outcomes.offset_values), rows
 
 
 @dataclass(frozen=True)
@@ -233,33 +243,54 @@ class _Passes:
         encoder = self.encoder
         return self.blocks.reduce(lambda block: function(encoder(block)[0]), combine)
 
+    def reduce_folds(
+        self, function: Callable[[Sample, Any], Result], combine: Callable[[Result, Result], Result]
+    ) -> Result:
+        encoder, assigner = self.encoder, self.assigner
+
+        def apply(block: Block) -> tuple[int, Result]:
+            sample, read = encoder(block)
+            return sample.count, function(sample, assigner.folds_of(sample, read))
+
+        count, found = self.blocks.reduce(apply, lambda a, b: (a[0] + b[0], combine(a[1], b[1])))
+        if count != self.n_counting:
+            raise ValueError(CHANGED)
+        return found
+
     def subsample(self, share: float) -> Dataset:
         encoder, assigner = self.encoder, self.assigner
 
         def draw(block: Block) -> list[tuple[Any, ...]]:
             sample, read = encoder(block)
             rows, folds = assigner.draw(sample, read, share)
-            return [(dense(sample.block(rows)), sample.Y[rows], sample.weights_of(rows), folds)]
+            X, offset = dense(sample.block(rows)), sample.offset
+            offset = None if offset is None else offset[rows]
+            return [(X, sample.Y[rows], sample.weights_of(rows), folds, offset)]
 
-        X, Y, weights, labels = map(
-            np.concatenate, zip(*self.blocks.reduce(draw, add), strict=True)
-        )
+        parts = zip(*self.blocks.reduce(draw, add), strict=True)
+        X, Y, weights, labels, offset = map(_joined, parts)
         folds = [np.flatnonzero(labels == fold) for fold in range(assigner.n_folds)]
-        return gather(Sample(X, Y, weights, encoder.encoding.structure), folds)
+        loss = encoder.request.named_family or GAUSSIAN, offset
+        return gather(Sample(X, Y, weights, encoder.encoding.structure, None, *loss), folds)
+
+
+def _joined(parts: tuple[Any, ...]) -> Any:
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def _gather(
     blocks: Blocks, encoder: _Encoder, is_sparse: bool
-) -> tuple[Any, Any, Any, Any, Indices]:
-    """X, Y, the weights, the groups and the positions of the rows that count."""
+) -> tuple[tuple[Any, Any, Any, Any, Indices], Any]:
+    """X, Y, the weights, the groups and the positions of the rows that count; and any offset."""
 
     def counting(block: Block) -> list[list[Any]]:
         sample, read = encoder(block)
-        arrays, rows = (sample.Y, sample.weights, read.outcomes.groups, read.positions), sample.rows
+        arrays = sample.Y, sample.weights, read.outcomes.groups, read.positions, sample.offset
+        rows = sample.rows
         X = (sparse.csr_array if is_sparse else dense)(sample.block(rows))
         return [[X, *(array if array is None else array[rows] for array in arrays)]]
 
     X, *others = zip(*blocks.reduce(counting, add), strict=True)
-    Y, weights, groups, positions = (None if p[0] is None else np.concatenate(p) for p in others)
+    Y, weights, groups, positions, offset = map(_joined, others)
     joined = sparse.vstack(X, "csr") if is_sparse else np.concatenate(X)
-    return joined, Y, weights, groups, np.asarray(positions)
+    return (joined, Y, weights, groups, positions), offset

@@ -14,12 +14,13 @@ from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, m
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.numeric import Numbers
+from shrinkpath.encoding.offsets import Offset
 from shrinkpath.encoding.source import Source
 from shrinkpath.encoding.suspects import patterns, shared_patterns
 from shrinkpath.encoding.table import Outcomes, Request, take_outcomes
 from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.runtime.memory import require_memory
-from shrinkpath.streaming.base import CHANGED, Block
+from shrinkpath.streaming.base import CHANGED, Block, has_rows
 from shrinkpath.streaming.excerpt import Excerpt
 from shrinkpath.tuning.fold_assignment import by_content, by_position, rows_by_label
 
@@ -95,6 +96,10 @@ class FoldAssigner(NamedTuple):
             drawn = by_content(_contents(block, rows), _LOTS, self.entropy + 1) < share * _LOTS
         return rows[drawn], self._assign(block, rows)[drawn]
 
+    def folds_of(self, sample: Sample, block: BlockRows) -> NDArray[Any]:
+        """Of the rows that count."""
+        return self._assign(block, sample.rows) if sample.count else sample.rows
+
     def _assign(self, block: BlockRows, rows: Indices) -> NDArray[Any]:
         if self.groups is not None and block.outcomes.groups is not None:
             labels = block.outcomes.groups[rows]
@@ -140,6 +145,7 @@ class Survey:
     ranges: Matrix | None
     tallies: "dict[int, Tally]"
     groups: Groups | None
+    offset: Offset | None
     folds: Folds | None
     """None unless the inputs are plain numbers, which need no encoding."""
 
@@ -173,7 +179,10 @@ def _widest(first: Matrix | None, second: Matrix | None) -> Matrix | None:
 def open_block(block: Block, request: Request) -> tuple[Source, Outcomes, Indices]:
     """The block's rows that have a response, and their positions in the stream."""
     source = request.open(block.X)
-    outcomes = take_outcomes(source, block.y, block.sample_weight, block.groups, request)
+    at = slice(block.start, block.start + source.n_rows)
+    offset, exposure = (v[at] if has_rows(v) else v for v in (request.offset, request.exposure))
+    request = request._replace(offset=offset, exposure=exposure)
+    outcomes = take_outcomes(source, block.y, block.sample_weight, block.groups, request, True)
     return source, outcomes, block.start + outcomes.positions
 
 
@@ -213,6 +222,7 @@ def survey_block(
         *(source, outcomes.names, outcomes.one_response, counts, sample.log_weights),
         *(numeric_positions, moments, found, ranges, tallies),
         groups=None if labels is None else Groups.of(labels[sample.rows]),
+        offset=outcomes.offset,
         folds=folds,
     )
 

@@ -11,6 +11,7 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import whole_design
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.standardizer import Models
+from shrinkpath.design.stream import StreamedSample, unsplit
 from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
@@ -18,6 +19,7 @@ from shrinkpath.methods.expanded import ExpandedPath
 from shrinkpath.methods.generalised import lacks_scale, with_scale
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.runtime.lazy import lazy
+from shrinkpath.solvers.streamed_loss import Question, ask, centres, in_shared_columns
 
 _BLOCK_ENTRIES = 2**19
 
@@ -103,10 +105,19 @@ class Deviance(Metric):
         if not lacks_scale(sample.family):
             return sample.family
         options = DesignOptions(every_level=False, needs="columns")
-        return with_scale(sample.family, whole_design(Dataset(sample), options))
+        return with_scale(sample.family, whole_design(unsplit(sample), options))
 
     def losses(self, observed: Matrix, predicted: Stack) -> Matrix:
         return self.family.deviance(observed, predicted).sum(axis=1)
+
+    def held_out(
+        self, dataset: Dataset, design: Design, path: DesignPath, test: RowSubset
+    ) -> HeldOut:
+        if not isinstance(sample := dataset.sample, StreamedSample):
+            return super().held_out(dataset, design, path, test)
+        coef = in_shared_columns(path.models(design), centres(sample))
+        sums = ask(sample, Question(self.family, test.folds, coef))
+        return HeldOut(2 * sums[:, 0] / dataset.weight(test))
 
 
 def metric_of(sample: Sample) -> Metric:
