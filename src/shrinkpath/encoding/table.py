@@ -55,6 +55,8 @@ class Request(NamedTuple):
     @property
     def named_family(self) -> Family | None:
         """None if the response is to decide."""
+        if self.family is GAUSSIAN:
+            return GAUSSIAN
         if not (isinstance(self.family, str) and self.family == "auto"):
             return as_family(self.family)
         return GAUSSIAN if self.log_target else None

@@ -185,9 +185,10 @@ class FamilyEstimator(Estimator):
         return float(1 - deviance / null) if null > 0 else float(deviance <= 0)
 
     def _spec(self, methods: Sequence[Method], **fields: Any) -> FitSpec:
-        given = [name for name in self._squared_error_only if vars(self).get(name) is not None]
-        family, only = as_family(self.family), given[0] if given else None
-        return super()._spec(methods, family=family, squared_error_only=only, **fields)
+        for name in self._squared_error_only:
+            if getattr(self, name, None) is not None:
+                fields["squared_error_only"] = name
+        return super()._spec(methods, family=as_family(self.family), **fields)
 
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)
