@@ -63,6 +63,8 @@ class ClassContrasts(FamilyRegression):
 
     def robust(self, kind: str, sample: Sample, groups: Indices | None) -> "ClassContrasts":
         assert self.covariance is not None
+        if not self.root.size:
+            return self
         rows = _Rows(self.covariance, self.estimates)
         root = self.root.reshape(-1, self.root.shape[2])
         if groups is None:

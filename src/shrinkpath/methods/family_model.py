@@ -1,7 +1,6 @@
 """An unpenalised model of any family that terms enter and leave, by refitting.
 
-A quadratic approximation of the deviance says which moves are worth a refit. The choice among
-those is made on their exact deviances.
+Moves are chosen on their exact deviances. Bounds on those spare most of the refits.
 """
 
 from typing import Any
@@ -20,7 +19,7 @@ from shrinkpath.methods.generalised import FamilyPath, unpenalised_fit, with_sca
 from shrinkpath.methods.sparse_fits import term_starts
 from shrinkpath.runtime.threads import checkpoint
 
-# A move may be passed over if its approximation is this many times worse than the best refit.
+# Where `_is_near` holds, a term gains less than this many times its score statistic.
 _MARGIN = 3.0
 # Of each width, only this many terms with the highest score statistics are considered.
 _MOST_ADDITIONS = 64
@@ -38,6 +37,8 @@ class FamilyModel:
         self.starts = term_starts(design.terms)
         self.widths = np.diff(self.starts)
         self.holds = np.zeros(len(self.widths), dtype=bool)
+        self._floors = np.zeros(len(self.widths))
+        """The error that dropping each term once gave. Dropping others since cannot lower it."""
         self._tried: dict[int, FamilyPath] = {}
         self._fit = self._refit(self.holds)
         self._exact = _EXACT * self._fit.error[0]
@@ -56,10 +57,15 @@ class FamilyModel:
         self._fit = self._refit(self.holds)
 
     def add(self, term: int) -> None:
+        self._floors[:] = 0.0
+        self._move(term)
+
+    def drop(self, term: int) -> None:
+        self._move(term)
+
+    def _move(self, term: int) -> None:
         self._fit, self._tried = self._moved(term), {}
         self.holds[term] ^= True
-
-    drop = add
 
     def gains(self) -> Changes:
         changes = Changes(*np.full((2, len(self.holds)), np.nan))
@@ -83,16 +89,16 @@ class FamilyModel:
         return changes
 
     def losses(self) -> Changes:
-        changes, guesses = Changes(*np.full((2, len(self.holds)), np.nan)), self._guess_losses()
+        changes, error = Changes(*np.full((2, len(self.holds)), np.nan)), self._fit.error[0]
         for terms in self._by_width(self.holds):
             best = np.inf
-            for term in terms[np.argsort(guesses[terms], kind="stable")]:
-                if guesses[term] > _MARGIN * best + self._exact:
+            for term in terms[np.argsort(self._floors[terms], kind="stable")]:
+                if self._floors[term] > best + self._exact:
                     break
                 new = self._moved(term)
-                loss = max(new.error[0] - self._fit.error[0], 0.0)
-                changes.norm[term], changes.rank[term] = np.sqrt(loss), self.k - new.df[0]
-                best = min(best, loss)
+                changes.norm[term] = np.sqrt(max(new.error[0] - error, 0.0))
+                changes.rank[term], self._floors[term] = self.k - new.df[0], new.error[0]
+                best = min(best, new.error[0])
         return changes
 
     def _by_width(self, chosen: Mask) -> list[Indices]:
@@ -145,7 +151,7 @@ class FamilyModel:
     def _guess_gains(
         self, held: Matrix, curvatures: Matrix, residuals: Matrix
     ) -> tuple[Vector, Matrix]:
-        """Score statistics, with the classes taken one at a time, and the model's weighted basis."""
+        """Score statistics, taking classes one at a time, and the model's weighted basis."""
         X, gains = self.data.matrix[:, self.design.n_fixed :], np.zeros(len(self.holds))
         for curvature, residual in zip(curvatures, residuals, strict=True):
             roots = np.sqrt(curvature)[:, None]
@@ -161,21 +167,6 @@ class FamilyModel:
                 found[term] = gradient[at] @ np.linalg.lstsq(own.T @ own, gradient[at])[0]
             gains += found
         return gains, basis
-
-    def _guess_losses(self) -> Vector:
-        """Wald statistics, with the classes taken one at a time."""
-        held, curvatures, _ = self._linearised()
-        f, losses = self.design.n_fixed, np.zeros(len(self.holds))
-        if len(self._fit.columns) < self.widths[self.holds].sum():  # a term may have stand-ins
-            return losses
-        terms = self.starts.searchsorted(self._fit.columns, side="right") - 1
-        for curvature, coef in zip(curvatures, self._fit.coef[0], strict=True):
-            covariance = np.linalg.pinv((held.T * curvature) @ held, 1e-15, True)[f:, f:]
-            for term in np.flatnonzero(self.holds):
-                at = slice(*terms.searchsorted([term, term + 1]))
-                losses[term] += coef[at] @ np.linalg.lstsq(covariance[at, at], coef[at])[0]
-        # Classes that rise and fall together make the sum too large, by up to their number.
-        return losses / len(curvatures)
 
 
 def _squares(X: Any, weights: Vector) -> Vector:
