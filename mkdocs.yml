@@ -30,6 +30,7 @@ nav:
   - Tuning: tuning.md
   - Methods:
       - methods/least-squares.md
+      - methods/families.md
       - methods/glm.md
       - methods/additive.md
       - methods/subsets.md
