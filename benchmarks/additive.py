@@ -66,7 +66,7 @@ def main():
         parser.error("it needs the tables in ../shared/data")
     names = OURS if arguments.alone else OURS + PEERS
     if not arguments.alone:
-        subprocess.run([HERE / "install-peers.sh", "ebm", "mgcv"], check=True)
+        subprocess.run([HERE / "install-peers.sh", "ebm", "older-r"], check=True)
     results = {
         label: compete(label, table, names)
         for label, table in TABLES.items()
@@ -109,7 +109,7 @@ def compete(label, table, names):
             python = HERE / ".peers/ebm/bin/python" if name in PEERS else sys.executable
             command = [python, Path(__file__), "--contestant", name, file]
             if name == "mgcv":
-                command = [HERE / ".peers/mgcv/bin/Rscript", HERE / "additive.R", file]
+                command = [HERE / ".peers/older-r/bin/Rscript", HERE / "additive.R", file]
             found[name] = measure(command, len(y), SECONDS.get(name, 60))
     return found
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Installs these peers' environments, or python and r. The benchmarks call this for what they need.
+# Installs these peers' environments, or those of run.py. The benchmarks call this for what they need.
 set -euo pipefail
 cd "$(dirname "$0")"
-[ $# -gt 0 ] || set -- python r
+[ $# -gt 0 ] || set -- python r older-r
 
 conda() {
     [ -x ".peers/$1/bin/Rscript" ] ||
@@ -17,7 +17,7 @@ for environment in "$@"; do
         # adelie pins an old NumPy but works with the current one, which the other peers deserve.
         uv pip install --quiet --python .peers/python adelie
         uv pip install --quiet --python .peers/python --upgrade \
-            numpy scipy scikit-learn celer ikpls pandas polars
+            numpy scipy scikit-learn celer ikpls glum skglm pandas polars
         ;;
     ebm)
         [ ! -x .peers/ebm/bin/python ] || continue
@@ -25,7 +25,7 @@ for environment in "$@"; do
         uv pip install --quiet --python .peers/ebm interpret-core scikit-learn pandas
         ;;
     r) conda r r-base r-glmnet r-lars r-leaps r-pls ;;
-    mgcv) conda mgcv r-base=4.4 r-mgcv ;;
+    older-r) conda older-r r-base=4.4 r-mgcv r-quantreg ;;
     *)
         echo "There is no environment '$environment'." >&2
         exit 2

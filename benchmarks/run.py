@@ -1,6 +1,6 @@
 """Time shrinkpath beside its peers, and print a Markdown table of ratios and accuracy.
 
-uv run python benchmarks/run.py [PATTERN] [--seed N] [--alone]
+uv run python benchmarks/run.py [PATTERN] [--seed N] [--alone | --recorded]
 """
 
 import argparse
@@ -19,7 +19,7 @@ import numpy as np
 from job import all_jobs
 
 HERE = Path(__file__).resolve().parent
-PEER_PYTHON, RSCRIPT = HERE / ".peers/python/bin/python", HERE / ".peers/r/bin/Rscript"
+PEER_PYTHON = HERE / ".peers/python/bin/python"
 MEMORY_CAP = 16 * 2**30
 # Every contestant gets the BLAS kernels that its library picks, and cached bytecode.
 ENVIRONMENT = {
@@ -32,28 +32,40 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression on job: data")
     parser.add_argument("--seed", type=int, default=0, help="of the simulated data")
     parser.add_argument("--alone", action="store_true", help="time no peers")
+    parser.add_argument(
+        "--recorded", action="store_true", help="time only the peer that docs/speed.md names"
+    )
     arguments = parser.parse_args()
     if not arguments.alone:
         subprocess.run([HERE / "install-peers.sh"], check=True)
-    print("| Job | Data | shrinkpath | Fastest peer | Ratio | Goal | Accuracy | Memory |")
-    print("|---|---|--:|--:|--:|--:|---|--:|")
+    print("| Job | Data | shrinkpath | Fastest peer | Ratio | Accuracy | Memory |")
+    print("|---|---|--:|--:|--:|---|--:|")
     for key, job in all_jobs().items():
         if not re.search(arguments.pattern, key):
             continue
         if job.data in datasets.REAL and not datasets.SHARED.is_dir():
             print(f"{key}: skipped, as it needs ../shared/data", file=sys.stderr)
             continue
-        print(row(job, *compete(job, arguments.seed, arguments.alone)), flush=True)
+        peers = {} if arguments.alone else recorded(job) if arguments.recorded else job.peers
+        print(row(job, *compete(job, arguments.seed, peers)), flush=True)
 
 
-def compete(job, seed, alone):
+def recorded(job):
+    """The peer that was fastest in the published run, or all of them for a new job."""
+    page = (HERE.parent / "docs/speed.md").read_text("utf-8")
+    start = re.escape(f"| {job.name} | {job.data} | ")
+    found = re.search(rf"^{start}[^|]*\| (.*?) (over )?[\d.]+ m?s \|", page, re.MULTILINE)
+    return {found[1]: job.peers[found[1]]} if found and found[1] in job.peers else job.peers
+
+
+def compete(job, seed, rivals):
     X, y = datasets.load(job.data, seed)
     with tempfile.TemporaryDirectory() as folder:
         Path(f"{folder}/data.pickle").write_bytes(pickle.dumps((X, y)))
         script = [HERE / "contestant.py", job.key]
         ours = measure([sys.executable, *script, "shrinkpath", folder], job.seconds)
         peers = {}
-        for name, peer in ({} if alone else job.peers).items():
+        for name, peer in rivals.items():
             python = sys.executable if name.startswith("shrinkpath") else PEER_PYTHON
             command = [python, *script, name, folder]
             if isinstance(peer, str):
@@ -65,7 +77,10 @@ def compete(job, seed, alone):
                 )
                 for file, values in (arrays | {"y": y, "grid": grid}).items():
                     Path(f"{folder}/{file}.bin").write_bytes(values.astype(float).tobytes())
-                command = [RSCRIPT, HERE / "contestant.R", peer, folder, *map(str, X.shape)]
+                rscript = (
+                    HERE / ".peers" / ("older-r" if "quantreg" in peer else "r") / "bin/Rscript"
+                )
+                command = [rscript, HERE / "contestant.R", peer, folder, *map(str, X.shape)]
             # A peer needs only enough time to show that it is not the fastest.
             fastest = min((figures["seconds"] for figures in peers.values()), default=np.inf)
             try:
@@ -104,15 +119,16 @@ def row(job, ours, peers):
         name = min(peers, key=lambda name: peers[name]["seconds"])
         times = peers[name]["seconds"] / ours["seconds"]
         peer = f"{name} {duration(peers[name])}"
-        ratio = f"{times:,.{1 if times < 100 else 0}f}x{'' if times >= job.goal else ' (short)'}"
+        if times < job.goal:
+            print(f"{job.key}: short of the goal of {job.goal:,g}x", file=sys.stderr)
+        ratio = f"{times:,.{1 if times < 100 else 0}f}x"
     accuracy = f"{job.accuracy_name} {ours['accuracy']:.0e}" if "accuracy" in ours else ""
-    goal = f"{job.goal:,g}x" if job.goal else ""
     memory = (
         f"{ours['memory'] / 1e6:,.{1 if ours['memory'] < 1e7 else 0}f} MB"
         if "memory" in ours
         else ""
     )
-    cells = [job.name, job.data, duration(ours), peer, ratio, goal, accuracy, memory]
+    cells = [job.name, job.data, duration(ours), peer, ratio, accuracy, memory]
     return f"| {' | '.join(cells)} |"
 
 

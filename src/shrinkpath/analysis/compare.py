@@ -1,5 +1,6 @@
 """Compare methods by nested cross-validation on shared folds."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from shrinkpath.analysis.validation import Outcome, Validation
 from shrinkpath.analysis.yardstick import Yardstick, measure
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
+from shrinkpath.estimators.separation import SeparationWarning
 from shrinkpath.fitting.intervals import stretched_bands
 from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.fitting.spec import FitSpec
@@ -180,9 +182,10 @@ def compare_table(table: Table, lineup: Lineup, test: Rows | None = None) -> Com
                     fits[name], outcomes[name] = _assess(
                         specs[name], table, validation, plan.metric
                     )
-                    lineup.estimators[name].set_params(formula=table.encoding.formula).adopt(
-                        fits[name]
-                    )
+                    model = lineup.estimators[name].set_params(formula=table.encoding.formula)
+                    # The model's notes keep it, and the verdict has it if the model is chosen.
+                    with warnings.catch_warnings(action="ignore", category=SeparationWarning):
+                        model.adopt(fits[name])
                 else:
                     yardsticks[name] = measure(
                         lineup.yardsticks[name], table, family, validation, test

@@ -59,6 +59,8 @@ class Lineup(NamedTuple):
 def _is_worthwhile(name: str, table: Table) -> bool:
     if name in SEVERAL:
         return len(table.response_names) > 1
+    if name in ("backward-stepwise", "stepwise"):  # other losses refit for every move
+        return table.is_least_squares
     # On wide data there is no maximum of the likelihood to find.
     return name != "glm" or (not table.is_least_squares and table.X.shape[0] > table.X.shape[1])
 

@@ -182,8 +182,8 @@ class Effects:
             # The bins may come from a sample, which can lack the extremes and the missing values.
             lacking = [np.nan] * (self._positions[name] in self.encoding.indicators)
             values, at = np.unique(np.r_[values, self._range(name), lacking], return_inverse=True)
-            shares = np.bincount(at[: len(shares)], shares, len(values))
-            return Points(name, values, shares.astype(np.float64))
+            totals = np.bincount(at[: len(shares)], shares, len(values))
+            return Points(name, values, totals.astype(np.float64))
         low, high = self._range(name)
         if name in self.encoding.term_names and self.marginals is not None:
             mean = self.marginals.means[self._start(name)]

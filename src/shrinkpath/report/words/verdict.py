@@ -34,6 +34,7 @@ def verdict(result: Comparison) -> list[str]:
         *(_of_classes(result) if result.family.has_classes else _typical_misses(result)),
         _advice(result),
         *_in_proportion(result),
+        *(note for note in result.models[result.best_method].notes_ if note not in result.notes),
         *_straight_line(result),
         *_yardsticks(result),
         _expectation(result),
