@@ -57,7 +57,9 @@ class Concave(PenalisedMethod):
 
 
 def ladder(design: Design, top: float) -> Vector:
-    fall = np.log(_WIDE_END if design.interpolates else _TALL_END) / 99
+    # Telling whether tall data repeats its rows would take a copy of it.
+    wide = design.interpolates if design.copyable else design.rank_bound < design.p
+    fall = np.log(_WIDE_END if wide else _TALL_END) / 99
     return top * np.exp(fall * np.arange(np.log(_LOWEST_RUNG) / fall if top else 1))
 
 

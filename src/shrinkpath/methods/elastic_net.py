@@ -78,7 +78,8 @@ def _solve(
     """Use whichever solver is quickest here. All end on the same optimality check."""
     fall = 0.0 if design.well_conditioned and design.p <= _MOST_SOLVED_AT_ONCE else 0.5
     if penalty.bounds is not None:
-        return newton_path(design, penalty, alphas, start, count_df, fall)
+        smooth = design.well_conditioned and penalty.shape == 0  # so any start will do
+        return newton_path(design, penalty, alphas, start, count_df, 0.0 if smooth else fall)
     lasso = penalty.shape == 1
     if (lasso or not count_df) and (found := coordinate_descent(design, penalty, alphas)):
         return found
