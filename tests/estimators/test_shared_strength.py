@@ -114,3 +114,11 @@ def test_the_multi_task_lasso_on_smooth_spectra():
     Y = np.column_stack((X[:, 0], X[:, 90] / X[:, 90].std() + 0.1 * rng.standard_normal(40)))
     path = sp.MultiTaskLasso(alphas=np.geomspace(1, 1e-5, 30)).path(X[:, 1:], Y)
     assert worst_violation(X[:, 1:], Y, path) < 1e-9
+
+
+def test_penalty_factors_hold_among_thousands_of_columns():
+    X, Y = several("screened")
+    factors = np.random.default_rng(0).uniform(0.5, 2, 3000)
+    found = sp.MultiTaskLasso(0.3, penalty_factor=factors, standardize=False).fit(X, Y)
+    rescaled = sp.MultiTaskLasso(0.3, standardize=False).fit(X / factors, Y)
+    assert_allclose(found.coef_ * factors, rescaled.coef_, atol=1e-9)

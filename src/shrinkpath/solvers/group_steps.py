@@ -21,7 +21,7 @@ _SMALLEST_IN_SINGLE = 2**11
 
 
 class Steps(NamedTuple):
-    """Work space. The vectors follow the order of `free`, a group after another."""
+    """Work space. The vectors follow `free`, which is ordered by response and then by group."""
 
     rows: SingleVector
     """The columns of the last step, or their Gram matrix. Empty if they are not copied."""
@@ -44,6 +44,7 @@ class Steps(NamedTuple):
     direction: Vector
     product: Vector
     found: Vector
+    along: Vector
 
     @classmethod
     def empty(cls, columns: Columns, origins: Matrix) -> "Steps":
@@ -51,7 +52,7 @@ class Steps(NamedTuple):
         copied = columns.form != SPARSE and len(origins) * size >= _SMALLEST_IN_SINGLE
         singles = [np.empty(n, np.float32) for n in (size * copied, width, origins.size)]
         parts: list[Any] = [*singles, np.empty(origins.shape), *np.full((3, width + 1), -1)]
-        return cls(*parts, *np.empty((9, width)))
+        return cls(*parts, *np.empty((10, width)))
 
 
 @subroutine
@@ -62,7 +63,7 @@ def find_step(
     """Fill `step`. False if that takes more than `most` products, or the columns are dependent."""
     n, groups = _gather(steps, columns, penalty, expansion, unit, gradient)
     left, direction, product = steps.left[:n], steps.direction[:n], steps.product[:n]
-    found, scale, ridge, ends = steps.found[:n], steps.scale, steps.ridge, steps.ends[:groups]
+    found, scale, ridge = steps.found[:n], steps.scale, steps.ridge
     largest = noise
     for i in range(n):
         largest, direction[i], found[i] = max(largest, abs(left[i])), 0.0, 0.0
@@ -79,14 +80,14 @@ def find_step(
             for i in range(n):
                 step[steps.free[i]] = found[i] * steps.shrink[i] * largest
             return True
-        _add_projections(product, 1.0, steps.lift, ends, left)
+        _add_projections(steps, groups, 1.0, steps.lift, left)
         before, size = size, dot(left, product)
         for i in range(n):
             direction[i] = product[i] + size / before * direction[i]
         _multiply(steps, columns, n, rough and len(steps.rows) > 0)
         for i in range(n):
             product[i] += ridge[i] * direction[i]
-        _add_projections(product, -1.0, steps.radial, ends, direction)
+        _add_projections(steps, groups, -1.0, steps.radial, direction)
         bend = dot(direction, product)
         if not bend > (1e-6 if rough else 1e-11) * size:
             break
@@ -96,10 +97,18 @@ def find_step(
 
 
 @subroutine
-def _add_projections(target: Vector, sign: float, v: Vector, ends: Indices, source: Vector) -> None:
-    """Add `sign` v v' source, for each group's piece of v."""
-    first = np.uint64(0)
-    for end in ends:
+def _add_projections(steps: Steps, groups: int, sign: float, v: Vector, source: Vector) -> None:
+    """Add `sign` v v' source to `product`, for each group's piece of v."""
+    target, first = steps.product, np.uint64(0)
+    if len(source) and len(steps.images) > 1:  # a group is one column, for every response
+        sums = steps.along[:groups]
+        fill(sums, 0.0)
+        for at in range(0, len(source), groups):
+            _add_products(sums, sign, v[at:], source[at:])
+        for at in range(0, len(source), groups):
+            _add_products(target[at : at + groups], 1.0, v[at:], sums)
+        return
+    for end in steps.ends[:groups]:
         along, i, stop = 0.0, first, np.uint64(end)
         while i < stop:
             along, i = along + v[i] * source[i], i + np.uint64(1)
@@ -109,37 +118,45 @@ def _add_projections(target: Vector, sign: float, v: Vector, ends: Indices, sour
 
 
 @subroutine
+def _add_products(target: Vector, sign: float, a: Vector, b: Vector) -> None:
+    for i in range(len(target)):
+        target[i] += sign * a[i] * b[i]
+
+
+@subroutine
 def _gather(
     steps: Steps, columns: Columns, penalty: Parameters, expansion: Expansion, unit: Vector,
     gradient: Vector,
 ) -> tuple[int, int]:  # fmt: skip
     """Set the problem up, and return the numbers of its coefficients and groups."""
-    n, groups, r, changed = 0, 0, len(steps.images), False
+    size, r = 0, len(steps.images)
+    for c in expansion.curvature:
+        size += c < np.inf
+    n, k, groups, changed = 0, size // r, 0, steps.free[size] != -1
     for block in range(len(penalty.starts) - 1):
         first, rest = n, 0.0
         for j in penalty.members[penalty.starts[block] : penalty.starts[block + 1]]:
             if expansion.curvature[j] < np.inf:
-                changed |= steps.free[n] != j
-                steps.free[n], steps.shrink[n] = j, 1 / math.sqrt(columns.squares[j // r])
-                steps.left[n] = (gradient[j] - expansion.slope[j]) * steps.shrink[n]
-                steps.ridge[n] = expansion.curvature[j] * steps.shrink[n] ** 2
-                steps.radial[n] = math.sqrt(steps.ridge[n]) * unit[j]
-                steps.scale[n] = 1 / (1 + steps.ridge[n])
-                rest, n = rest + unit[j] ** 2 * steps.scale[n], n + 1
-        for i in range(first, n):
+                i = n % r * k + n // r
+                changed |= steps.free[i] != j
+                steps.free[i], steps.packed[n // r] = j, j // r
+                steps.shrink[i] = 1 / math.sqrt(columns.squares[j // r])
+                steps.left[i] = (gradient[j] - expansion.slope[j]) * steps.shrink[i]
+                steps.ridge[i] = expansion.curvature[j] * steps.shrink[i] ** 2
+                steps.radial[i] = math.sqrt(steps.ridge[i]) * unit[j]
+                steps.scale[i] = 1 / (1 + steps.ridge[i])
+                rest, n = rest + unit[j] ** 2 * steps.scale[i], n + 1
+        for member in range(first, n):
+            i = member % r * k + member // r
             steps.lift[i] = steps.scale[i] * steps.radial[i] / math.sqrt(rest)
         steps.ends[groups], groups = n, groups + (n > first)
-    changed |= steps.free[n] != -1
-    steps.free[n], k = -1, n // r
-    m = k if columns.form == GRAM else columns.dense.shape[1]
-    for i in range(k):
-        steps.packed[i] = steps.free[i * r] // r
+    steps.free[n], m = -1, k if columns.form == GRAM else columns.dense.shape[1]
     for i in range(k if changed and len(steps.rows) else 0):
         row, source = steps.rows[i * m : (i + 1) * m], columns.dense[steps.packed[i]]
-        shrink = steps.shrink[i * r]
+        shrink = steps.shrink[i]
         if columns.form == GRAM:
             for at in range(k):
-                row[at] = source[np.uint64(steps.packed[at])] * shrink * steps.shrink[at * r]
+                row[at] = source[np.uint64(steps.packed[at])] * shrink * steps.shrink[at]
         else:
             for at in range(m):
                 row[at] = source[at] * shrink
@@ -161,13 +178,11 @@ def _multiply(steps: Steps, columns: Columns, n: int, in_single: bool) -> None:
         return
     k, source, result = n // r, steps.source, steps.target
     m = k if columns.form == GRAM else columns.dense.shape[1]
-    for response in range(r):
-        for i in range(k):
-            source[np.uint64(response * k + i)] = direction[np.uint64(i * r + response)]
+    for i in range(n):
+        source[i] = direction[i]
     combine_rows(steps.rows, k, m, r, source, result)
     if columns.form != GRAM:
         correlate_rows(steps.rows, k, m, r, result, source)
         result = source
-    for response in range(r):
-        for i in range(k):
-            product[np.uint64(i * r + response)] = result[np.uint64(response * k + i)]
+    for i in range(n):
+        product[i] = result[i]

@@ -7,6 +7,7 @@ working set, so no answer rests on single precision.
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.stacked import StackedDesign
 from shrinkpath.linalg.arrays import NOISE, Matrix, SingleStack, SingleVector, Vector
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.runtime.kernel import kernel, subroutine
@@ -111,6 +112,31 @@ class TiledScreen(Screen):
 
         work = self.tiles.size * (len(residuals) + 4) / 2
         return products, min(parallel_map(task, range(0, len(self.tiles), size), work))
+
+
+class StackedScreen:
+    """For a `StackedDesign` whose blocks are its inner columns. It tiles each of those once."""
+
+    def __init__(self, design: Design, penalty: Penalty, thresholds: Vector) -> None:
+        assert isinstance(design, StackedDesign)
+        self.r, inner = len(design.inner.Y), design.inner
+        weights = np.sqrt(self.r) * penalty.factors[:: self.r]
+        self.inner, self.weights = TiledScreen(inner, penalty, weights), weights
+
+    def check(self, chosen: WorkingSet, fits: Fits) -> tuple[int, Vector]:
+        """As `Screen.check`."""
+        screen, y_norm = self.inner, chosen.y_norm or 1.0
+        reach = y_norm * screen.norms / self.weights
+        outside = reach.copy()
+        outside[chosen.columns // self.r] = 0.0
+        residuals = chosen.residuals(fits.coef) / y_norm
+        slack = screen.margin * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
+        for row, residual in enumerate(residuals.astype(np.float32)):
+            products = residual.reshape(self.r, -1) @ screen.tiles
+            sizes = np.sqrt(np.einsum("trj,trj->tj", products, products)).ravel()[: screen.p]
+            if ((sizes + slack[row]) * outside).max() > fits.alphas[row]:
+                return row, (sizes * reach).repeat(self.r)
+        return len(residuals), (sizes * reach).repeat(self.r)
 
 
 @kernel

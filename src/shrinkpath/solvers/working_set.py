@@ -10,7 +10,7 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.stacked import StackedDesign
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.penalties.base import Penalty
-from shrinkpath.solvers.kkt_check import Screen, TiledScreen
+from shrinkpath.solvers.kkt_check import Screen, StackedScreen, TiledScreen
 from shrinkpath.solvers.problem import Fit, Fits, Solution, WorkingSet
 
 _MOST_UNSCREENED_COLUMNS = 512
@@ -36,8 +36,9 @@ def solve_path(
     if thresholds is None:
         return solver(working_set(_compressed(design)), start, 0, sys.maxsize, count)
 
-    tiled = design.copyable and not isinstance(design, StackedDesign)
-    screen = (TiledScreen if tiled else Screen)(design, penalty, thresholds)
+    tiled: type[StackedScreen | Screen]
+    tiled = StackedScreen if isinstance(design, StackedDesign) else TiledScreen
+    screen = (tiled if design.copyable else Screen)(design, penalty, thresholds)
     scores = penalty.screening_score(design.correlation[0], design.standardizer.norms)
     last, done, stride, accepted = start, 0, _MOST_FITS_PER_BATCH, list[Solution]()
     active = np.flatnonzero((start.signs != 0) | (thresholds == 0))
