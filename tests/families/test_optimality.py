@@ -6,6 +6,8 @@ from family_truth import SHAPES, SMOOTH, gradients, problem, worst_violation
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
+from shrinkpath.solvers import proximal_newton
+from shrinkpath.solvers.sparse_model import SparseModel
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -54,6 +56,27 @@ def test_bounds_and_signs_hold_and_are_optimal(family):
             slope, held = np.where(b == 0, 1, np.sign(b)), np.isclose(np.atleast_2d(coef), low)
             assert (gradient / alpha - slope).max() < 1e-6
             assert np.abs(gradient / alpha - slope)[(b != 0) & ~held].max(initial=0) < 1e-6
+
+
+@pytest.mark.parametrize("l1_ratio", [0.0, 0.5, 1.0])
+@pytest.mark.parametrize("family", ["binomial", "poisson", "huber"])
+def test_conjugate_gradients_on_many_sparse_columns(family, l1_ratio, monkeypatch):
+    X, y = problem(family, "sparse")
+    posed, pose = [], SparseModel._pose
+    monkeypatch.setattr(proximal_newton, "_MOST_FACTORED_SPARSE", 10)
+    monkeypatch.setattr(SparseModel, "_pose", lambda *given: posed.append(1) or pose(*given))
+    model = sp.ElasticNet(family=family, l1_ratio=l1_ratio, alphas=[0.03, 0.01, 0.005], keep=[2])
+    path = model.path(X, y, weights := 1.0 + np.arange(len(y)) % 3)
+    assert worst_violation(X, y, path, l1_ratio, np.arange(300) != 2, weights=weights) < 1e-6
+    assert posed
+
+
+def test_huber_when_a_few_rows_have_most_of_the_weight():
+    X, y = problem("huber", (12, 230), 275)
+    weights = np.geomspace(1e-3, 1e3, 12)
+    assert (
+        worst_violation(X, y, sp.Lasso(family="huber").path(X, y, weights), weights=weights) < 1e-6
+    )
 
 
 def test_one_penalty_gives_the_fit_of_the_path():

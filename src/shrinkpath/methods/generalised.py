@@ -37,6 +37,7 @@ from shrinkpath.methods.shared_passes import with_other_folds
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.solvers.loss import Loss
+from shrinkpath.solvers.newton import is_large_and_sparse
 from shrinkpath.solvers.proximal_newton import ProximalNewton
 from shrinkpath.solvers.streamed_loss import StreamedLoss, centres, in_shared_columns
 
@@ -212,7 +213,7 @@ class Generalised(Method):
         is_ridge = isinstance(penalty, ElasticNetPenalty) and penalty.shape == 0
         squares, wide = design.standardizer.norms**2, design.rank_bound < design.p
         plain = penalty.bounds is None and not penalty.positive and (penalty.factors == 1).all()
-        if is_ridge and wide and plain:
+        if is_ridge and wide and plain and not (is_large_and_sparse(design) and len(design.Y) == 1):
             problem.rotate(whiten=False)
             penalty = replace(penalty, factors=np.ones(problem.width))
 
@@ -312,9 +313,10 @@ def with_scale(family: Family, design: Design, data: ModelMatrix | None = None) 
         return family
     assert isinstance(family, Huber)
     data = data or ModelMatrix(design)
-    tall, norms = design.n > 2 * (design.p + design.n_fixed), design.standardizer.norms
+    n = round(1 / (data.shares @ data.shares)) if design.dataset.holds_rows else design.n
+    tall, norms = n > 2 * (design.p + design.n_fixed), design.standardizer.norms
     penalty = ElasticNetPenalty(norms, 0.0 if tall else 1.0)
-    level = 0.0 if tall else np.sqrt(np.log(design.p + 1) / design.n)
+    level = 0.0 if tall else np.sqrt(np.log(design.p + 1) / n)
     y = data.Y[0] - (0.0 if data.offset is None else data.offset)
     residuals = y - data.has_intercept * family.start(y[None], data.shares, 0.0)
     # Where most rows are fitted exactly the scale would vanish, and with it the loss.

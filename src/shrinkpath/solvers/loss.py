@@ -50,7 +50,9 @@ class Loss:
             return self
         columns, responses = np.divmod(self.entries[positions], len(self.Y))
         used, places = np.unique(columns, return_inverse=True)
-        held = self.matrix.take(used, axis=1) if self._is_dense else compact(self.matrix[:, used])
+        held = (
+            self.matrix.take(used, axis=1) if not self.is_sparse else compact(self.matrix[:, used])
+        )
         return replace(self, matrix=held, entries=places * len(self.Y) + responses)
 
     def evaluate(self, coef: Matrix) -> list[Point]:
@@ -77,7 +79,7 @@ class Loss:
     def correlate(self, residuals: Stack) -> Matrix:
         """The gradients of fits with these residuals."""
         weighted = (residuals * self.shares).reshape(-1, len(self.shares))
-        if not self._is_dense:
+        if self.is_sparse:
             return self._by_entry(weighted @ self.matrix)
         width = max(_BLOCK_CELLS // len(self.shares), _FEWEST_BLOCK_ROWS)
         starts, work = range(0, self.matrix.shape[1], width), len(weighted) * self.matrix.size
@@ -115,8 +117,8 @@ class Loss:
         return self._sum(of_block, k)
 
     @property
-    def _is_dense(self) -> bool:
-        return isinstance(self.matrix, np.ndarray)
+    def is_sparse(self) -> bool:
+        return not isinstance(self.matrix, np.ndarray)
 
     @lazy
     def _of_class(self) -> list[Indices]:
@@ -126,8 +128,8 @@ class Loss:
     def _blocks(self) -> list[tuple[Any, slice]]:
         n, width = self.matrix.shape
         height = int(np.clip(_BLOCK_CELLS // max(width, 1), _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS))
-        count = max(n // (height if self._is_dense else 8 * _MOST_BLOCK_ROWS), 1)
-        rows = self.matrix if self._is_dense else self.matrix.tocsr()
+        count = max(n // (height if not self.is_sparse else 8 * _MOST_BLOCK_ROWS), 1)
+        rows = self.matrix if not self.is_sparse else self.matrix.tocsr()
         cuts = [slice(i * n // count, (i + 1) * n // count) for i in range(count)]
         return [(rows[at], at) for at in cuts]
 

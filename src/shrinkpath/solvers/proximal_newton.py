@@ -6,6 +6,7 @@ On wide data the steps use a working set, and the other columns are checked for 
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.runtime.kernel import kernel
 from shrinkpath.solvers.loss import Loss, Point
 from shrinkpath.solvers.quadratic_model import QuadraticModel
+from shrinkpath.solvers.sparse_model import SparseModel
 from shrinkpath.solvers.working_set import with_stepping_stones
 
 # The violation of optimality that is allowed, as a share of the penalty.
@@ -29,8 +31,11 @@ _STEP_WORK, _LARGEST_BATCH = 3e6, 16
 # This share of its diagonal covers the error of a Hessian in single precision.
 _ROUGH = 1e-5
 _EMPTYING_ALPHA = 1e100
+_MOST_FACTORED_SPARSE = 1000
 # Curvature can underflow. More than this would share a coefficient among copies of a column.
 _FLATTEST = 1e-15
+
+Model = QuadraticModel | SparseModel
 
 
 class Solutions(NamedTuple):
@@ -56,6 +61,7 @@ class ProximalNewton:
         self.start, self.batch_size = start.copy(), 2
         if penalty.bounds is not None:
             self.start[f:] = np.clip(start[f:], *penalty.bounds)
+        self.may_be_sparse = len(loss.Y) == 1 and penalty.separable
         self.free = np.flatnonzero(penalty.factors == 0)
         self.is_unbounded = penalty.bounds is None and not penalty.positive
         self.is_net = isinstance(penalty, ElasticNetPenalty)
@@ -94,7 +100,13 @@ class ProximalNewton:
                 columns = penalty.whole_blocks(np.sort(np.argpartition(scores, -size)[-size:]))
                 at = slice(done, done + _FITS_PER_CHECK)
             chosen = _Subproblem(self, columns)
-            points = chosen.solve(coef, alphas[at], tolerances[at])
+            try:
+                points = chosen.solve(coef, alphas[at], tolerances[at])
+            except FloatingPointError:
+                if not chosen.is_sparse:
+                    raise
+                self.may_be_sparse = False  # too close to dependent for conjugate gradients
+                continue
             good, outsiders = len(points), columns[:0]
             if len(columns) < p:
                 good, outsiders, scores = self._check(chosen, points, alphas[at])
@@ -156,12 +168,14 @@ class _Subproblem:
         self.positions = np.append(np.arange(whole.n_fixed), whole.n_fixed + columns)
         self.loss, self.norms = whole.loss.on(self.positions), whole.norms[self.positions]
         self.parameters, self.curvature = self.penalty.on(columns), whole.curvature
+        stored = self.loss.is_sparse and len(columns) > _MOST_FACTORED_SPARSE
+        self.is_sparse = stored and whole.may_be_sparse
         self.is_rough = False
         """Whether the columns are so clearly independent that a rough Hessian serves a batch."""
         self.squares = self.curvature * self.norms[whole.n_fixed :] ** 2
         self.largest_norm = self.norms[whole.n_fixed :].max(initial=0.0) or 1.0
 
-    def begin(self, start: Vector) -> tuple[Point, QuadraticModel]:
+    def begin(self, start: Vector) -> tuple[Point, Model]:
         (point,) = self.loss.evaluate(start[None, self.positions])
         self.first_model = self._model(point)
         return point, self.first_model
@@ -173,6 +187,8 @@ class _Subproblem:
         largest = int(np.clip(n * k**2 / (k**3 + _STEP_WORK), 1, _LARGEST_BATCH))
         if not (holds_rows := self.loss.holds_rows):  # then passes are all that counts
             largest = whole.batch_size = 2 * _LARGEST_BATCH
+        elif isinstance(model, SparseModel):
+            largest = 1
         elif largest > 1 and len(alphas) > 1:
             self.is_rough = model.are_independent(np.arange(len(self.columns)), 100 * _ROUGH)
         while (done := len(points) - 1) < len(alphas):
@@ -185,8 +201,8 @@ class _Subproblem:
         return points[1:]
 
     def solve_batch(
-        self, start: Point, model: QuadraticModel, alphas: Vector, tolerances: Vector
-    ) -> tuple[list[Point], QuadraticModel, int]:
+        self, start: Point, model: Model, alphas: Vector, tolerances: Vector
+    ) -> tuple[list[Point], Model, int]:
         """The solutions, a model at the last, and how many Hessians single fits needed."""
         m, f = len(alphas), self.whole.n_fixed
         limits = tolerances * np.minimum(alphas / self.largest_norm, self.whole.residual_size)
@@ -225,15 +241,14 @@ class _Subproblem:
                     stalled.append(i)
                 else:
                     models[i] = models[i].updated(old, new)
-            hessians = self.loss.hessians(np.array([points[i].coef for i in stalled]))
-            for i, hessian in zip(stalled, hessians, strict=True):
-                models[i], is_exact[i], strays = self._model_of(hessian), True, strays + 1
+            for i, exact in zip(stalled, self._models([points[i] for i in stalled]), strict=True):
+                models[i], is_exact[i], strays = exact, True, strays + 1
         raise FloatingPointError(
             f"no fit at alpha={alphas[pending[0]]:g} meets the optimality conditions: "
             "the columns are too close to dependent for so small a penalty"
         )
 
-    def _minimise(self, model: QuadraticModel, point: Point, alphas: Vector) -> Matrix:
+    def _minimise(self, model: Model, point: Point, alphas: Vector) -> Matrix:
         return model.minimise(point, self.penalty, alphas, self._ridges(alphas[0]))
 
     def _ridges(self, alpha: float) -> Vector | None:
@@ -241,8 +256,15 @@ class _Subproblem:
         plain = alpha == 0 or (self.whole.is_net and self.penalty.shape == 0)
         return self.parameters.factors if plain and self.whole.is_unbounded else None
 
-    def _model(self, point: Point, rough: bool = False) -> QuadraticModel:
+    def _model(self, point: Point, rough: bool = False) -> Model:
+        if self.is_sparse:
+            return SparseModel(self.whole.design, self.columns, self.loss)
         return self._model_of(self.loss.hessian(point.coef, rough), rough)
+
+    def _models(self, points: list[Point]) -> Iterator[Model]:
+        if self.is_sparse:
+            return map(self._model, points)
+        return map(self._model_of, self.loss.hessians(np.array([point.coef for point in points])))
 
     def _model_of(self, hessian: Matrix, rough: bool = False) -> QuadraticModel:
         squares = self.norms**2
@@ -258,20 +280,22 @@ class _Subproblem:
         """Solutions and their df. Of the lasso's many, one whose columns are independent."""
         f, penalty, pairs = self.whole.n_fixed, self.penalty, zip(points, alphas, strict=True)
         if not self.whole.is_net or penalty.shape < 1 or penalty.bounds is not None:
-            models = map(self._model_of, self.loss.hessians(np.array([at.coef for at in points])))
+            models = self._models(points)
             return [(at, next(models).df(at, penalty, a, self._ridges(a))) for at, a in pairs]
         used = np.flatnonzero(np.any([point.coef[f:] for point in points], axis=0))
-        if not self.first_model.are_independent(used):
-            points = [self._without_dependence(*pair) for pair in pairs]
+        if isinstance(model := self.first_model, QuadraticModel) and not model.are_independent(
+            used
+        ):
+            points = [self._without_dependence(model, *pair) for pair in pairs]
         return [(point, float(np.count_nonzero(point.coef[f:]))) for point in points]
 
-    def _without_dependence(self, point: Point, alpha: float) -> Point:
-        coef = self.first_model.without_dependence(point.coef)
+    def _without_dependence(self, model: QuadraticModel, point: Point, alpha: float) -> Point:
+        coef = model.without_dependence(point.coef)
         if coef is point.coef:
             return point
         # Columns that are only close to dependent would move the fit.
         step = coef - point.coef
-        moved = Point(coef, point.value, point.gradient - self.first_model.hessian @ step)
+        moved = Point(coef, point.value, point.gradient - model.hessian @ step)
         limit = _ON_A_PATH * alpha / self.largest_norm
         return moved if self._excess(moved, alpha, limit) <= 2 else point
 
