@@ -21,6 +21,8 @@ from shrinkpath.methods.path import NotApplicable
 from shrinkpath.tuning.choice import HELD_OUT
 
 SHARED_OPTIONS = ("fit_intercept", "standardize", "keep", "criterion", "rule", "noise_variance")
+# With other losses, a stepwise search refits the model for every move that it tries.
+_MOST_STEPWISE_WORK = 5e5
 
 
 class Lineup(NamedTuple):
@@ -59,10 +61,12 @@ class Lineup(NamedTuple):
 def _is_worthwhile(name: str, table: Table) -> bool:
     if name in SEVERAL:
         return len(table.response_names) > 1
-    if name in ("backward-stepwise", "stepwise"):  # other losses refit for every move
-        return table.is_least_squares
-    # On wide data there is no maximum of the likelihood to find.
-    return name != "glm" or (not table.is_least_squares and table.X.shape[0] > table.X.shape[1])
+    (n, p), responses = table.X.shape, table.Y.shape[1]
+    if name == "glm":  # on wide data the likelihood has no maximum
+        return not table.is_least_squares and n > p
+    if name.endswith("stepwise") and not table.is_least_squares:
+        return name == "forward-stepwise" and n * (p * responses) ** 2 <= _MOST_STEPWISE_WORK
+    return True
 
 
 def line_up(
