@@ -12,7 +12,9 @@ from shrinkpath.design.replicates import Simulator
 from shrinkpath.design.routing import Designs
 from shrinkpath.encoding import numeric
 from shrinkpath.estimators import parameters
+from shrinkpath.estimators.additive import Additive
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.other_penalties import AdaptiveLasso
 from shrinkpath.fitting.run import folds_for, working_on
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.progress import stage
@@ -83,10 +85,19 @@ def effective_df(
         raise ValueError(f"estimator must be a regressor such as Lasso(), not {estimator!r}.")
     sigma = parameters.number("sigma", sigma, above_low=True)
     n_sim = parameters.count("n_sim", n_sim, low=3, high=_MOST_REPLICATES)
+    if isinstance(estimator, Estimator) and (family := estimator.spec().family).name != "gaussian":
+        raise ValueError(
+            "effective_df is defined by normal noise and squared error, so it does not apply to "
+            f"the {family} family."
+        )
     mean = _read_mean(mean, X, sigma)
     # A stream of its own: the same seed may well have drawn X, and the noise must not repeat it.
     generator = np.random.default_rng(seeded(random_state).integers(2**63))
-    simulate = _simulate_shared if isinstance(estimator, Estimator) else _simulate_foreign
+    # These two go back to the rows, which shared replicates do not have.
+    shares = isinstance(estimator, Estimator) and not isinstance(
+        estimator, Additive | AdaptiveLasso
+    )
+    simulate = _simulate_shared if shares else _simulate_by_refits
     terms = simulate(estimator, X, mean, sigma, n_sim, groups, generator)
     return EffectiveDF(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(n_sim))
 
@@ -114,11 +125,6 @@ def _simulate_shared(
 ) -> Vector:
     """Since fitted = Z b, the sum of covariances is that of b with Z'y: no row is needed."""
     spec = estimator.spec()
-    if spec.family.name != "gaussian":
-        raise ValueError(
-            "effective_df is defined by normal noise and squared error, so it does not apply to "
-            f"the {spec.family} family."
-        )
     table = spec.read(X, mean, None, groups, folding=None)
     plan, terms = spec.plan(table), []
     with working_on(table, spec.n_jobs) as sample, stage(_LABEL, n_sim) as advance:
@@ -150,7 +156,7 @@ def _simulate_shared(
     return np.concatenate(terms)
 
 
-def _simulate_foreign(
+def _simulate_by_refits(
     estimator: Any,
     X: Any,
     mean: Vector,

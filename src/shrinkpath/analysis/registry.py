@@ -76,8 +76,9 @@ def _boosting(family: Family) -> Any:
     settings |= {"max_iter": 1000, "early_stopping": True, "n_iter_no_change": 30}
     if family.has_classes:
         return ensemble.HistGradientBoostingClassifier(**settings, random_state=0)
-    losses = {"gaussian": "squared_error", "huber": "absolute_error", "tweedie": "poisson"}
-    loss, level = losses.get(family.name, family.name), getattr(family, "level", None)
+    nearest = "poisson" if family.link_name == "log" else "squared_error"
+    losses = {"gamma": "gamma", "huber": "absolute_error", "quantile": "quantile"}
+    loss, level = losses.get(family.name, nearest), getattr(family, "level", None)
     return ensemble.HistGradientBoostingRegressor(loss, quantile=level, **settings, random_state=0)
 
 

@@ -10,6 +10,7 @@ from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import OutOfRange, Sample
 from shrinkpath.encoding.table import Table
+from shrinkpath.estimators.additive import Additive
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.fitting.run import run
 from shrinkpath.fitting.spec import FitSpec
@@ -50,6 +51,8 @@ def spec_of(estimator: Any) -> FitSpec:
         raise ValueError(
             f"estimator must be a shrinkpath estimator such as Lasso(), not {estimator!r}."
         )
+    if isinstance(estimator, Additive):
+        raise ValueError("Additive selects no inputs. Use a method that does, such as Lasso().")
     return estimator.spec()
 
 

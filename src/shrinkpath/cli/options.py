@@ -200,6 +200,10 @@ class MethodParameters(Parameters):
         list[str] | None,
         _method("Limit one coefficient; repeatable. Either end may be empty.", "COLUMN=LOW:HIGH"),
     ] = None
+    feature_groups: Annotated[
+        list[str] | None,
+        _method("group-lasso: put a column in a group; repeatable.", "COLUMN=LABEL"),
+    ] = None
     prove: Annotated[bool | None, _method("best-subset: prove a given size (default).")] = None
     pairs: Annotated[bool | None, _method("additive: look for interactions.", None, "--pairs")] = (
         None
@@ -225,6 +229,8 @@ class MethodParameters(Parameters):
             flag = "--penalty-factor"
             pairs = _pairs(self.penalty_factor, flag)
             given["penalty_factor"] = {name: _number(text, flag) for name, text in pairs}
+        if self.feature_groups is not None:
+            given["feature_groups"] = dict(_pairs(self.feature_groups, "--feature-groups"))
         if self.bounds is not None:
             given["bounds"] = {
                 name: _limits(text) for name, text in _pairs(self.bounds, "--bounds")

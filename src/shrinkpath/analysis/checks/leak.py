@@ -12,6 +12,8 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import Designs
 from shrinkpath.design.sample import Sample
 from shrinkpath.encoding.messages import listed
+from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.linalg.arrays import Matrix
 from shrinkpath.methods.path import NotApplicable
 from shrinkpath.methods.stepwise import Forward
 from shrinkpath.runtime.memory import TooLarge
@@ -31,15 +33,19 @@ def reproducing(evidence: Evidence) -> list[Check]:
     (table, plan, choice), validation = evidence.result, evidence.validation
     sample, sources = validation.dataset.sample, []
     held_out, error = evidence.residuals, evidence.error
+
+    def of(Y: Matrix) -> Designs:
+        return Designs(Dataset(replace(sample, Y=Y, family=GAUSSIAN, offset=None)))
+
     if held_out is not None and not sample.is_least_squares:
         error = np.mean((held_out.observed - held_out.predicted) ** 2) * sample.Y.shape[1]
     if error < _SUSPICIOUS * (choice.design.standardizer.response_norms**2).sum():
-        sources.append(validation.designs)
+        sources.append(validation.designs if sample.is_least_squares else of(sample.Y))
     if table.log_target and evidence.residuals is not None:
-        sources.append(Designs(Dataset(replace(sample, Y=np.exp(sample.Y)))))
+        sources.append(of(np.exp(sample.Y)))
     if sample.Y.shape[1] > 1 and held_out is not None:
         alone = (sample.Y[:, [response]] for response in range(min(sample.Y.shape[1], 10)))
-        sources = [Designs(Dataset(replace(sample, Y=Y))) for Y in alone]
+        sources = list(map(of, alone))
     elif sample.Y.shape[1] > 1:
         return []
 
