@@ -98,9 +98,10 @@ def note(text: str) -> Styled:
     return Styled("note", text)
 
 
-def bars(values: Any, texts: Sequence[str]) -> list[Bar]:
+def bars(values: Any, texts: Sequence[str], span: float = 0.0) -> list[Bar]:
+    """The cell's width stands for the values' range, or for `span` if that is more."""
     low, high = min(np.min(values), 0), max(np.max(values), 0)
-    zero, *places = ((np.append(0, values) - low) / (high - low or 1.0)).tolist()
+    zero, *places = ((np.append(0, values) - low) / (max(high - low, span) or 1.0)).tolist()
     return [Bar(t, min(zero, at), max(zero, at), zero) for t, at in zip(texts, places, strict=True)]
 
 

@@ -12,6 +12,7 @@ from shrinkpath.report.style import AS_TEXT, COLOURS, DARK, GREY, MOST_NAMED
 
 _FEWEST_IN_SPECTRUM = 50
 _MOST_PEAKS = 5
+_PEAKS_APART = 0.2  # of the width
 
 
 def plot_by_column(
@@ -76,15 +77,15 @@ def plot_spectrum(
     return _finish(ax, ax.axhline, threshold, len(series))
 
 
-def peaks(values: Vector, apart: float = 0.2) -> list[int]:
-    """The largest local extremes. Two of one sign are this share of the width apart."""
+def peaks(values: Vector) -> list[int]:
+    """The largest local extremes. Two of one sign are far enough apart for their labels."""
     sizes, found = np.abs(values), list[int]()
     padded = np.pad(values, 1, mode="edge")
     extreme = (np.sign(values) * (values - np.array([padded[:-2], padded[2:]])) >= 0).all(axis=0)
     for at in np.argsort(-sizes, kind="stable").tolist():
         if len(found) == _MOST_PEAKS or sizes[at] <= sizes.max() / 5:
             break
-        near = (k for k in found if abs(k - at) < apart * len(values))
+        near = (k for k in found if abs(k - at) < _PEAKS_APART * len(values))
         if extreme[at] and not any(values[k] * values[at] > 0 for k in near):
             found.append(at)
     return found

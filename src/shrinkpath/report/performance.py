@@ -38,6 +38,12 @@ class Bands(NamedTuple):
         se = np.sqrt(np.bincount(band, (weights * (observed - means[band])) ** 2)) / totals
         return cls(np.bincount(band, weights * predicted) / totals, means, se, np.bincount(band))
 
+    @property
+    def furthest_off(self) -> Indices:
+        """The groups, by falling miss relative to their prediction."""
+        misses = np.abs(self.observed - self.predicted) / np.maximum(self.predicted, 1e-150)
+        return np.argsort(-misses, kind="stable")
+
 
 def roc(marks: Vector, scores: Vector, weights: Vector) -> tuple[Vector, Vector, float]:
     """The false and true positive rates as the threshold falls, and the area under them."""

@@ -44,6 +44,12 @@ def _of_amounts(subject: Subject, outcomes: Outcomes) -> list[Block]:
                 f"guessing the middle value, {amount(middle)}, would miss by "
                 f"{amount(guess / weights.sum())}."
             )
+            if observed.min() >= 0 and (predicted < 0).any():
+                lines.append(
+                    f"{name} is never negative in the data, yet "
+                    f"{share(np.average(predicted < 0, weights=weights))} of its predictions are, "
+                    f"down to {amount(predicted.min())}. Read those as 0."
+                )
             draw = partial(performance.plot_predictions, observed, predicted, name)
             caption = f"{name}: a dot for each row. Dots on the line are predicted exactly."
             figures.append(Figure(partial(draw, subject.effects.is_log), caption))

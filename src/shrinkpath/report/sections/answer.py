@@ -39,7 +39,7 @@ def blocks(subject: Subject) -> list[Block]:
         *findings[:leaks],
         Styled("lead", _advice(result)),
         _form(subject) + _in_proportion(subject, result),
-        *([*figures, note(basis)] if figures else others),
+        *([*_limits(subject, result), *figures, note(basis)] if figures else others),
         *findings[leaks:],
     ]
 
@@ -60,10 +60,41 @@ def _advice(result: Comparison) -> str:
     if len(name) <= 4 and not (title := result.models[name].title).lower().startswith(name):
         name = f"{name} ({title[0].lower()}{title[1:]})"
     if tied > 1:
-        return f"Use {name}. It is the simplest of {tied} methods that predict about equally well."
+        return (
+            f"Use {name}. Of {tied} methods that predict about equally well, it has the least "
+            "freedom to fit noise."
+        )
     if len(result.models) == 2:
         return f"Use {name}. It predicts clearly better than ignoring the inputs."
     return f"Use {name}. It is clearly the best of the {len(result.models) - 1} methods tried."
+
+
+def _limits(subject: Subject, result: Comparison) -> list[Block]:
+    """Where a check found that other rows are harder to predict than those that were tested."""
+    means = np.average(result.fold_errors, axis=0, weights=result.fold_weights)
+    own, found = means[[*result.models].index(result.best_method)], list[Block]()
+    for check in result.checks:
+        if check.error is None or not check.error > own > 0:
+            continue
+        if check.kind == "groups":
+            known, new = (f"a {age} {check.columns[0]!r}" for age in ("known", "new"))
+        elif check.kind == "time" and result.validation != "time":
+            known, new = "rows that lie among those in the data", "a new period or place"
+        else:
+            continue
+        line = f"The figures below hold only for {known}. For {new}, expect "
+        if result.family.name != "gaussian":
+            line += "them to be worse."
+        else:
+            ratio = np.sqrt(check.error / own)
+            line += f"misses roughly {amount(ratio, 2)} times as large"
+            if (outcomes := subject.outcomes) is not None and len(subject.responses) == 1:
+                misses = np.abs(outcomes.observed - outcomes.predicted)[:, 0]
+                half = quantile(misses, outcomes.weights, 0.5)
+                line += f": about ±{amount(ratio * half, 2)} in place of ±{amount(half)}"
+            line += "."
+        found.append(Styled("finding", line))
+    return found
 
 
 def _in_proportion(subject: Subject, result: Comparison) -> str:
@@ -102,23 +133,25 @@ def _figures(subject: Subject, outcomes: Outcomes) -> list[Block]:
     observed, predicted, weights = outcomes
     misses = [_misses(y, mean, weights) for y, mean in zip(observed.T, predicted.T, strict=True)]
     if len(misses) > 1:
-        heads = "Half are within", "Or, in percent", "Nine in ten are within"
+        heads = "Half are within", "Half, relative to the actual", "Nine in ten are within"
         cells = dict(zip(heads, zip(*misses, strict=True), strict=True))
         columns = {head: [*map(Number, column)] for head, column in cells.items() if any(column)}
         return table({"Predicting": subject.responses, **columns}, 8)
     (half, relative, most), name = misses[0], subject.responses[0]
-    if subject.family.link_name == "log" and (observed == 0).mean() > 0.5:
-        tiles_of_groups = _of_rare_events(name, observed[:, 0], predicted[:, 0], weights)
-        offset = subject.model.offset_
-        shared = [f"The groups differ in {offset.argument} as well as in risk."] if offset else []
-        return [tiles_of_groups, *shared]
+    if (bands := subject.rare_events) is not None:
+        line = f"Rows are put in {counted(len(bands.counts), 'group')} by their prediction."
+        if offset := subject.model.offset_:
+            line += f" The groups differ in {offset.argument} as well as in risk."
+        return [_of_rare_events(name, bands, outcomes), line]
     tiles = [
         Tile(f"±{half}", f"Half of the predictions of {name} are this close"),
         Tile(f"±{relative}", "The same, in percent of the actual value"),
         Tile(f"±{most}", "Nine in ten are this close"),
     ]
     low, middle, high = (amount(quantile(observed[:, 0], weights, q)) for q in (0.05, 0.5, 0.95))
-    scale = f"For scale, a typical {name} is {middle}, and most lie between {low} and {high}."
+    scale = (
+        f"For scale, the middle value of {name} is {middle}, and most lie between {low} and {high}."
+    )
     return [Tiles(tiles if relative else tiles[::2]), scale]
 
 
@@ -132,12 +165,12 @@ def _misses(observed: Vector, predicted: Vector, weights: Vector) -> tuple[str, 
     return half, percent(quantile(misses / np.maximum(observed, 1e-150), weights, 0.5)), most
 
 
-def _of_rare_events(name: str, observed: Vector, predicted: Vector, weights: Vector) -> Tiles:
+def _of_rare_events(name: str, bands: Bands, outcomes: Outcomes) -> Tiles:
     """Most rows have none, so a single row's miss says nothing. Groups of rows do."""
-    bands = Bands.of(observed, predicted, weights)
+    observed, predicted, weights = outcomes.observed[:, 0], outcomes.predicted[:, 0], outcomes[2]
     miss = np.average(np.abs(bands.observed - bands.predicted), weights=bands.counts)
     mean = np.average(observed, weights=weights)
-    low, high = amount(bands.observed[0], 2), amount(bands.observed[-1], 2)
+    worst = bands.furthest_off[0]
     return Tiles(
         [
             Tile(
@@ -146,10 +179,13 @@ def _of_rare_events(name: str, observed: Vector, predicted: Vector, weights: Vec
             ),
             Tile(
                 f"±{percent(miss / (mean or 1.0))}",
-                f"Typical miss in the total of a group of {bands.counts.mean():,.0f} like rows",
+                f"Average miss in a group of about {amount(bands.counts.mean(), 2)} rows, as a "
+                "share of the overall rate",
             ),
             Tile(
-                f"{low} to {high}", f"Actual {name} per row, from the lowest group to the highest"
+                amount(bands.predicted[worst], 2),
+                "Predicted in the group that is furthest off, against "
+                f"{amount(bands.observed[worst], 2)} in fact",
             ),
         ]
     )
@@ -161,10 +197,13 @@ def _of_classes(classes: list[str], outcomes: Outcomes) -> Tiles:
     commonest = int(counts.sum(axis=1).argmax())
     tiles = [
         Tile(share(counts.trace()), "Of rows are put in the right class"),
-        Tile(share(counts[commonest].sum()), f"Would be, by always saying {classes[commonest]!r}"),
+        Tile(
+            share(counts[commonest].sum()),
+            f"Would be right if every row were called {classes[commonest]!r}",
+        ),
     ]
     if len(classes) == 2 and counts.sum(axis=1).all():
         area = roc(marks[:, 1], chances[:, 1], weights)[2]
-        meaning = f"Of the time, a {classes[1]!r} row is ranked above a {classes[0]!r} row"
+        meaning = f"Of the time, a row of {classes[1]!r} ranks above a row of {classes[0]!r}"
         tiles.append(Tile(share(area), meaning))
     return Tiles(tiles)

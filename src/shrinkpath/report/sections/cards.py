@@ -21,8 +21,10 @@ def target(subject: Subject, output: int) -> str:
     return f"the odds of {name!r}" if subject.effects.classes else name
 
 
-def of_input(subject: Subject, name: str, output: int, plot: bool) -> tuple[str, list[Block]]:
-    """A word for the effect's shape, and its description."""
+def of_input(
+    subject: Subject, name: str, output: int, plot: bool, span: float
+) -> tuple[str, list[Block]]:
+    """A word for the effect's shape, and its description. A full bar is at least `span`."""
     try:
         (points,), values, base = subject.effects.effect(name)
     except ValueError as reason:
@@ -30,7 +32,8 @@ def of_input(subject: Subject, name: str, output: int, plot: bool) -> tuple[str,
     shared = any(name in pair for pair in subject.effects.pairs)
     remark = " It also depends on other inputs, so this is an average." * shared
     if base is not None:
-        return "by level", _of_levels(subject, points, values[:, output], base, output, remark)
+        line, levels = _of_levels(subject, points, values[:, output], base, output, span)
+        return "by level", [line + remark, *levels]
     known, y = ~np.isnan(points.values), values[:, output]
     marks = [quantile(np.arange(known.sum()), points.shares[known], mark) for mark in _MARKS]
     at = np.unique(marks).astype(int) if known.sum() > len(_MARKS) else np.flatnonzero(known)
@@ -39,7 +42,8 @@ def of_input(subject: Subject, name: str, output: int, plot: bool) -> tuple[str,
     own = points.shares @ (y - points.shares @ y) ** 2
     position = subject.effects.encoding.inputs.index(name)
     if shared and own < subject.effects.variances[position, output] / 4:
-        shape, remark = "in pairs", " That is only an average: it matters mostly with other inputs."
+        shape = "depends on others"
+        remark = " That is only an average: it matters mostly with other inputs."
     if plot and known.sum() > 2:
         caption = "Measured from the average row."
         caption += " The grey marks show where the rows lie." * points.observed
@@ -49,7 +53,7 @@ def of_input(subject: Subject, name: str, output: int, plot: bool) -> tuple[str,
         ]
     at = np.append(at, np.flatnonzero(~known))
     labels = ["missing" if math.isnan(x) else quantity(x) for x in points.values[at]]
-    drawn = bars(y[at], [subject.change(value) for value in y[at]])
+    drawn = bars(y[at], [subject.change(value) for value in y[at]], span)
     return shape, [line + remark, *table({"At": labels, "Against the average row": drawn})]
 
 
@@ -67,23 +71,43 @@ def _in_words(subject: Subject, x: Vector, y: Vector, at: Indices, output: int) 
         step = 10.0 ** math.floor(math.log10(reach if (x % 1).any() else max(reach, 1)))
         line = f"Each extra {quantity(step)} {subject.moves(what, slope * step)}."
         return "rises" if slope > 0 else "falls", line
-    inner = slice(at[0], at[-1] + 1)
-    x, y = x[inner], y[inner]
+    first, last = (at[0], at[-1]) if np.ptp(y[at[0] : at[-1] + 1]) > slack else (0, len(x) - 1)
+    tails = _tails(x, y, first, last)
+    where = ", where most rows lie" if last - first < len(x) - 1 else ""
+    x, y = x[first : last + 1], y[first : last + 1]
+    span = f"From {quantity(x[0], 3)} to {quantity(x[-1], 3)}{where}"
+    beyond = "".join(line for _, line in tails)
     low, high = y.argmin(), y.argmax()
     if abs(y[-1] - y[0]) >= 0.9 * np.abs(np.diff(y)).sum():
-        span = f"From {quantity(x[0], 3)} to {quantity(x[-1], 3)}"
-        line = f"{span}, it {subject.moves(what, y[-1] - y[0])}, along a curve."
+        line = f"{span}, it {subject.moves(what, y[-1] - y[0])}, along a curve.{beyond}"
+        if any(rises != (y[-1] > y[0]) for rises, _ in tails):
+            return "up and down", line
         return "curves up" if y[-1] > y[0] else "curves down", line
     line = (
-        f"Its effect on {what} is lowest near {quantity(x[low], 2)} and highest near "
-        f"{quantity(x[high], 2)}, a difference of {subject.change(y[high] - y[low])}."
+        f"{span}, its effect on {what} is lowest near {quantity(x[low], 3)} and highest near "
+        f"{quantity(x[high], 3)}, a difference of {subject.change(y[high] - y[low])}."
     )
-    return "up and down", line
+    return "up and down", line + beyond
+
+
+def _tails(x: Vector, y: Vector, first: int, last: int) -> list[tuple[bool, str]]:
+    """For each end that moves visibly in the plot: whether it rises with x, and a sentence."""
+    found = []
+    for side, step, edge in (("Below", -1, first), ("Above", 1, last)):
+        changes = y[edge::step] - y[edge]
+        far = edge + step * int(np.abs(changes).argmax())
+        change, is_extreme = y[far] - y[edge], y[far] in (y.min(), y.max())
+        if abs(change) > np.ptp(y) * (0.03 if is_extreme else 0.1):
+            way = "high" if change > 0 else "low"
+            line = f" {side} {quantity(x[edge], 3)}, where rows are few, it goes {way}er"
+            line += f", and is {way}est of all near {quantity(x[far], 3)}." if is_extreme else "."
+            found.append((bool(step * change > 0), line))
+    return found
 
 
 def _of_levels(
-    subject: Subject, points: Points, values: Vector, base: int, output: int, remark: str
-) -> list[Block]:
+    subject: Subject, points: Points, values: Vector, base: int, output: int, span: float
+) -> tuple[str, list[Block]]:
     labels, model = points.labels or [], subject.model
     order = np.argsort(-values, kind="stable")
     texts = ["base" if k == base else subject.change(values[k]) for k in order]
@@ -92,9 +116,9 @@ def _of_levels(
     sizes = [f"{size:,.0f}" if counts else share(size / model.n_samples_) for size in rows]
     columns = {
         "Level": [labels[k] for k in order],
-        "Effect": bars(values[order], texts),
+        "Effect": bars(values[order], texts, span),
         "Rows" if counts else "Share": [*map(Number, sizes)],
     }
     line = f"The change in {target(subject, output)} at each level, against {labels[base]!r}."
     line += " Levels with few rows are uncertain." * bool(rows.min() < 10)
-    return [line + remark, *table(columns, _OPEN_LEVELS, rest="effect(name)")]
+    return line, table(columns, _OPEN_LEVELS, rest="effect(name)")

@@ -9,6 +9,13 @@ from shrinkpath.report.sections.subject import Subject
 def blocks(subject: Subject) -> list[Block]:
     model, result = subject.model, subject.result
     notes = [*subject.asked, *(result.notes if result else ()), *model.notes_]
+    if subject.effects.is_log:
+        # The fit's own note speaks of the errors in its summary, which the page converts back.
+        notes = [line for line in notes if not line.startswith("Coefficients and errors are")]
+        notes.append(
+            f"The model was fitted to {', '.join(model.response_names_)}. Predictions and misses "
+            "are converted back. The root error and the details stay on the log scale."
+        )
     trained_on = subject.residuals if result else None
     weighted = model.total_weight_ != model.n_samples_ or (
         trained_on and np.ptp(trained_on.weights)

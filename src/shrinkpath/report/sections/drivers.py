@@ -18,6 +18,7 @@ from shrinkpath.report.sections.subject import MOST_RESPONSES, Subject
 _RANKED, _OPEN_CARDS, _MOST_CARDS = 10, 6, 150
 _OPEN_PAIRS, _MOST_PAIRS = 2, 6
 _FEWEST_ROWS = 5
+_TIMES = "\N{MULTIPLICATION SIGN}"
 _ASSOCIATION = (
     "These are patterns in the data, with the other inputs held fixed. They do not show what "
     "causes what, and inputs that move together share their credit."
@@ -76,7 +77,8 @@ def _ranking(subject: Subject, output: int) -> tuple[list[str], Vector]:
 def _rank_table(
     subject: Subject, labels: list[Any], sizes: Vector, shapes: list[str]
 ) -> list[Block]:
-    texts = [subject.change(size).replace("+", "±") for size in sizes]
+    either = {ord("+"): "±", ord(_TIMES): f"{_TIMES}/\N{DIVISION SIGN}"}
+    texts = [subject.change(size).translate(either) for size in sizes]
     ranked: dict[str, Any] = {"Input": labels, "Typical effect": as_bars(sizes, texts)}
     return table(ranked | ({"Shape": shapes} if shapes else {}), _RANKED, rest="importance()")
 
@@ -99,13 +101,16 @@ def _of_inputs(subject: Subject, output: int, plots: bool) -> list[Block]:
     labels: list[Any] = [*names]
     shapes, made = _shapes(subject, names, output), []
     for rank, name in enumerate(names[:_MOST_CARDS]):
-        shapes[rank], body = cards.of_input(subject, name, output, plots and rank < _OPEN_CARDS)
+        plot = plots and rank < _OPEN_CARDS
+        # Against the leading input's swing, so that a slight effect gets a short bar.
+        shapes[rank], body = cards.of_input(subject, name, output, plot, 3 * sizes[0])
         labels[rank] = Link(name, f"effect-{output}-{rank}")
         made.append(Card([Heading(f"{rank + 1}. {name}"), *body], labels[rank].anchor))
     found = [
         f"The inputs, by how much each typically moves {cards.target(subject, output)} up or down "
         "as it varies from row to row.",
         *_rank_table(subject, labels, sizes, shapes),
+        note("Each plot and table below has its own scale. To compare inputs, use the numbers."),
         Grid(made[:_OPEN_CARDS]),
     ]
     if rest := made[_OPEN_CARDS:]:
@@ -146,6 +151,14 @@ def _interaction(effect: Effect, output: int) -> float:
     return float(first @ (values - (values @ second)[:, None]) ** 2 @ second)
 
 
+def _region(inputs: list[str], values: Vector, peak: int) -> str:
+    """The peak, with the stretch around it that has at least half its weight."""
+    outside = np.flatnonzero(values / values[peak] < 0.5)
+    first = outside[outside < peak].max(initial=-1) + 1
+    last = outside[outside > peak].min(initial=len(values)) - 1
+    return inputs[peak] + (f" (from {inputs[first]} to {inputs[last]})" if last > first else "")
+
+
 def _of_spectrum(subject: Subject, output: int) -> list[Block]:
     effects, (names, sizes) = subject.effects, _ranking(subject, output)
     inputs, target = effects.encoding.inputs, cards.target(subject, output)
@@ -153,19 +166,19 @@ def _of_spectrum(subject: Subject, output: int) -> list[Block]:
     if not effects.encoding.given_terms:
         values = values * np.sign(effects.coef[effects.encoding.layout.starts[:-1], output])
     lead: list[Block] = [
-        "The inputs form a spectrum, in which neighbours are nearly alike. Read regions, not "
-        "single inputs: neighbours of opposite sign largely cancel."
+        "The inputs form a spectrum, in which neighbours are nearly alike. Each peak stands for "
+        "the region around it, and nearby peaks of opposite sign largely cancel."
     ]
     if not names:
         return [*lead[output:], f"Nothing moves {target}."]
-    peaks = ", ".join(inputs[j] for j in columns.peaks(values, apart=0.02))
+    peaks = ", ".join(_region(inputs, values, at) for at in columns.peaks(values))
     draw = partial(columns.plot_spectrum, inputs, {"": values}, title=f"Effects on {target}")
     ranked = _rank_table(subject, names, sizes, _shapes(subject, names, output))
     return [
         *lead[output:],
         Card(
             [
-                f"For {target} the peaks are, strongest first: {peaks}.",
+                f"For {target}, the peaks named in the plot are, strongest first: {peaks}.",
                 Figure(partial(draw, measure="Weight in the prediction"), ""),
             ]
         ),

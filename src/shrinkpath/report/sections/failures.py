@@ -12,6 +12,7 @@ from shrinkpath.encoding.surprises import unreported
 from shrinkpath.estimators.effects import Points
 from shrinkpath.report.amounts import amount
 from shrinkpath.report.blocks import Block, Number, note, table
+from shrinkpath.report.performance import Bands
 from shrinkpath.report.sections.subject import Outcomes, Subject, quantity, share
 
 _RARE = 0.01
@@ -25,6 +26,8 @@ def blocks(subject: Subject) -> list[Block]:
         return [subject.no_rows]
     if residuals.are_rounding:
         return ["Nowhere in these rows: the predictions are exact, up to rounding."]
+    if subject.rare_events is not None:
+        return _of_groups(subject.responses[0], subject.rare_events)
     if residuals.from_file:
         label, numbering = "Row in file", "as a spreadsheet shows them, counting the header"
     else:
@@ -35,6 +38,27 @@ def blocks(subject: Subject) -> list[Block]:
         _how_much(subject, residuals),
         *table(columns, remarks=_remarks(subject, residuals)),
         note(f"Rows are numbered {numbering}. Check these for mistakes in the data."),
+    ]
+
+
+def _of_groups(name: str, bands: Bands) -> list[Block]:
+    """A row with a rare event is always far from its prediction, and is no mistake."""
+    order = bands.furthest_off
+    observed, predicted = bands.observed[order], bands.predicted[order]
+    # A group without events has no spread of its own, so a count's is the least.
+    least = np.where(observed == 0, np.sqrt(predicted / bands.counts[order]), 0)
+    is_clear = np.abs(observed - predicted) > 2 * np.maximum(bands.se[order], least)
+    columns = {
+        "Group": [str(k + 1) for k in order],
+        "Rows": [Number(f"{count:,}") for count in bands.counts[order]],
+        "Actual": observed,
+        "Predicted": predicted,
+        "Could be chance": ["no" if clear else "yes" for clear in is_clear],
+    }
+    return [
+        f"These are the averages of {name} in groups of rows, with those furthest off in "
+        "proportion first. Group 1 has the lowest predictions.",
+        *table(columns),
     ]
 
 

@@ -13,11 +13,16 @@ _TERMS = {
     r"mean squared error": "Mean squared error: the average of the squared misses.",
     r"deviance": "Deviance: how unlikely the model found what happened. Lower is better.",
     r"(Huber|quantile) loss": "Loss: the average cost of a miss, by the rule that the fit uses.",
-    r"\bfolds?\b|held out": (
+    r"held out": "Held out: kept from the model while it is fitted, and then used to test it.",
+    r"\bexposure\b": "Exposure: how long, or how much, each row was at risk.",
+    r"\bfolds?\b": (
         "Folds: the rows are split into parts. Each part in turn is held out, and predicted from "
         "other parts."
     ),
-    r"degrees of freedom": "Degrees of freedom: roughly, how many numbers a model has to learn.",
+    r"degrees of freedom": (
+        "Degrees of freedom: roughly, how many numbers a model has to learn. A model that blends "
+        "or shrinks its inputs can have far fewer of these than it has inputs."
+    ),
     r"\bodds\b": (
         "Odds: the chance of a class, over the chance of another. Doubling even odds takes a "
         "chance of 50% to 67%. Plots show the log odds, on which 0.7 is a doubling."
@@ -33,6 +38,9 @@ def with_terms_explained(sections: Sequence[Section], subject: Subject) -> list[
         pattern: text + _ON_LOG_SCALE * (text == _ROOT and subject.effects.is_log)
         for pattern, text in _TERMS.items()
     }
+
+    if subject.model.offset_ is None:  # the word can then only be the name of a column
+        del left[r"\bexposure\b"]
 
     def explained(block: Block) -> list[Block]:
         text = _text(block)

@@ -14,6 +14,7 @@ from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.report.amounts import amount
 from shrinkpath.report.blocks import Number
+from shrinkpath.report.performance import Bands
 from shrinkpath.runtime.lazy import lazy
 
 MOST_RESPONSES = 12
@@ -56,6 +57,15 @@ class Subject:
         elif len(self.effects.classes) == 2 and pair[0].shape[1] == 1:
             pair = [np.hstack((1 - each, each)) for each in pair]
         return Outcomes(pair[0], pair[1], residuals.weights)
+
+    @lazy
+    def rare_events(self) -> Bands | None:
+        """Groups of rows, if most rows have no event, so that one row's miss says nothing."""
+        if self.outcomes is None or self.family.link_name != "log" or len(self.responses) > 1:
+            return None
+        observed, predicted, weights = self.outcomes
+        is_rare = (observed == 0).mean() > 0.5
+        return Bands.of(observed[:, 0], predicted[:, 0], weights) if is_rare else None
 
     @property
     def no_rows(self) -> str:
