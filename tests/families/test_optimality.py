@@ -71,6 +71,13 @@ def test_conjugate_gradients_on_many_sparse_columns(family, l1_ratio, monkeypatc
     assert posed
 
 
+@pytest.mark.parametrize("family", SMOOTH)
+def test_a_single_fit_of_many_rows(family):
+    X, y = problem(family, (33000, 4))
+    X = np.c_[X, np.arange(len(y)) % 3001 == 0]  # which a few rows would miss
+    assert worst_violation(X, y, sp.Lasso(family=family, alphas=[1e-4]).path(X, y)) < 1e-6
+
+
 def test_huber_when_a_few_rows_have_most_of_the_weight():
     X, y = problem("huber", (12, 230), 275)
     weights = np.geomspace(1e-3, 1e3, 12)

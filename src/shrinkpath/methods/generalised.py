@@ -101,9 +101,13 @@ class FamilyProblem:
         """Go over to the principal components, of which wide data has few."""
         f, n = self.design.n_fixed, self.design.n
         self.design.budget.require(5 * n * len(self.norms), f"Decomposing {n:,} rows")
-        whole, units = dense(self.matrix), self.norms[f:] if whiten else np.ones(1)
-        weighted = whole[:, f:] / units * np.sqrt(self.data.shares)[:, None]
-        _, singular, right = np.linalg.svd(weighted, full_matrices=False)
+        whole = self.matrix if isinstance(self.matrix, np.ndarray) else dense(self.matrix)
+        units = self.norms[f:] if whiten else np.ones(1)
+        if len(self.design.standardizer.kept):
+            weighted = whole[:, f:] * np.sqrt(self.data.shares)[:, None]
+        else:  # the same columns, on few rows if they are tall
+            weighted = self.design.take(self.columns)
+        _, singular, right = np.linalg.svd(weighted / units, full_matrices=False)
         real = singular > 1e-13 * singular.max(initial=0.0)
         sizes = np.ones(real.sum()) if whiten else singular[real]
         self.basis = right[real] / units * (sizes / singular[real])[:, None]
