@@ -152,3 +152,18 @@ def test_the_response_can_choose_its_family(y, family, classes):
 def test_refusals(options, y, message):
     with pytest.raises(ValueError, match=message):
         sp.Lasso(cv=2, **options).fit(pd.DataFrame({"x": [1, 5, 2, 3, 9, 4], "y": y}), "y")
+
+
+def test_a_class_that_training_lacked_counts_as_wrong():
+    X, y = problem("multinomial")
+    for family, known in (("binomial", y < 2), ("multinomial", y < 3)):
+        model = sp.Lasso(0.01, family=family).fit(X[known], y[known])
+        assert model.score(X, y) == pytest.approx(np.mean(model.predict(X) == y))
+    with pytest.raises(ValueError, match="unknown class"):
+        model.score(X, y + 10)
+
+
+def test_a_model_with_no_column_at_all():
+    model = sp.Ridge(family="multinomial", fit_intercept=False, cv=2)
+    model.fit(np.zeros((12, 2)), np.arange(12) % 3)
+    assert_allclose(model.predict_proba(np.ones((1, 2))), 1 / 3)

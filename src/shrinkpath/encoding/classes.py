@@ -136,14 +136,17 @@ def require_classes(classes: Labels, family: Family) -> None:
         )
 
 
-def find_classes(response: Response, classes: Labels) -> Labels:
-    """The position among a model's classes of each row's. Text is matched loosely if need be."""
+def find_classes(response: Response, classes: Labels, strict: bool = True) -> Labels:
+    """The position among a model's classes of each row's. Text is matched loosely if need be.
+
+    Unless `strict`, an unknown class is -1, so long as some class is known.
+    """
     values, codes = np.unique(response.Y[:, 0], return_inverse=True)
     labels = (values if response.text is None else response.text[values.astype(int)]).tolist()
     places = {label: place for place, label in enumerate(classes.tolist())}
     loose = {loosely(str(label)): place for label, place in places.items()}
     found = np.array([places.get(label, loose.get(loosely(str(label)), -1)) for label in labels])
-    if (found < 0).any():
+    if (found < 0).any() if strict else (found < 0).all():
         row = int(np.argmax(found[codes] < 0))
         fault = f"The response {response.names[0]!r} has the unknown class {labels[codes[row]]!r}"
         raise RowError(fault, row, f"The model has {listed(map(str, classes))}.")

@@ -349,11 +349,17 @@ def read_outcomes(
 
 
 def read_judged(
-    X: Any, y: Any, sample_weight: Any, encoding: Encoding, family: Family, classes: Labels | None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    encoding: Encoding,
+    family: Family,
+    classes: Labels | None,
+    strict: bool = True,
 ) -> tuple[Matrix, Vector]:
     """As `read_outcomes`, with Y as the family takes it and no value missing.
 
-    A class that the model does not know is refused.
+    A class that the model does not know is refused or, unless `strict`, marked with NaN.
     """
     name = "y"
     if classes is None:
@@ -376,4 +382,5 @@ def read_judged(
         if found := family.unsuited(Y[:, 0]):
             raise RowError(f"The response is {Y[found.row, 0]:g}", *found)
         return Y, weights
-    return class_marks(find_classes(response, classes), len(classes), family), weights
+    codes = find_classes(response, classes, strict)
+    return np.where(codes[:, None] < 0, np.nan, class_marks(codes, len(classes), family)), weights

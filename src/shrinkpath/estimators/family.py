@@ -172,11 +172,11 @@ class FamilyEstimator(Estimator):
             return super().score(X, y, sample_weight)
         X, y, sample_weight = collected(X, y, sample_weight)
         classes = getattr(self, "classes_", None)
-        Y, weights = read_judged(X, y, sample_weight, self.encoding_, family, classes)
+        Y, weights = read_judged(X, y, sample_weight, self.encoding_, family, classes, strict=False)
         eta = self.linear_predictor(X, offset=offset, exposure=exposure)
         if family.has_classes:
             right = Y[:, 0] == (eta > 0) if eta.ndim == 1 else Y[range(len(Y)), eta.argmax(axis=1)]
-            return float(np.average(right, weights=weights))
+            return float(np.average(right == 1, weights=weights))
         family = GAUSSIAN if family.name == "huber" else family
         known = np.isfinite(eta)  # a row without exposure has no deviance
         y, eta, shares = Y[known].T, eta[known], weights[known] / weights[known].sum()

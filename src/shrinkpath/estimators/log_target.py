@@ -112,6 +112,11 @@ class LogTarget(RegressorMixin, BaseEstimator):
         model = self.model
         if hasattr(model, "bands_"):
             return model.bands_.mean_of_exponential(logarithms)
+        if not hasattr(model, "rss_"):
+            raise ValueError(
+                f"With the {model.family_} family the mean comes from the errors on held-out rows. "
+                "Let the model tune itself, or use predict for the median."
+            )
         # Only least squares records each response's own RSS. Others share it out by variance.
         variances = model.response_deviations_**2
         rss = getattr(model, "response_rss_", model.rss_ * variances / (variances.sum() or 1.0))

@@ -105,6 +105,8 @@ class Ridge(FamilyEstimator, TunedEstimator):
 
     @property
     def singular_values_(self) -> Vector:
+        if not hasattr(self, "spectrum_"):
+            raise AttributeError("Only a fit of squared error without bounds has singular values.")
         spectrum = self.spectrum_
         if spectrum.ndim == 2:
             self.spectrum_ = spectrum = singular_values(spectrum)

@@ -82,7 +82,7 @@ class Loss:
         if self.is_sparse:
             return self._by_entry(weighted @ self.matrix)
         width = max(_BLOCK_CELLS // len(self.shares), _FEWEST_BLOCK_ROWS)
-        starts, work = range(0, self.matrix.shape[1], width), len(weighted) * self.matrix.size
+        starts, work = range(0, self.matrix.shape[1] or 1, width), len(weighted) * self.matrix.size
         parts = parallel_map(lambda j: weighted @ self.matrix[:, j : j + width], starts, work)
         return self._by_entry(np.hstack(parts))
 
