@@ -14,7 +14,7 @@ y <- read("y.bin")
 grid <- read("grid.bin")
 call <- parse(text = arguments[1])
 times <- c()
-while (length(times) < 2 || sum(times[-1]) < 1) {
+while (length(times) < 2 || sum(times[-1]) < 0.5) {
   start <- Sys.time()
   suppressWarnings(eval(call))
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from job import all_jobs
 
 # The best of as many runs as fit in this time, but of two at least, the first being a warm-up.
-SECONDS = 1.0
+SECONDS = 0.5
 
 
 def main(key, name, folder):

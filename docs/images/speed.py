@@ -8,17 +8,20 @@ import numpy as np
 from matplotlib import pyplot as plt
 
 HERE = Path(__file__).parent
-ROW = re.compile(r"^\| ([^|]+) \|(?:[^|]+\|){3} ([\d.,]+)x( \(short\))? \|", re.MULTILINE)
+ROW = re.compile(r"^\| ([^|]+) \|(?:[^|]+\|){3} ([\d.,]+)x \|", re.MULTILINE)
 
 jobs = defaultdict(list)
-for name, ratio, short in ROW.findall((HERE.parent / "speed.md").read_text("utf-8")):
-    jobs[name.removesuffix(", other data")].append((float(ratio.replace(",", "")), bool(short)))
+for name, text in ROW.findall((HERE.parent / "speed.md").read_text("utf-8")):
+    ratio = float(text.replace(",", ""))
+    jobs[name.removesuffix(", other data")].append((ratio, ratio < 2))
 names = sorted(jobs, key=lambda name: np.mean([np.log(ratio) for ratio, _ in jobs[name]]))
 rows, ratios, short = np.array([(i, *run) for i, name in enumerate(names) for run in jobs[name]]).T
 
 figure, ax = plt.subplots(figsize=(7.5, 1 + 0.19 * len(names)), layout="constrained")
-ax.plot(ratios[short == 0], rows[short == 0], "o", color="#0072B2", ms=4, label="Meets its goal")
-ax.plot(ratios[short == 1], rows[short == 1], "x", color="#D55E00", ms=5, label="Short of it")
+ax.plot(
+    ratios[short == 0], rows[short == 0], "o", color="#0072B2", ms=4, label="Twice as fast or more"
+)
+ax.plot(ratios[short == 1], rows[short == 1], "x", color="#D55E00", ms=5, label="Less")
 ax.axvline(1, color="black", linewidth=0.8)
 ax.axvline(2, color="grey", linewidth=0.8, linestyle="--")
 ax.set(xscale="log", ylim=(-1, len(names)), xlabel="Times as fast as the fastest peer (log scale)")

@@ -1,5 +1,6 @@
 """The work of `--report`. Matplotlib loads only if one is asked for."""
 
+import re
 import shlex
 import sys
 
@@ -47,10 +48,14 @@ def write_report(
 def _asked(columns: Columns) -> list[str]:
     """What the options did to the data before any model saw it."""
     sentences = {
-        "Left out {}, as asked.": ", ".join(columns.drop or []),
-        "Took {} as categories, as asked.": ", ".join(columns.categorical or []),
-        "Kept {} in every model, as asked.": ", ".join(columns.keep or []),
+        "Left out {}, as asked.": _listed(columns.drop),
+        "Took {} as categories, as asked.": _listed(columns.categorical),
+        "Kept {} in every model, as asked.": _listed(columns.keep),
         "Took the weight of each row from {}.": columns.weights,
         "Kept rows with the same {} together when testing.": columns.groups,
     }
     return [sentence.format(names) for sentence, names in sentences.items() if names]
+
+
+def _listed(options: list[str] | None) -> str:
+    return re.sub(r",(?! )", ", ", ",".join(options or []))
