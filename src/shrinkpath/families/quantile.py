@@ -41,4 +41,5 @@ class Quantile(Family):
         return np.zeros_like(eta)
 
     def start(self, y: Matrix, shares: Vector, offset: Any) -> Vector:
-        return np.quantile(y - offset, self.level, axis=1, weights=shares, method="inverted_cdf")
+        weights = None if shares.min() == shares.max() else shares  # weights need a full sort
+        return np.quantile(y - offset, self.level, axis=1, weights=weights, method="inverted_cdf")

@@ -17,7 +17,8 @@ _MOST_SIZES = 60
 
 def plot_rss(path: Path, ax: Axes | None, title: str) -> Axes:
     """ESL Figure 3.5, with whatever runners-up the search kept."""
-    ax = _by_size(path, style.canvas(ax, title), "Residual sum of squares")
+    loss = "residual sum of squares" if path.family.name == "gaussian" else path.family.loss_name
+    ax = _by_size(path, style.canvas(ax, title), loss.capitalize())
     ax.plot(path.values, path.rss, "o-", color=BLUE, markersize=3.5, label="On the path", zorder=3)
     unproven = _shade_unproven(path, ax)
     others = path.details.get("subset_rss", np.empty((len(path), 1)))[:, 1:]

@@ -229,7 +229,9 @@ class _Subproblem:
             for i, new in zip(pending, self.loss.evaluate(trials), strict=True):
                 old, before = points[i], excess[i]
                 rise = _change(self.parameters, alphas[i], old.coef[f:], new.coef[f:])
-                rounding = self.noise(old.coef) * self._size(old.coef) + NOISE * abs(old.value)
+                # The loss moves with eta by the residual, however large the coefficients are.
+                rounding = 4 * self.whole.residual_size * self._size(old.coef) + abs(old.value)
+                rounding = NOISE * (rounding + self.noise(old.coef) * self._size(old.coef))
                 if new.value - old.value + rise <= rounding:
                     points[i], excess[i] = new, self._excess(new, alphas[i], limits[i])
                     damping[i], is_exact[i] = max(damping[i] / 2, 1.0), False
