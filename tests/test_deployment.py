@@ -51,7 +51,8 @@ def finish(process):
 def test_results_do_not_depend_on_the_number_of_threads(route, monkeypatch):
     monkeypatch.setattr(threads, "SMALLEST_PARALLEL_WORK", 0)
     X, y = problem(route)
-    left_out = ("best-subset", "backward-stepwise", "bayesian-lasso") if X.shape[1] > len(y) else ()
+    needs_tall = "best-subset", "backward-stepwise", "bayesian-lasso", "additive", "additive-pairs"
+    left_out = needs_tall if X.shape[1] > len(y) else ()
     for name in METHODS.keys() - left_out:
         alone, together = (METHODS[name](n_jobs=count).fit(X, y) for count in (1, 5))
         assert_array_equal(alone.coef_, together.coef_, err_msg=name)

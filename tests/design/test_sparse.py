@@ -38,7 +38,7 @@ def sparse_problem(n, p, density=0.1, seed=0):
 def assert_same_fit(model, X, y, weights, layout=sparse.csr_array):
     expected = clone(model).fit(X, y, weights)
     model.fit(layout(X), y, weights)
-    spread = X.std(axis=0)
+    spread = np.append(X.std(axis=0), expected.deviations_[X.shape[1] :])  # then any curves
     assert_allclose(model.coef_ * spread, expected.coef_ * spread, rtol=0, atol=1e-9 * y.std())
     assert_allclose(model.predict(layout(X)), expected.predict(X), rtol=0, atol=1e-9 * y.std())
     if hasattr(expected, "cv_"):

@@ -75,6 +75,8 @@ def find_separation(design: Design, family: Family, estimates: Matrix) -> Separa
         return None
 
     left = _null_space(margins[~separated])
+    if not left.size:  # many rows that each barely move can hide the direction that was found
+        left = direction[:, None] / np.linalg.norm(direction)
     lengths = np.linalg.norm(covariance.full_root, axis=1)
     moves = (covariance.full_root / lengths[:, None]) @ directions @ left
     unbounded = np.zeros(estimates.shape, bool)

@@ -180,6 +180,7 @@ def _restore(document: dict[str, Any]) -> Estimator | LogTarget:
     coef = finite([value for _, value in document["coefficients"]], "a coefficient").T.copy()
     intercept, responses = finite(document["intercept"], "the intercept"), document["responses"]
     outputs = _restore_family(model, document)
+    require(isinstance(responses, list), "responses is no list")
     fitting = coef.shape[:-1] == intercept.shape and intercept.size == outputs
     require(fitting and coef.ndim <= 2, "its coefficients do not match its responses")
     model.coef_, model.intercept_ = coef, intercept if intercept.ndim else float(intercept)
