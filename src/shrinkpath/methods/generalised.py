@@ -8,6 +8,7 @@ from functools import partial, singledispatch
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.model_matrix import ModelMatrix, restore
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample, dense
@@ -47,6 +48,7 @@ _ZERO = np.zeros(1)
 # A ridge grid starts from a fit with about this many df.
 _RIDGE_MARGIN = 1e-3
 _MOST_RESCALINGS = 100
+_FEWEST_THREADED_ROWS, _PASSES_PER_PATH = 2000, 500.0
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,11 @@ class Generalised(Method):
 
     def pose(self, options: DesignOptions) -> DesignOptions:
         return replace(self.method.pose(options), needs="columns")
+
+    def work(self, dataset: Dataset) -> float:
+        """A fit of few rows is mostly Python, which threads would only slow."""
+        n, p = dataset.sample.X.shape
+        return 0.0 if n < _FEWEST_THREADED_ROWS else _PASSES_PER_PATH * n * p
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, count_df=True)

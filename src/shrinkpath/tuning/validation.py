@@ -32,7 +32,7 @@ def map_splits(
     for position, split in enumerate(splits):
         sharing.setdefault(split.train.key, []).append(position)
     tasks = list(sharing.values())
-    work = len(tasks) * (fit_work or dataset.fit_work)
+    work = len(tasks) * (dataset.fit_work if fit_work is None else fit_work)
     found = tracked_map("Folds", lambda task: function(splits[task[0]].train, task), tasks, work)
     results = {
         position: result
