@@ -255,13 +255,11 @@ def _assess(
         raise NotApplicable("It takes only one response.")
     plan = replace(spec.plan(table), metric=metric)
     choice, outcome = validation.assess(plan)
-    if table.family.has_classes:
-        choice.bands = None
-    elif validation.dataset.holds_rows:
+    if not validation.dataset.holds_rows:
+        choice.bands = stretched_bands(choice, validation.dataset, validation.mean(outcome.errors))
+    elif not table.family.has_classes:
         rows, eta = validation.predict(outcome.predictors, MOST_ROWS)
         choice.bands = ResidualBands.of(table.Y[rows].T, table.family.inverse_link(eta.T))
-    else:
-        choice.bands = stretched_bands(choice, validation.dataset, validation.mean(outcome.errors))
     return FitResult(table, plan, choice), outcome
 
 

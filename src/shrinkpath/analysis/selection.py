@@ -88,7 +88,7 @@ class Selector:
     def strengths(self, sample: Sample, seed: Any) -> Vector:
         """The size of each term's standardised coefficients: 0 unless it is selected."""
         spec = replace(self.spec, tuning=self.spec.tuning._replace(random_state=seed))
-        choice = run(spec, self.table, sample).choice
+        choice = run(spec, self.table, sample, intervals=False).choice
         standardizer, fit, terms = choice.design.standardizer, choice.fit, sample.structure.terms
         columns, coef, _ = fit.models(choice.design)
         effects = np.abs(coef[0]).sum(axis=0) * standardizer.deviations[columns]

@@ -54,8 +54,6 @@ class Bridge(TunedEstimator):
     title = "Bridge regression"
 
     def spec(self) -> FitSpec:
-        parameters.only_one(alpha=self.alpha, alphas=self.alphas)
         method = bridge.Bridge(parameters.number("q", self.q, above_low=True))
-        alpha = None if self.alpha is None else parameters.number("alpha", self.alpha)
-        grid = parameters.penalties("alphas", self.alphas)
+        alpha, grid = parameters.alpha_or_grid(self.alpha, self.alphas)
         return self._tuned_spec([method], alpha, grid=grid)

@@ -226,7 +226,5 @@ class Dantzig(TunedEstimator):
     _needs = "columns"
 
     def spec(self) -> FitSpec:
-        parameters.only_one(alpha=self.alpha, alphas=self.alphas)
-        alpha = None if self.alpha is None else parameters.number("alpha", self.alpha)
-        grid = parameters.penalties("alphas", self.alphas)
+        alpha, grid = parameters.alpha_or_grid(self.alpha, self.alphas)
         return self._tuned_spec([dantzig.Dantzig()], alpha, grid=grid)

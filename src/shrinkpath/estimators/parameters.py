@@ -97,3 +97,9 @@ def only_one(**given: Any) -> str | None:
     if len(names) > 1:
         raise ValueError(f"Give only one of {' and '.join(names)}.")
     return names[0] if names else None
+
+
+def alpha_or_grid(alpha: Any, alphas: Any) -> tuple[float | None, Any]:
+    """The penalty to fit at, and those to tune over. At most one is given."""
+    only_one(alpha=alpha, alphas=alphas)
+    return None if alpha is None else number("alpha", alpha), penalties("alphas", alphas)

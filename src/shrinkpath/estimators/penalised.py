@@ -26,7 +26,6 @@ class PenalisedEstimator(TunedEstimator):
         self, methods: Sequence[Method], fixed: Callable[[Design], float] | None = None
     ) -> FitSpec:
         """`fixed` stands in for `alpha`."""
-        parameters.only_one(alpha=self.alpha, alphas=self.alphas)
-        at = fixed if self.alpha is None else parameters.number("alpha", self.alpha)
-        grid = parameters.penalties("alphas", self.alphas)
+        alpha, grid = parameters.alpha_or_grid(self.alpha, self.alphas)
+        at = fixed if alpha is None else alpha
         return self._tuned_spec(methods, at, grid=grid, penalty_factor=self.penalty_factor)

@@ -27,13 +27,14 @@ class FitResult(NamedTuple):
     choice: Choice
 
 
-def run(spec: FitSpec, table: Table, sample: Sample) -> FitResult:
+def run(spec: FitSpec, table: Table, sample: Sample, intervals: bool = True) -> FitResult:
     """Tune and fit on `sample`: the table's own from `working_on`, or a variant of that."""
     plan = spec.plan(table, single_fit=not spec.is_tuned)
     groups = groups_for(plan, spec.tuning, table, sample)
     dataset, splits = folds_for(plan, spec.tuning, table, sample, groups)
     (choice,) = choose(plan, Designs(dataset), [Trial(dataset.whole, splits)], groups)
-    choice.bands = residual_bands(plan, choice, dataset, splits)
+    if intervals:
+        choice.bands = residual_bands(plan, choice, dataset, splits)
     return FitResult(table, plan, choice)
 
 

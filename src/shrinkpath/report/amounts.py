@@ -2,6 +2,10 @@
 
 import math
 
+import numpy as np
+
+from shrinkpath.linalg.arrays import Vector
+
 
 def amount(value: float, digits: int = 3) -> str:
     """Rounded, with its thousands marked, and never in scientific notation."""
@@ -14,3 +18,7 @@ def amount(value: float, digits: int = 3) -> str:
 
 def percent(share: float) -> str:
     return f"{amount(100 * share, 2)}%" if abs(share) >= 1e-4 else "under 0.01%"
+
+
+def quantile(values: Vector, weights: Vector, share: float) -> float:
+    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))

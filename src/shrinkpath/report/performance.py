@@ -15,10 +15,6 @@ _MOST_VERTICES = 500
 _STRETCHES = 40
 
 
-def quantile(values: Vector, weights: Vector, share: float) -> float:
-    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
-
-
 class Bands(NamedTuple):
     """Rows in groups of about equal weight, by rising prediction."""
 

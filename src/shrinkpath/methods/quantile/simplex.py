@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
+from shrinkpath.linalg.vectors import dot
 from shrinkpath.runtime.kernel import kernel, subroutine
 
 OPTIMAL, UNFINISHED, UNBOUNDED = range(3)
@@ -54,14 +55,14 @@ def pivot(
         if k < 0:
             return OPTIMAL
         edge, leaving = edges[k], basis[k]
-        multiplier = _dot(edge, gradient)
+        multiplier = dot(edge, gradient)
         sign = 1.0 if multiplier > 0 else -1.0
-        length = math.sqrt(_dot(edge, edge))
+        length = math.sqrt(dot(edge, edge))
         # Less its rounding, so that an edge which levels out does not seem to fall for ever.
         descent = abs(multiplier) - (below[leaving] if sign > 0 else above[leaving])
         descent -= tolerance * length
         for i in range(len(A)):
-            move = _dot(A[i], edge)
+            move = dot(A[i], edge)
             moves[i] = move if abs(move) > _SMALLEST_PIVOT * length * lengths[i] else 0.0
         last = _lowest_point(rows, sign, descent, work, order)
         if last < 0 and descent <= 0:  # a level edge may be followed either way
@@ -98,14 +99,6 @@ def line_search(rows: Rows, descent: float, work: Matrix, order: Indices) -> int
 
 
 @subroutine
-def _dot(a: Vector, b: Vector) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total
-
-
-@subroutine
 def _steepest_edge(
     rows: Rows, basis: Indices, edges: Matrix, gradient: Vector, tolerance: float
 ) -> int:
@@ -113,8 +106,8 @@ def _steepest_edge(
     best, steepest = -1, tolerance
     for k in range(len(basis)):
         above, below = rows.above[basis[k]], rows.below[basis[k]]
-        multiplier = _dot(edges[k], gradient)
-        slope = max(multiplier - below, -multiplier - above) / math.sqrt(_dot(edges[k], edges[k]))
+        multiplier = dot(edges[k], gradient)
+        slope = max(multiplier - below, -multiplier - above) / math.sqrt(dot(edges[k], edges[k]))
         slope += 2 * tolerance * (above + below == 0)
         if slope > steepest:
             best, steepest = k, slope
@@ -174,13 +167,13 @@ def _set_side(A: InputMatrix, rows: Rows, gradient: Vector, i: int, side: float)
 def _exchange(edges: Matrix, k: int, row: Vector) -> None:
     """Update the inverse for a new k-th row of the basis."""
     edge = edges[k]
-    scale = 1 / _dot(edge, row)
+    scale = 1 / dot(edge, row)
     for j in range(len(edge)):
         edge[j] *= scale
     for other in range(len(edges)):
         if other != k:
             target = edges[other]
-            share = _dot(target, row)
+            share = dot(target, row)
             for j in range(len(edge)):
                 target[j] -= share * edge[j]
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from shrinkpath.encoding.result_frames import unique_name
 from shrinkpath.report import performance, style
-from shrinkpath.report.amounts import amount
+from shrinkpath.report.amounts import amount, quantile
 from shrinkpath.report.blocks import Block, Figure, Folded, Grid, Heading, Number, note, table
-from shrinkpath.report.performance import Bands, quantile
+from shrinkpath.report.performance import Bands
 from shrinkpath.report.sections.subject import MOST_RESPONSES, Outcomes, Subject, share
 
 _FEWEST_FOR_BANDS = 200

@@ -6,9 +6,9 @@ from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.encoding.messages import counted
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.report.amounts import amount, percent
+from shrinkpath.report.amounts import amount, percent, quantile
 from shrinkpath.report.blocks import Block, Number, Styled, Tile, Tiles, note, table
-from shrinkpath.report.performance import Bands, confusion, quantile, roc
+from shrinkpath.report.performance import Bands, confusion, roc
 from shrinkpath.report.sections.subject import Outcomes, Subject, share
 
 _MEASURED_ON = {

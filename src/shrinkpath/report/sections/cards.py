@@ -7,9 +7,9 @@ import numpy as np
 
 from shrinkpath.estimators.effects import Points
 from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.report.amounts import quantile
 from shrinkpath.report.blocks import Block, Figure, Number, bars, table
 from shrinkpath.report.effects import plot_effect
-from shrinkpath.report.performance import quantile
 from shrinkpath.report.sections.subject import Subject, quantity, share
 
 _OPEN_LEVELS = 30

@@ -8,8 +8,7 @@ from shrinkpath.analysis.checks.check import Check
 from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.registry import BASELINE
 from shrinkpath.analysis.residuals import Residuals
-from shrinkpath.linalg.arrays import Vector
-from shrinkpath.report.amounts import amount, percent
+from shrinkpath.report.amounts import amount, percent, quantile
 from shrinkpath.tuning.scores import mean_and_se
 
 _MOST_RESPONSES = 8
@@ -89,18 +88,14 @@ def _typical_misses(result: Comparison) -> list[str]:
             observed, predicted = np.exp(observed), np.exp(predicted)
             name = name[len("log(") : -1]
         misses = np.abs(observed - predicted)
-        half, most = (amount(_quantile(misses, weights, share)) for share in (0.5, 0.9))
+        half, most = (amount(quantile(misses, weights, share)) for share in (0.5, 0.9))
         if (observed > 0).mean() > 0.99 and not name.startswith("log("):
             relative = misses / np.maximum(observed, 1e-300)
-            half += f", or {percent(_quantile(relative, weights, 0.5))}"
+            half += f", or {percent(quantile(relative, weights, 0.5))}"
         lines.append(
             f"Half of the predictions of {name} are within {half}; nine in ten are within {most}."
         )
     return lines
-
-
-def _quantile(values: Vector, weights: Vector, share: float) -> float:
-    return float(np.quantile(values, share, weights=weights, method="inverted_cdf"))
 
 
 def _advice(result: Comparison) -> str:
