@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -221,17 +222,28 @@ def test_numbered_columns(run, fitted, mode, separator):
         assert found["prediction"].to_numpy() == pytest.approx(expected, abs=2e-3)
 
 
-@pytest.mark.parametrize("rows", ["1,2,3\n", "2,1,3\n3,2,1\n", "3,1,2\n1.5,2,9\n"])
+@pytest.mark.parametrize("rows", ["1,2,3\n", "1,2,3\n1.5,1,9\n", "3,2,1\n1.5,7,9\n"])
 def test_new_rows_that_spell_the_numbers_of_the_columns_are_data(run, fitted, rows):
     fitted(f"'{FILES}/no-header.csv' --no-header --save m.json", target="4")
     assert run("predict m.json -", stdin=rows).stdout.count("\n") == 1 + rows.count("\n")
 
 
-def test_a_first_row_that_counts_the_columns_is_pointed_out(run, fitted):
+def test_a_model_without_a_header_says_where_its_inputs_have_to_be(run, fitted):
+    fitted(f"'{FILES}/no-header.csv' --no-header --save m.json", target="1")
+    assert "same places" in run("predict m.json -", status=1, stdin="2.5,1,9\n").stderr
+
+
+def test_a_model_without_a_header_reads_the_names_of_a_typed_file(run, fitted):
     fitted(f"'{FILES}/no-header.csv' --no-header --save m.json", target="4")
-    rows = "1,2,3\n1.5,1,9\n"
-    assert "--no-header" in run("predict m.json -", stdin=rows).stderr
-    assert run("predict m.json - --no-header", stdin=rows).stdout.count("\n") == 3
+    pl.DataFrame({"3": [9.0], "2": [1.0], "1": [2.5]}).write_parquet("new.parquet")
+    expected = run("predict m.json -", stdin="2.5,1,9\n").stdout
+    assert run("predict m.json new.parquet").stdout == expected
+
+
+def test_labels_that_count_from_0_are_not_taken_for_numbered_columns(run):
+    frame = pd.read_csv(FILES / "no-header.csv", header=None)
+    sp.LeastSquares().fit(frame, 0).save("m.json")
+    assert "No header" in run(f"predict m.json '{FILES}/no-header.csv'", status=1).stderr
 
 
 @pytest.mark.parametrize("names", [["0", "1", "2"], ["2000", "2010", "2015"]])

@@ -214,7 +214,7 @@ def read_table(
         frame, notes = selection.read_whole(sheet)
         table = prepare(frame, *selection.arguments, **request._asdict())
         notes = [*sheet.notes, *own_notes, *notes, *table.notes]
-        return _noted(replace(table, row_numbers=sheet.row_numbers), notes, selection), keep
+        return _noted(replace(table, row_numbers=sheet.row_numbers), notes, selection, source), keep
 
     def in_blocks(files: FileBlocks) -> tuple[Table, list[str]]:
         files.selection, request, keep, own_notes = _select(
@@ -227,20 +227,19 @@ def read_table(
             raise CannotStream(NEEDS_PASSES)
         table = prepare_blocks(blocks, request._replace(family=GAUSSIAN), streaming.folding, n_jobs)
         notes = [*files.notes, *own_notes, *files.cell_notes, *table.notes]
-        return _noted(table, notes, files.selection), keep
+        return _noted(table, notes, files.selection, source), keep
 
     return read(source, options, streaming, whole, in_blocks)
 
 
-def _noted(table: Table, notes: list[str], selection: Selection) -> Table:
+def _noted(table: Table, notes: list[str], selection: Selection, source: File) -> Table:
     """With what reading the file found, which its frame no longer shows."""
     encoding, classes = table.encoding, table.classes
     if classes is not None and classes.dtype.kind == "f" and not (classes % 1).any():
         table = replace(table, classes=classes.astype(int))  # the file had 1, and not 1.0
     units = {name: unit for name, unit in selection.units.items() if name in encoding.inputs}
-    return replace(
-        table, notes=notes, encoding=replace(encoding, units=units) if units else encoding
-    )
+    encoding = replace(encoding, units=units or encoding.units, no_header=source.no_header)
+    return replace(table, notes=notes, encoding=encoding)
 
 
 def _select(

@@ -58,7 +58,7 @@ def predict(
     _check_interval(estimator, level, weights)
     encoding = estimator.encoding_
     options = read_options(source, encoding.inputs, encoding.na_values)
-    options = replace(options, from_model=True)
+    options = replace(options, from_model=True, model_had_no_header=encoding.no_header)
     # The model applies further codes as it does its own.
     estimator.encoding_ = replace(encoding, na_values=options.na_values)
     job_for = partial(_Job, model, encoding, source, options, copy, level, weights)
@@ -97,14 +97,17 @@ class _Job:
     ) -> None:
         refuse_split_decimals(source, head)
         names = head.cells.columns
-        inputs = [names[j] for j in locate(encoding.inputs, names, "The model needs more inputs")]
+        needs = "The model needs more inputs"
+        if encoding.no_header:
+            needs = "The model needs its inputs in the same places as in the file it was fitted to"
+        inputs = [names[j] for j in locate(encoding.inputs, names, needs)]
         self.model, self.level, self.count, self.n_flagged = model, level, 0, 0
         self.copied, self.weight = named(copy, names, "--copy"), named(weights, names, "--weights")
         head.require_readable(self.copied)
         factors = frozenset(inputs[position] for position in encoding.factors)
         offset = getattr(model, "model", model).offset_
         given = [offset.column] if offset and offset.column else []
-        offsets = [names[j] for j in locate(given, names, "The model needs more inputs")]
+        offsets = [names[j] for j in locate(given, names, needs)]
         used = list(dict.fromkeys(inputs + offsets + self.weight))
         self.n_inputs = len({*inputs, *offsets})
         known = zip(encoding.inputs, inputs, strict=True)

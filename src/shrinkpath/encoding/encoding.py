@@ -56,6 +56,8 @@ class Encoding:
     """False if the formula leaves it out."""
     units: dict[str, str] = field(default_factory=dict)
     """Of each input whose cells had one, which new cells have to share."""
+    no_header: bool = False
+    """Whether the inputs are the numbered columns of a file that had no header."""
     ranges: Matrix | None = None
     """(2, numeric inputs): their least and greatest values in training, if that was a frame."""
 

@@ -118,7 +118,7 @@ def _find_separator(lines: list[str], options: ReadOptions) -> str:
 
     def merit(mark: str) -> tuple[float, ...]:
         profile = profiles[mark]
-        found = None if options.no_header else best_header(tables[mark], profile, options)
+        found = None if options.is_numbered else best_header(tables[mark], profile, options)
         if found is None or not found.n_wanted:
             return 0, profile.width > 1, profile.share_of_numbers
         return found.n_wanted, found.fits, found.n_words, profile.share_of_numbers

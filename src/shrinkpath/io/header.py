@@ -131,7 +131,9 @@ def _is_data(rows: Sequence[Row], found: Candidate, profile: Profile, options: R
     row, below = rows[found.row], [r for r in rows[found.row + 1 :] if len(r) == profile.width]
     numbers = {j: cell for j, cell in enumerate(row) if _NUMBER.fullmatch(cell)}
     all_named = options.from_model and found.n_wanted == len(options.wanted)
-    if (found.n_wanted and not numbers) or (all_named and not _was_numbered(profile, options)):
+    # A row of data may well hold the names 1, 2 and 3.
+    all_named = all_named and not set(options.wanted) <= set(_numbered(profile))
+    if (found.n_wanted and not numbers) or all_named:
         return False
     above = rows[found.row - 1] if found.row else []
     if profile.fits(above) and any(map(_NUMBER.fullmatch, above)):
@@ -156,11 +158,6 @@ def _is_data(rows: Sequence[Row], found: Candidate, profile: Profile, options: R
 
 def _numbered(profile: Profile) -> list[str]:
     return [str(j + 1) for j in range(profile.width)]
-
-
-def _was_numbered(profile: Profile, options: ReadOptions) -> bool:
-    """Whether a model seems to have been fitted with --no-header."""
-    return options.from_model and set(options.wanted) <= set(_numbered(profile))
 
 
 def _are_labels(cells: Row) -> bool:
@@ -189,15 +186,15 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Sequence[Row], profile: Profile, options: ReadOptions) -> Header:
-    found = None if options.no_header else best_header(rows, profile, options)
-    if found is not None:
+    if options.is_numbered:
+        names, start = _numbered(profile), 0
+        note = "Numbered the columns from 1, as the model was fitted with --no-header."
+        notes = [] if options.no_header else [note]
+    elif (found := best_header(rows, profile, options)) is not None:
         names, start = _names(rows[found.row], profile, options.wanted), found.row + 1
         notes = [f"Took row {start} as the header."] if found.row else []
         if names == _numbered(profile):
             notes = [f"Took row {start} as the header. If it is data, give --no-header."]
-    elif options.no_header or _was_numbered(profile, options):
-        names, start = _numbered(profile), 0
-        notes = [] if options.no_header else ["Found no header, and numbered the columns from 1."]
     else:
         raise NoHeader
     stop = start

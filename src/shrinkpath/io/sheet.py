@@ -27,6 +27,12 @@ class ReadOptions:
     from_model: bool = False
     """Whether `wanted` are the inputs of a saved model, and so neither mistyped nor invented."""
     na_values: tuple[str, ...] = ()
+    model_had_no_header: bool = False
+    """It stands for `no_header` in the formats that take that."""
+
+    @property
+    def is_numbered(self) -> bool:
+        return bool(self.no_header) or self.model_had_no_header
 
     def refuse_unused(self, format_name: str, used: Sequence[str]) -> None:
         for name in ("sheet", "encoding", "decimal", "no_header"):

@@ -88,7 +88,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, options: ReadOptions) -> str:
     found = {
         name: header
         for name, rows in tops.items()
-        if not options.no_header
+        if not options.is_numbered
         if (header := headers.best_header(rows, Profile.of(rows, options), options))
     }
     # A lone word is a title or an entry in a list of variables.

@@ -15,7 +15,10 @@ from shrinkpath.encoding.terms.kinds import restore_terms
 from shrinkpath.linalg.arrays import Matrix
 from shrinkpath.storage.values import finite, require
 
-ENCODING_KEYS = ("inputs", "named", "left_out", "library", "na_values", "units", "formula", "terms")
+ENCODING_KEYS = (
+    *("inputs", "named", "left_out", "library"),
+    *("na_values", "units", "no_header", "formula", "terms"),
+)
 
 
 def describe_encoding(encoding: Encoding) -> dict[str, Any]:
@@ -23,6 +26,7 @@ def describe_encoding(encoding: Encoding) -> dict[str, Any]:
     optional = {
         "na_values": list(encoding.na_values),
         "units": encoding.units,
+        "no_header": encoding.no_header,
         "formula": encoding.formula,
         "terms": [describe_term(term) for term in encoding.given_terms or ()],
     }
@@ -64,6 +68,8 @@ def restore_encoding(document: dict[str, Any]) -> Encoding:
     na_values, formula = document.get("na_values", []), document.get("formula")
     valid = isinstance(na_values, list) and all(isinstance(code, str) for code in na_values)
     require(valid, "na_values is no list of text")
+    no_header = document.get("no_header", False)
+    require(isinstance(no_header, bool), "no_header is neither true nor false")
     encoding = Encoding(
         n_inputs=len(inputs),
         input_names=names if document["named"] else None,
@@ -74,6 +80,7 @@ def restore_encoding(document: dict[str, Any]) -> Encoding:
         left_out=dict(document["left_out"]),
         na_values=tuple(na_values),
         units={str(name): str(unit) for name, unit in document.get("units", {}).items()},
+        no_header=no_header,
         ranges=_restore_ranges(list(numeric.values())),
     )
     if "terms" not in document:
