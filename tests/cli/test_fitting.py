@@ -163,3 +163,31 @@ def test_json_has_the_importance_of_each_column_in_pls(run, houses):
 def test_text_that_cannot_be_streamed_is_refused_with_the_cause(run, houses):
     Path("d.csv").write_text(houses.write_csv(), "utf-16")
     assert "zero bytes, as UTF-16" in run("fit d.csv --target price --stream", status=1).stderr
+
+
+def test_a_formula_is_a_parameter_of_the_saved_model_however_it_is_given(run, houses):
+    for option in ("--formula ", "--set formula="):
+        run(f"{FIT} --method least-squares {option}'~ log(area)' --save m.json")
+        model = sp.load("m.json")
+        assert model.coef_names_ == ["log(area)"]
+        assert model.fit(houses, "price").coef_names_ == ["log(area)"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--alpha 1 --set alpha=2",
+        "--cv 3 --set cv=4",
+        "--family gamma --set family=poisson",
+        "--keep area --set keep=age",
+        "--formula '~ area' --set formula='~ age'",
+        "--set missing=error",
+    ],
+)
+def test_no_setting_is_silently_overruled(run, houses, options):
+    assert "--set" in run(f"{FIT} {options}", status=1).stderr
+
+
+def test_json_has_the_blend_that_tuning_chose(run, houses):
+    result = json.loads(run(f"{FIT} --relax --cv 3 --json --save m.json").stdout)
+    assert result["gamma"] == sp.load("m.json").gamma_

@@ -4,7 +4,7 @@ import difflib
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from shrinkpath.analysis.lineup import Lineup, line_up
 from shrinkpath.analysis.registry import LINEUPS, METHODS, YARDSTICKS
 from shrinkpath.cli.console import busy, show, tell
 from shrinkpath.cli.data import Streaming, connected, family_of, read_table
-from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning
+from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning, refuse_set_twice
 from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
@@ -31,7 +31,10 @@ from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.fold_assignment import Folding
 
 # The attributes that only some models have, such as what tuning chose.
-_CHOICES = ("alpha", "l1_ratio", "k", "n_steps", "n_components", "rank", "classes", "deviance")
+_CHOICES = (
+    *("alpha", "l1_ratio", "gamma", "k", "n_steps", "n_components", "rank"),
+    *("classes", "deviance"),
+)
 
 
 def demo(output: Output) -> None:
@@ -118,7 +121,7 @@ def fit(
 ) -> None:
     check_outputs(output, source.file)
     method = _method_name(method)
-    model = _estimator(method, tuning.given() | parameters.given())
+    model = _estimator(method, columns, parameters, tuning)
     with connected(scheduler):
         on_cluster, wants_rows = scheduler is not None, bool(output.report)
         clustered = isinstance(model, LeastSquares) and columns.groups is not None
@@ -139,7 +142,7 @@ def fit(
 def model_and_table(
     source: File, columns: Columns, method: str, parameters: MethodParameters, tuning: Tuning
 ) -> tuple[Estimator, Table]:
-    model = _estimator(_method_name(method), tuning.given() | parameters.given())
+    model = _estimator(_method_name(method), columns, parameters, tuning)
     return model, _table_for(model, source, columns, Streaming(folding=None))
 
 
@@ -154,7 +157,7 @@ def _table_for(model: Estimator, source: File, columns: Columns, streaming: Stre
         family = GAUSSIAN
     elif family == "auto" and model.family != "gaussian":  # from --set
         family = as_family(model.family)
-    table, keep = read_table(source, columns, family, streaming)
+    table, keep = read_table(source, replace(columns, formula=model.formula), family, streaming)
     if isinstance(model, FamilyEstimator):
         model.set_params(family=as_parameter(table.family))
     if keep:
@@ -175,13 +178,20 @@ def _method_name(text: str, others: Sequence[str] = ()) -> str:
     )
 
 
-def _estimator(method: str, given: dict[str, Any]) -> Estimator:
-    model = METHODS[method]()
+def _estimator(
+    method: str, columns: Columns, parameters: MethodParameters, tuning: Tuning
+) -> Estimator:
+    model, given = METHODS[method](), parameters.given()
+    roles = {"formula": columns.formula, "keep": columns.keep, "family": columns.family != "auto"}
+    refuse_set_twice([*tuning.given(), *filter(roles.get, roles)], given)
+    given = {"formula": columns.formula, "missing": "impute"} | tuning.given() | given
+    if given["missing"] != "impute":
+        raise ValueError("--set missing: the command line always fills missing values.")
     for name in given.keys() - model.get_params().keys():
         takers = [other for other, make in METHODS.items() if name in make().get_params()]
         hint = f" It is one of {', '.join(takers)}." if takers else ""
         raise ValueError(f"--{name.replace('_', '-')} is no parameter of {method}.{hint}")
-    model.set_params(**given | {"missing": "impute"}).spec()  # checked before the file is read
+    model.set_params(**given).spec()  # checked before the file is read
     return model
 
 

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -235,8 +235,15 @@ class MethodParameters(Parameters):
             given["bounds"] = {
                 name: _limits(text) for name, text in _pairs(self.bounds, "--bounds")
             }
-        others = _pairs(given.pop("others", []), "--set")
-        return given | {name.replace("-", "_"): _value(text) for name, text in others}
+        pairs = _pairs(given.pop("others", []), "--set")
+        others = {name.replace("-", "_"): _value(text) for name, text in pairs}
+        refuse_set_twice(given, others)
+        return given | others
+
+
+def refuse_set_twice(by_option: Iterable[str], by_set: Iterable[str]) -> None:
+    if twice := sorted({*by_option} & {*by_set}):
+        raise ValueError(f"{twice[0]} is given both by its own option and by --set. Give it once.")
 
 
 def _number(text: str, flag: str) -> float:
