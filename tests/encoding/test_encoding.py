@@ -249,3 +249,10 @@ def test_keep_and_penalty_factor_by_name(encoding):
 def test_bad_column_arguments(encoding, method, value, message):
     with pytest.raises(ValueError, match=message):
         getattr(encoding, method)(value)
+
+
+@pytest.mark.parametrize("rows", [{"x": [1e3]}, {"x": 1e3}, [{"x": 1e3}], pd.Series({"x": 1e3})])
+def test_far_values_are_pointed_out_in_any_kind_of_table(rows):
+    model = sp.LeastSquares().fit(pl.DataFrame({"x": [0.0, 1, 2, 3]}), [0.0, 1, 3, 2])
+    with pytest.warns(sp.ExtrapolationWarning, match="'x' in row 0"):
+        model.predict(rows)

@@ -209,6 +209,7 @@ class Encoding:
                 products = _multiply(self._read_array(X), coef)
             if np.isfinite(products).all():
                 return products
+        X = self._as_table(X)
         numbers, codes = self.read(X)
         if self.ranges is not None and numeric.is_frame(X):
             self._flag_far_values(numbers, self.ranges, coef)
@@ -250,8 +251,7 @@ class Encoding:
 
     def read(self, X: Any) -> tuple[Numbers, dict[int, Indices]]:
         """The checked inputs of new rows, as `encode` takes them. An unseen level is -1."""
-        if not isinstance(X, np.ndarray):
-            X = as_table(X, self.inputs)
+        X = self._as_table(X)
         numbers, columns = self._read_frame(X) if numeric.is_frame(X) else (self._read_array(X), {})
         self.check(numbers)
         missing = None if self.fills is None or is_sparse(numbers) else np.isnan(numbers)
@@ -262,6 +262,10 @@ class Encoding:
                 counts = zip(self._numeric, missing.sum(axis=0).tolist(), strict=True)
                 surprises.filled.update({self.inputs[j]: count for j, count in counts if count})
             return numbers, self._find_levels(columns, surprises)
+
+    def _as_table(self, X: Any) -> Any:
+        """An array needs no names, and a wide one would take long to name."""
+        return X if isinstance(X, np.ndarray) else as_table(X, self.inputs)
 
     def _read_array(self, X: Any) -> Numbers:
         if self.factors:
