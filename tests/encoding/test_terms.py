@@ -105,7 +105,7 @@ def extended():
     spline = Spline("x", knots=np.array([0.0, 1.0, 5.0]))
     further = [Number(("log", "x")), spline, Product((spline, z)), Poly("z", 2)]
     further += [Product((f, spline), omitted=np.array([[1]])), Product((f, g))]
-    rows = plain.rows(*plain.decode(table.X))
+    rows = plain.rows(*plain.read(frame))
     terms = learn_terms([*plain.terms, *further], lambda function, _: function(rows), True)
     return frame, plain.with_terms(terms)
 

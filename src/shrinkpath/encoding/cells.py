@@ -8,6 +8,7 @@ import polars as pl
 from shrinkpath.encoding.categorical import FEW_LEVELS, Coded, level_key
 from shrinkpath.encoding.messages import DECLARE_CATEGORICAL, RowError
 from shrinkpath.encoding.missing import MISSING_AMONG_NUMBERS, MISSING_MARKS, advise_na_values
+from shrinkpath.encoding.na_values import NaValues, na_numbers, na_text
 from shrinkpath.encoding.units import MONEY, SIGN, singular, split_units, without_flags
 
 DecimalMark = Literal[".", ","]
@@ -36,6 +37,17 @@ def without_missing(text: pl.Series, spellings: frozenset[str] = MISSING_MARKS) 
     """`text` nameless and trimmed, with null for each spelling of a missing value."""
     text = nameless(text).str.strip_chars()
     return text.set(text.str.to_lowercase().is_in(list(spellings)).fill_null(False), None)
+
+
+def without_na_values(column: pl.Series, na_values: NaValues) -> pl.Series:
+    """`column` with null for each of the user's codes, as text or as a number."""
+    if not any(na_values):
+        return column
+    values = nameless(column)
+    text = values.cast(pl.String).str.strip_chars()
+    coded = text.str.to_lowercase().is_in(na_text(na_values))
+    coded |= text.cast(pl.Float64, strict=False).is_in(na_numbers(na_values))
+    return values.set(coded.fill_null(False), None).rename(column.name)
 
 
 def number_cells(text: pl.Series) -> pl.Series:

@@ -1,6 +1,5 @@
 """A response that holds classes, and which family a response calls for."""
 
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import MOST_LEVELS
 from shrinkpath.encoding.messages import RowError, counted, listed
+from shrinkpath.encoding.missing import are_absent
 from shrinkpath.encoding.na_values import na_text
 from shrinkpath.encoding.names import loosely
 from shrinkpath.encoding.source import Source
@@ -36,13 +36,13 @@ def read_labels(source: Source, y: Any, several: bool, numbers_first: bool) -> R
     if named:
         from shrinkpath.encoding import cells
 
-        frame, (position,) = source._locate([str(y)], "y")
+        frame, (position,) = source.locate([str(y)], "y")
         kind, column = frame.kinds[position].name, frame.column(position)
         spelt = kind == "TEXT" and (numbers_first or not frame.holds_strings(position))
         if kind == "CATEGORY" or (
             kind == "TEXT" and not (spelt and cells.read_numbers(frame.text(position)) is not None)
         ):
-            source._claim([str(y)], "y")
+            source.claim([str(y)], "y")
             levels, codes = frame.levels(position, declared=kind == "CATEGORY")
             values = np.array(levels, dtype=object)[codes]
             if kind == "CATEGORY" and frame.library == "pandas":  # its levels need not be text
@@ -50,7 +50,7 @@ def read_labels(source: Source, y: Any, several: bool, numbers_first: bool) -> R
             return _coded(values, [frame.names[position]], [])
         dtype = np.asarray(column.drop_nulls() if frame.library == "polars" else column).dtype
         return Response(*source.responses(y, several), None, dtype)
-    if y is None or source._is_names(y) or is_sparse(y):
+    if y is None or source.is_names(y) or is_sparse(y):
         return Response(*source.responses(y, several))
     values = np.asarray(y)
     if values.dtype.kind not in "OUST" or values.ndim == 0:
@@ -63,14 +63,13 @@ def read_labels(source: Source, y: Any, several: bool, numbers_first: bool) -> R
 
 
 def _coded(values: Labels, names: list[str], codes: list[str]) -> Response:
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-    cells = values.tolist()
-
-    def is_missing(cell: Any) -> bool:
-        absent = cell is None or cell is pandas_na or cell != cell
-        return absent or (isinstance(cell, str) and cell.strip().lower() in ("", *codes))
-
-    distinct = [cell for cell in set(cells) if not is_missing(cell)]
+    cells, blanks = values.tolist(), {"", *codes}
+    found = list(set(cells))
+    distinct = [
+        cell
+        for cell, absent in zip(found, are_absent(found), strict=True)
+        if not absent and not (isinstance(cell, str) and cell.strip().lower() in blanks)
+    ]
     n_text = sum(isinstance(cell, str) for cell in distinct)
     if 0 < n_text < len(distinct):
         raise ValueError(f"The response {names[0]!r} mixes text with other values.")

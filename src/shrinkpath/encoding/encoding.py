@@ -188,19 +188,6 @@ class Encoding:
         width = self.layout.width
         return n_rows * width > _MOST_DENSE_CELLS and width > 4 * self.layout.n_entries
 
-    def decode(self, X: Numbers) -> tuple[Numbers, dict[int, Indices]]:
-        """What `encode` made these training rows from, if each input is one term."""
-        assert self.given_terms is None
-        if self.is_identity:
-            return X, {}
-        starts = self.layout.starts
-        numbers = dense(X[:, starts[self._numeric]])
-        flags = dense(X[:, starts[list(self.indicators)] + 1])
-        marked = self._numeric.searchsorted(self.indicators)
-        numbers[:, marked] = np.where(flags == 1, np.nan, numbers[:, marked])
-        blocks = {j: X[:, starts[j] : starts[j + 1]] for j in self.factors}
-        return numbers, {j: (b @ np.arange(b.shape[1])).astype(np.int64) for j, b in blocks.items()}
-
     def combine(self, X: Any, coef: Numbers) -> Numbers:
         """`transform(X) @ coef`"""
         if type(X) is np.ndarray and self.is_identity and self.fills is None:
@@ -373,6 +360,19 @@ class Encoding:
             raise ValueError(f"{argument}: there is no position {item} among {inputs}.")
         return int(item) % self.n_inputs
 
+    def by_name(self, values: Any, argument: str) -> list[tuple[Indices, Any]]:
+        """Each value of a mapping, with the encoded columns that its key stands for.
+
+        Inputs come first, then terms, then single columns, so that the narrower prevails.
+        """
+        rank = dict.fromkeys(self.names, 2) | dict.fromkeys(self.term_names, 1)
+        return [
+            (np.array([self.names.index(key)]), value)
+            if rank.get(key) == 2
+            else (self.columns_of([key], argument), value)
+            for key, value in sorted(values.items(), key=lambda item: rank.get(item[0], 0))
+        ]
+
     def per_column(self, values: Any, argument: str = "penalty_factor") -> Vector:
         """A non-negative number for each encoded column.
 
@@ -385,11 +385,7 @@ class Encoding:
         if keys and not isinstance(values, Mapping) and whole.issuperset(map(str, keys)):
             values = {str(key): value for key, value in values.items()}
         if isinstance(values, Mapping) or any(isinstance(key, str) for key in keys):
-            # Inputs come first, then terms, then single columns, so that the narrower prevails.
-            rank = dict.fromkeys(self.names, 2) | dict.fromkeys(whole, 1)
-            for key, value in sorted(values.items(), key=lambda item: rank.get(item[0], 0)):
-                level = rank.get(key) == 2
-                columns = self.names.index(key) if level else self.columns_of([key], argument)
+            for columns, value in self.by_name(values, argument):
                 result[columns] = numeric.as_numbers([value], argument)[0]
         elif values is not None:
             given = numeric.as_numbers(values, argument)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from shrinkpath.encoding import cells
 from shrinkpath.encoding.categorical import Coded
 from shrinkpath.encoding.messages import listed
-from shrinkpath.encoding.na_values import NaValues, is_coded, na_numbers, na_text
+from shrinkpath.encoding.na_values import NaValues, is_coded
 from shrinkpath.linalg.arrays import Indices, Matrix
 
 
@@ -97,12 +97,7 @@ class Frame:
 
     def text(self, position: int) -> pl.Series:
         """The column as text, with null for its missing values."""
-        text = self._stored_text(position)
-        if self.na_values:
-            trimmed = text.str.strip_chars()
-            coded = trimmed.str.to_lowercase().is_in(na_text(self.na_values))
-            coded |= trimmed.cast(pl.Float64, strict=False).is_in(na_numbers(self.na_values))
-            text = text.set(coded.fill_null(False), None)
+        text = cells.without_na_values(self._stored_text(position), self.na_values)
         return text.rename(self.names[position])
 
     def _stored_text(self, position: int) -> pl.Series:

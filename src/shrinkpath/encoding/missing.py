@@ -3,7 +3,9 @@
 import csv
 import io
 import shlex
+import sys
 from collections.abc import Iterable
+from typing import Any
 
 MISSING_MARKS = frozenset(
     {"", "na", "n/a", "n.a", "n.a.", "(na)", "<na>", "nan", "null", "\\n", "missing"}
@@ -27,6 +29,17 @@ MISSING_AMONG_NUMBERS = "(?i)^({})$".format(
     )
 )
 """A pattern for further marks. Among text they may be levels, as "None" and "***" often are."""
+
+
+def pandas_na() -> Any:
+    """Or None if pandas is not loaded, as no cell can hold its NA then."""
+    return getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def are_absent(cells: Iterable[Any]) -> list[bool]:
+    """Whether each Python object is None, NaN, NaT or pandas' NA."""
+    na = pandas_na()
+    return [cell is None or cell is na or cell != cell for cell in cells]
 
 
 def advise_na_values(codes: Iterable[str]) -> str:

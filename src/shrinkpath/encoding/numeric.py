@@ -1,6 +1,5 @@
 """Array-like input as checked numbers. Some wording is what scikit-learn's checks look for."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.sample import dense
 from shrinkpath.encoding.messages import DataConversionWarning, RowError
+from shrinkpath.encoding.missing import are_absent, pandas_na
 from shrinkpath.encoding.na_values import NaValues, na_text, without_codes
 from shrinkpath.encoding.sparse import canonical, first_non_finite, is_sparse
 from shrinkpath.linalg.arrays import Matrix, Vector
@@ -61,13 +61,12 @@ def _convert(values: Any, argument: str, na_values: NaValues) -> Numbers:
 
 
 def _cell_by_cell(array: NDArray[Any], argument: str, codes: list[str]) -> Numbers:
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-    numbers = np.empty(array.shape)
+    numbers, na = np.empty(array.shape), pandas_na()
     for index, cell in np.ndenumerate(array):
         where = f"Column {index[1]} of {argument}" if array.ndim == 2 else argument
         coded = isinstance(cell, str) and cell.strip().lower() in codes
         try:
-            numbers[index] = np.nan if coded or cell is None or cell is pandas_na else float(cell)
+            numbers[index] = np.nan if coded or cell is None or cell is na else float(cell)
         except ValueError:
             advice = "Pass a data frame to use text as categories." if argument == "X" else ""
             raise RowError(f"{where} has the text {str(cell)!r}", index[0], advice) from None
@@ -132,11 +131,7 @@ def check_weights(weights: Vector, label: str) -> None:
 
 
 def check_groups(groups: NDArray[Any], label: str) -> None:
-    if groups.dtype.kind == "O":
-        pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-        missing = np.array([cell is None or cell is pandas_na or cell != cell for cell in groups])
-    else:
-        missing = groups != groups
+    missing = np.array(are_absent(groups)) if groups.dtype.kind == "O" else groups != groups
     if missing.any():
         raise RowError(f"{label} has no value", int(missing.argmax()), "Every row needs a group.")
 

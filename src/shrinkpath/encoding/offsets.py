@@ -36,7 +36,7 @@ def take_offset(source: Source, offset: Any, exposure: Any) -> tuple[Offset, Vec
     argument, given = ("offset", offset) if exposure is None else ("exposure", exposure)
     column = None
     if isinstance(given, str):
-        frame, positions = source._claim([given], argument)
+        frame, positions = source.claim([given], argument)
         given, column = frame.numbers(positions)[:, 0], frame.names[positions[0]]
     require_same_labels(X=source.given, **{argument: given})
     values = numeric.as_numbers(given, argument).astype(np.float64)

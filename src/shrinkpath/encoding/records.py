@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.encoding.labels import has_labels, require_same_labels
+from shrinkpath.encoding.missing import are_absent
 from shrinkpath.encoding.names import match
 from shrinkpath.encoding.sparse import is_sparse
 
@@ -61,9 +62,8 @@ def _column(values: Any) -> Any:
         return values
     if getattr(getattr(values, "dtype", None), "kind", "O") in "fiubM":
         return pl.Series(np.asarray(values))
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
     cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in values]
-    cells = [None if cell is pandas_na or cell != cell else cell for cell in cells]
+    cells = [None if gone else cell for cell, gone in zip(cells, are_absent(cells), strict=True)]
     present = [cell for cell in cells if cell is not None]
     if all(isinstance(cell, int | float) and not isinstance(cell, bool) for cell in present):
         return pl.Series(cells, strict=False)

@@ -8,7 +8,7 @@ import numpy as np
 from shrinkpath.encoding import cells
 from shrinkpath.encoding.categorical import FEW_LEVELS, MOST_LEVELS, Coded, level_key
 from shrinkpath.encoding.frame import Frame, Kind
-from shrinkpath.encoding.messages import DECLARE_CATEGORICAL, RowError, counted, listed
+from shrinkpath.encoding.messages import DECLARE_CATEGORICAL, HOLDS_DATES, RowError, counted, listed
 from shrinkpath.linalg.arrays import Matrix
 
 # Above this many levels per filled cell, most rows would have a coefficient to themselves.
@@ -55,7 +55,7 @@ def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection
         elif kind is Kind.CATEGORY or position in categorical:
             roles.factors[position] = frame.levels(position, declared=True)
         elif kind is Kind.DATE:
-            roles.left_out[name] = "holds dates or times"
+            roles.left_out[name] = HOLDS_DATES
         elif kind is Kind.TEXT:
             column = frame.levels(position, declared=False)
             text = frame.text(position)
@@ -74,7 +74,7 @@ def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection
                 elif column.levels != [None]:
                     spelt_numbers.append(name)
             elif cells.looks_like_dates(cells.without_missing(text)):
-                roles.left_out[name] = "holds dates or times"
+                roles.left_out[name] = HOLDS_DATES
             elif objection:
                 roles.left_out[name] = objection
             else:

@@ -59,14 +59,14 @@ class Source:
             self.array = numeric.as_inputs(X, na_values)
             self.n_rows = self.array.shape[0]
 
-    def _locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
+    def locate(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
         if self.frame is None:
             raise ValueError(f"{argument} names {listed(names)}, but X is not a data frame.")
         return self.frame, locate(names, self.frame.names, argument)
 
-    def _claim(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
+    def claim(self, names: list[str], argument: str) -> tuple["Frame", list[int]]:
         """Take these columns out of the inputs."""
-        frame, positions = self._locate(names, argument)
+        frame, positions = self.locate(names, argument)
         for position in positions:
             if position in self.claimed:
                 name, other = frame.names[position], self.claimed[position]
@@ -76,18 +76,18 @@ class Source:
 
     def responses(self, y: Any, several: bool) -> tuple[Matrix, list[str], bool]:
         """The values, their names, and whether they count as a single response."""
-        if not self._is_names(y):
+        if not self.is_names(y):
             Y, single = numeric.as_responses(y, self.n_rows, several, self.na_values)
             return Y, _response_names(y, Y.shape[1]), single
         single = _is_label(y)
-        frame, positions = self._claim([str(y)] if single else [*map(str, y)], "y")
+        frame, positions = self.claim([str(y)] if single else [*map(str, y)], "y")
         if not several:
             numeric.require_one_response(len(positions))
         names = [frame.names[position] for position in positions]
         Y = np.ascontiguousarray(frame.numbers(positions))
         return Y, names, single or not several
 
-    def _is_names(self, y: Any) -> bool:
+    def is_names(self, y: Any) -> bool:
         listing = isinstance(y, list | tuple) or type(y).__name__ == "Index"
         if self.frame is None:
             return isinstance(y, str)
@@ -124,7 +124,7 @@ class Source:
             return self.responses(formula.response, several=False)
 
         def column(name: str) -> Vector:
-            frame, positions = self._locate([name], "formula")
+            frame, positions = self.locate([name], "formula")
             return frame.numbers(positions)[:, 0]
 
         return evaluate(formula.response, column)[:, None], [formula.response_name], True
@@ -134,7 +134,7 @@ class Source:
         # A whole number is otherwise the weight of every row.
         labelled = frame and (frame.named or self.claimed) and _is_label(given)
         if isinstance(given, str) or (frame and labelled and str(given) in frame.names):
-            frame, positions = self._claim([str(given)], "sample_weight")
+            frame, positions = self.claim([str(given)], "sample_weight")
             self.weights_label = f"Column {given!r}"
             given = frame.numbers(positions)[:, 0]
         weights = numeric.as_numbers(given, "sample_weight")
@@ -145,7 +145,7 @@ class Source:
 
     def groups(self, given: Any) -> NDArray[Any]:
         if _is_label(given):
-            frame, positions = self._claim([str(given)], "groups")
+            frame, positions = self.claim([str(given)], "groups")
             return frame.labels(positions[0])
         return numeric.one_per_row(np.asarray(given), self.n_rows, "groups")
 
@@ -153,7 +153,7 @@ class Source:
         """The name of the column that orders the rows. It is an input only if it holds numbers."""
         if not _is_label(time):
             raise ValueError("time must be the name of a column of X.")
-        frame, (position,) = self._locate([str(time)], "time")
+        frame, (position,) = self.locate([str(time)], "time")
         if position not in self._of_kind("NUMBER"):
             self.left_out[frame.names[position]] = "orders the rows"
         return frame.names[position]
@@ -161,7 +161,7 @@ class Source:
     def times(self, name: str) -> Vector:
         from shrinkpath.encoding.times import read_times
 
-        frame, (position,) = self._locate([name], "time")
+        frame, (position,) = self.locate([name], "time")
         return read_times(frame, position)
 
     @property
@@ -196,9 +196,9 @@ class Source:
         """The positions of the columns that are categories by their type or by request."""
         given = () if categorical is None else categorical
         names = [str(given)] if _is_label(given) else [str(name) for name in given]
-        named = self._locate(names, "categorical")[1] if names else []
+        named = self.locate(names, "categorical")[1] if names else []
         if (formula := self.formula) is not None and formula.categorical:
-            frame, wrapped = self._locate(formula.categorical, "C() in the formula")
+            frame, wrapped = self.locate(formula.categorical, "C() in the formula")
             for position in sorted(self._of_kind("NUMBER").intersection(wrapped) - set(named)):
                 if (name := frame.names[position]) in formula.plain:
                     fault = f"{name!r} is used both as a number and in C(). Choose one, or copy it."

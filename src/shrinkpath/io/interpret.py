@@ -10,7 +10,7 @@ import polars as pl
 from shrinkpath.encoding import cells
 from shrinkpath.encoding.cells import MARKS, DecimalMark, Quantities
 from shrinkpath.encoding.messages import RowError, listed
-from shrinkpath.encoding.na_values import NaValues, na_numbers, na_text
+from shrinkpath.encoding.na_values import NaValues
 from shrinkpath.encoding.spellings import merge_spellings, note_spellings
 from shrinkpath.encoding.units import singular, split_units
 from shrinkpath.io.codes import Extents
@@ -137,20 +137,11 @@ class Selection:
         """Categories, unless some values have no label: then the labels only mark a scale."""
         if column.name not in self.verbatim and column.name in self.numeric:
             return column
-        column = self._without_na_values(column)
+        column = cells.without_na_values(column, self.na_values)
         categories = column.name in self.verbatim or column.dtype == pl.String
         if categories or is_all_labelled(column, labels):
             return with_labels(column, labels)
         return column
-
-    def _without_na_values(self, column: pl.Series) -> pl.Series:
-        if not any(self.na_values):
-            return column
-        values = cells.nameless(column)
-        text = values.cast(pl.String).str.strip_chars()
-        coded = text.str.to_lowercase().is_in(na_text(self.na_values))
-        coded |= text.cast(pl.Float64, strict=False).is_in(na_numbers(self.na_values))
-        return values.set(coded.fill_null(False), None).rename(column.name)
 
     def _read_text(
         self,
@@ -171,7 +162,7 @@ class Selection:
         commas = odd and cells.nameless(pl.concat(odd)).str.contains(_WITH_COMMA).any()
         if self.decimal == "," or (self.decimal is None and (separator == ";" or commas)):
             numbers, odd = {}, columns
-        odd = list(map(self._without_na_values, odd))
+        odd = [cells.without_na_values(column, self.na_values) for column in odd]
         parsed, marks = _parse_together(odd, separator, self.decimal, faults) if odd else ({}, {})
         numbers |= parsed
 

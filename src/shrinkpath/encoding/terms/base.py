@@ -116,6 +116,14 @@ def describe_term(term: Term) -> dict[str, Any]:
     return {"kind": term.kind, **term.describe()}
 
 
+def saved_knots(saved: dict[str, Any]) -> tuple[Vector, Matrix]:
+    """A curve's knots, and its columns at them."""
+    knots, values = saved_numbers(saved["knots"], 1), saved_numbers(saved["values"], 2)
+    if not len(values) == len(knots) > 1 or (np.diff(knots) <= 0).any():
+        raise ValueError(f"the knots of a {saved['kind']} are wrong")
+    return knots, values
+
+
 def saved_numbers(values: Any, ndim: int) -> NDArray[np.float64]:
     numbers = np.array(values, dtype=np.float64)
     if numbers.ndim != ndim or not numbers.size or not np.isfinite(numbers).all():

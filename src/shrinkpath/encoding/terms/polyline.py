@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.encoding.terms.base import Term, saved_numbers
+from shrinkpath.encoding.terms.base import Term, saved_knots
 from shrinkpath.encoding.terms.expression import name_of, restore_expression
 from shrinkpath.encoding.terms.number import Curve
 from shrinkpath.linalg.arrays import Matrix, Vector
@@ -38,10 +38,7 @@ class Polyline(Curve):
 
     @classmethod
     def restore(cls, saved: dict[str, Any], term: Callable[[Any], Term]) -> Term:
-        knots, values = saved_numbers(saved["knots"], 1), saved_numbers(saved["values"], 2)
-        if not len(values) == len(knots) > 1 or (np.diff(knots) <= 0).any():
-            raise ValueError("the knots of a polyline are wrong")
-        return cls(restore_expression(saved["of"]), knots, values)._with_saved_fill(saved)
+        return cls(restore_expression(saved["of"]), *saved_knots(saved))._with_saved_fill(saved)
 
 
 def interpolate(values: Matrix, position: Vector) -> Matrix:

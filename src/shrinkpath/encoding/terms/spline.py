@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.encoding.terms.base import Term, saved_numbers
+from shrinkpath.encoding.terms.base import Term, saved_knots
 from shrinkpath.encoding.terms.expression import name_of, restore_expression
 from shrinkpath.encoding.terms.number import Curve
 from shrinkpath.linalg.arrays import Matrix, Vector
@@ -90,8 +90,5 @@ class Spline(Curve):
 
     @classmethod
     def restore(cls, saved: dict[str, Any], term: Callable[[Any], Term]) -> Term:
-        knots, values = saved_numbers(saved["knots"], 1), saved_numbers(saved["values"], 2)
-        if not len(values) == len(knots) > 1 or (np.diff(knots) <= 0).any():
-            raise ValueError("the knots of a spline are wrong")
-        spline = cls(restore_expression(saved["of"]), saved["df"], knots, values)
+        spline = cls(restore_expression(saved["of"]), saved["df"], *saved_knots(saved))
         return spline._with_saved_fill(saved)
