@@ -9,6 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkpath as sp
+from shrinkpath.analysis.checks import ridge
+from shrinkpath.tuning.choice import choose
 
 QUICK = ["least-squares", "ridge", "lasso"]
 
@@ -201,3 +203,20 @@ def test_a_clean_table_raises_no_alarm(seed):
     )
     result = sp.compare(frame, "y", ["ridge"])
     assert (result.validation, result.checks) == ("shuffled", [])
+
+
+@pytest.mark.parametrize("cv", [1, 0, -5])
+def test_folds_in_time_are_at_least_two(cv):
+    frame = series().assign(step=np.arange(200.0))
+    with pytest.raises(ValueError, match="at least 2"):
+        sp.compare(frame, "y", ["ridge"], time="step", cv=cv)
+
+
+def test_the_checks_of_other_losses_share_one_ridge(monkeypatch):
+    rng, tuned = np.random.default_rng(0), []
+    X = rng.standard_normal((300, 3))
+    y = np.exp(1.2 * X[:, 0] + 0.2 * rng.standard_normal(300))
+    monkeypatch.setattr(ridge, "choose", lambda *given: tuned.append(1) or choose(*given))
+    result = sp.compare(X, y, ["ridge"], cv=5)
+    assert {"response", "outliers"} <= {check.kind for check in result.checks}
+    assert len(tuned) == 1

@@ -1,11 +1,13 @@
 """A finding, and what the checks of a result work from."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from shrinkpath.analysis.checks.ridge import TunedRidge
 from shrinkpath.analysis.residuals import Residuals
 from shrinkpath.analysis.validation import Validation
 from shrinkpath.fitting.run import FitResult
+from shrinkpath.runtime.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Check:
     error: float | None = None
 
 
-class Evidence(NamedTuple):
+@dataclass(frozen=True)
+class Evidence:
     """The chosen method's fit, and how it did in the outer folds."""
 
     result: FitResult
@@ -37,3 +40,7 @@ class Evidence(NamedTuple):
     residuals: Residuals | None
     """None if the rows were streamed."""
     random_state: Any
+
+    @lazy
+    def ridge(self) -> TunedRidge:
+        return TunedRidge(self.validation, self.result.plan.options)

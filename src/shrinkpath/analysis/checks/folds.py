@@ -27,11 +27,12 @@ def choose_folds(
             raise ValueError(
                 "time makes its own folds, so it goes with neither groups nor a splitter."
             )
-        return Validation.forward(sample, table.times(table.time), max(cv, 2)), []
+        if cv < 2:
+            raise ValueError(f"cv must be at least 2 folds, not {cv}.")
+        return Validation.forward(sample, table.times(table.time), cv), []
     if not is_count(cv):
-        return Validation.of(
-            "given", sample, on_kept_rows(cv, table), table.groups, random_state
-        ), []
+        splits = on_kept_rows(cv, table)
+        return Validation.of("given", sample, splits, table.groups, random_state), []
     if table.has_groups:
         return Validation.of("groups", sample, cv, table.groups, random_state), []
 
