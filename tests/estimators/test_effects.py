@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
 import shrinkpath as sp
-from shrinkpath.report.style import detached_axes
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,9 @@ def test_a_log_model_gives_percent_and_survives_saving(frame, tmp_path):
     loaded = sp.load(tmp_path / "model.json")
     assert loaded.importance().equals(model.importance())
     assert loaded.effect("a").equals(model.effect("a"))
-    assert loaded.plot("effect", term="a", ax=detached_axes()).get_ylabel() == "% change in y"
+    assert (
+        loaded.plot("effect", term="a", ax=Figure().add_subplot()).get_ylabel() == "% change in y"
+    )
 
 
 def test_arrays_and_several_responses(frame):
@@ -101,7 +103,7 @@ def test_each_kind_of_effect_is_drawn(frame):
     model = sp.LeastSquares(formula="y ~ log(a) * b + b * kind").fit(frame)
 
     def draw(term):
-        return model.plot("effect", term=term, ax=detached_axes())
+        return model.plot("effect", term=term, ax=Figure().add_subplot())
 
     curve = draw("a")
     np.testing.assert_allclose(curve.lines[-1].get_ydata(), model.effect("a")["effect"])
@@ -111,7 +113,7 @@ def test_each_kind_of_effect_is_drawn(frame):
     assert draw("kind").get_xlabel() == "Change in y, against y"
     assert len(draw("b:kind").get_legend().get_texts()) == 3
     assert draw(("a", "b")).collections[0].get_array().size == len(model.effect("a:b"))
-    names = model.plot("importance", ax=detached_axes()).get_yticklabels()
+    names = model.plot("importance", ax=Figure().add_subplot()).get_yticklabels()
     assert [name.get_text() for name in names] == list(model.importance()["input"])
 
 

@@ -13,7 +13,7 @@ from truth import problem
 
 import shrinkpath as sp
 from shrinkpath.report.models import plots_of, read_rows
-from shrinkpath.report.style import detached_axes, short_names
+from shrinkpath.report.style import _OwnFigure, short_names
 
 TEX = r"$\undefined{cost}$ & 5%"
 
@@ -28,6 +28,11 @@ def frame():
     X, y = problem("summaries")
     names = [TEX, "_hidden", "line\nbreak", *(f"x{j}" for j in range(3, 12))]
     return pd.DataFrame(X, columns=names).assign(y=y)
+
+
+def detached_axes():
+    """Sized as a plot's own axes are, but unknown to pyplot."""
+    return _OwnFigure(layout="constrained").add_subplot()
 
 
 def line(ax, label):
@@ -305,3 +310,15 @@ def test_ticks_need_no_multiplier(scale, frame, ax):
     labels = [label.get_text() for label in ax.get_xticklabels()]
     assert not ax.xaxis.get_offset_text().get_text()
     assert "0" in labels and len(set(labels)) == len(labels) and "e" not in "".join(labels)
+
+
+def test_a_name_with_a_leading_underscore_stays_in_the_legend(frame, ax):
+    data = frame.assign(_kind=np.resize(["a", "b"], len(frame)))
+    model = sp.LeastSquares(formula="y ~ x3 * _kind").fit(data)
+    texts = model.plot("effect", term="x3:_kind", ax=ax).get_legend().get_texts()
+    assert [text.get_text().strip() for text in texts] == ["_kind = a", "_kind = b"]
+
+
+def test_every_plot_of_a_path_refuses_an_unknown_response(frame, ax):
+    with pytest.raises(ValueError, match="response"):
+        sp.Lasso().path(frame, "y").plot("rss", response="z", ax=ax)

@@ -11,7 +11,6 @@ from shrinkpath.report.style import BLUE, DARK, GREY, RED
 
 KINDS = ("residuals", "qq", "spread")
 
-_MOST_POINTS = 20_000
 _NAMED_ROWS = 3
 _FEWEST_FOR_TREND = 20
 
@@ -42,20 +41,19 @@ def plot_residuals(
         style.label_axes(ax, x_label, f"Observed \N{MINUS SIGN} predicted{weighted}")
         ax.axhline(0, color=GREY, linewidth=0.6)
 
-    worst = np.argsort(-np.abs(errors), kind="stable")
-    # Thinning spares the largest residuals, which are what a reader looks for.
-    shown = np.union1d(worst[:1000], worst[:: 1 + len(worst) // _MOST_POINTS])
+    shown = style.thinned(errors)
     ax.scatter(x[shown], y[shown], color=BLUE, **style.point_marks(len(shown)))
     if kind != "qq":
         _draw_trend(ax, x, y)
     ax.margins(0.06)
-    _name_rows(ax, x[worst[:_NAMED_ROWS]], y[worst[:_NAMED_ROWS]], residuals.rows[worst])
+    worst = shown[np.argsort(-np.abs(errors[shown]), kind="stable")[:_NAMED_ROWS]]
+    _name_rows(ax, x[worst], y[worst], residuals.rows[worst])
     return ax
 
 
 def _draw_trend(ax: Axes, x: Vector, y: Vector) -> None:
     """A local straight line through the nearest rows, as loess draws it."""
-    step = 1 + len(x) // _MOST_POINTS
+    step = 1 + len(x) // style.MOST_POINTS
     x, y = x[::step], y[::step]
     if len(np.unique(x)) < _FEWEST_FOR_TREND:
         return

@@ -10,8 +10,6 @@ from shrinkpath.report import style
 from shrinkpath.report.columns import plot_by_column
 from shrinkpath.report.style import BLUE, GREY
 
-_MOST_POINTS = 20_000
-
 
 def plot_shrinkage(factors: Vector, ax: Axes | None, title: str) -> Axes:
     """ESL Figure 3.17."""
@@ -37,7 +35,7 @@ def plot_scores(
     """The first two components, coloured by the response; or the only one against it."""
     ax = style.canvas(ax, title)
     at = rows.counting
-    at = at[:: 1 + len(at) // _MOST_POINTS]
+    at = at[:: 1 + len(at) // style.MOST_POINTS]
     scores = rows.X[at] @ model.x_rotations_[:, :2] - model.x_mean_ @ model.x_rotations_[:, :2]
     y, name = rows.Y[at, response], style.short_name(model.response_names_[response])
     marks = style.point_marks(len(at))

@@ -99,6 +99,7 @@ def _draw_pair(effect: Effect, values: Matrix, ax: Axes | None, title: str, meas
         for k, label in enumerate(style.short_names(labels)):
             dashes = _DASHES[k % len(_DASHES)] if first.labels is None else "o^sDvP"[k]
             label = f"{style.short_name(second.name)} = {label}"
+            label = " " * label.startswith("_") + label  # or the legend would leave it out
             ax.plot(first.values, values[:, k], dashes, color=COLOURS[k], label=label)
         ax.axhline(0, color=GREY, linewidth=0.6)
         style.label_axes(ax, style.short_name(first.name), measure)

@@ -25,8 +25,8 @@ _OF_TUNING = ("cv", "path", "rss", "criteria", "subsets")
 
 
 def plot_path(path: Path, kind: str, against: str | None, response: Any, ax: Axes | None) -> Axes:
+    position = _response(response, path.responses or ["y"])
     if parameters.option("kind", kind, ("path", "rss", "subsets")) == "path":
-        position = _response(response, path.responses or ["y"])
         measure = style.per_deviation(path.responses[position] if path.responses else "prediction")
         return paths.plot_coefficients(path, ax, "Coefficient path", measure, against, position)
     _refuse_against(against)
@@ -89,7 +89,7 @@ def read_rows(given: Estimator | LogTarget, X: Any, y: Any, sample_weight: Any) 
         if sample_weight is not None:
             raise ValueError("sample_weight goes with the rows X and y. Give those too.")
         return None
-    if X is None or (y is None and model.formula is None):
+    if X is None or (y is None and model.encoding_.formula is None):
         raise ValueError("Give both X and y, or neither.")
     loss = model.family_, getattr(model, "classes_", None), model.offset_
     rows = Rows.read(model.encoding_, len(model.response_names_), X, y, sample_weight, *loss)

@@ -22,6 +22,7 @@ PARAMETERS = {
     "n_steps": "Steps",
     "n_moves": "Moves",
     "n_components": "Number of components",
+    "rank": "Rank",
 }
 
 _MOST_LABELS = 12

@@ -10,7 +10,6 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.report import style
 from shrinkpath.report.style import BLUE, DARK, GREY, RED
 
-_MOST_POINTS = 20_000
 _MOST_VERTICES = 500
 _STRETCHES = 40
 
@@ -61,7 +60,7 @@ def plot_predictions(
 ) -> Axes:
     name = style.short_name(name)
     ax = style.canvas(ax, f"Actual against predicted {name}")
-    at = _thinned(observed - predicted)
+    at = style.thinned(observed - predicted)
     ax.scatter(predicted[at], observed[at], color=BLUE, **style.point_marks(len(at)))
     ends = [min(observed.min(), predicted.min()), max(observed.max(), predicted.max())]
     ax.plot(ends, ends, color=DARK, linewidth=0.9)
@@ -103,7 +102,7 @@ def plot_roc(curves: list[tuple[Vector, Vector, float]], what: str, ax: Axes | N
 def plot_in_order(errors: Vector, weights: Vector, order: str, ax: Axes | None) -> Axes:
     """The errors are in that order already."""
     ax = style.canvas(ax, "Errors in order")
-    x, at = np.arange(1, len(errors) + 1), _thinned(errors)
+    x, at = np.arange(1, len(errors) + 1), style.thinned(errors)
     ax.axhline(0, color=DARK, linewidth=0.9)
     ax.scatter(x[at], errors[at], color=BLUE, **style.point_marks(len(at)))
     starts = np.arange(0, len(x), max(len(x) // _STRETCHES, 5))
@@ -115,12 +114,6 @@ def plot_in_order(errors: Vector, weights: Vector, order: str, ax: Axes | None) 
     style.label_axes(ax, f"Rows in order of {order}", "Actual \N{MINUS SIGN} predicted")
     style.legend(ax)
     return ax
-
-
-def _thinned(errors: Vector) -> Indices:
-    """Thinning spares the largest errors, which are what a reader looks for."""
-    worst = np.argsort(-np.abs(errors), kind="stable")
-    return np.union1d(worst[:1000], worst[:: 1 + len(worst) // _MOST_POINTS])
 
 
 def _in_percent(ax: Axes) -> None:

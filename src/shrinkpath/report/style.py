@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
+from shrinkpath.linalg.arrays import Indices, Vector
 from shrinkpath.report.summary import format_cell
 
 # Okabe and Ito's palette. No plot relies on colour alone: marks or labels say the same.
@@ -24,6 +25,9 @@ AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Keeps matplotlib from reading a name as TeX."""
 MOST_NAMED = 20
 """Rows in a plot that has one for each name."""
+
+MOST_POINTS = 20_000
+"""In a scatter."""
 
 _WIDTH, _HEIGHT = 6.0, 3.9
 _PAGE_WIDTH, _PAGE_HEIGHT = 3.8, 2.3
@@ -73,13 +77,8 @@ def per_deviation(response: str) -> str:
     return f"Change in {short_name(response)} per SD"
 
 
-def detached_axes() -> Axes:
-    """Axes that pyplot does not know of, so that no window opens and nothing has to be closed."""
-    return _OwnFigure(layout="constrained").add_subplot()
-
-
 def page_axes() -> Axes:
-    """Detached axes, for which the page makes the margins."""
+    """Axes that pyplot does not know of, so that no window opens. The page makes the margins."""
     return _PageFigure().add_axes((0.15, 0, 0.8, 1))
 
 
@@ -160,6 +159,12 @@ def log_scale(ax: Axes, axis: str, values: Any) -> None:
 
 def whole_ticks(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+
+
+def thinned(errors: Vector) -> Indices:
+    """The rows to draw. Thinning spares the largest errors, which are what a reader looks for."""
+    worst = np.argsort(-np.abs(errors), kind="stable")
+    return np.union1d(worst[:1000], worst[:: 1 + len(worst) // MOST_POINTS])
 
 
 def point_marks(count: int) -> dict[str, Any]:

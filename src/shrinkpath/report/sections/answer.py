@@ -10,6 +10,7 @@ from shrinkpath.report.amounts import amount, percent, quantile
 from shrinkpath.report.blocks import Block, Number, Styled, Tile, Tiles, note, table
 from shrinkpath.report.performance import Bands, confusion, roc
 from shrinkpath.report.sections.subject import Outcomes, Subject, share
+from shrinkpath.report.words.verdict import mean_errors
 
 _MEASURED_ON = {
     "shuffled": "rows that the model had not seen",
@@ -71,8 +72,7 @@ def _advice(result: Comparison) -> str:
 
 def _limits(subject: Subject, result: Comparison) -> list[Block]:
     """Where a check found that other rows are harder to predict than those that were tested."""
-    means = np.average(result.fold_errors, axis=0, weights=result.fold_weights)
-    own, found = means[[*result.models].index(result.best_method)], list[Block]()
+    own, found = mean_errors(result)[result.best_method], list[Block]()
     for check in result.checks:
         if check.error is None or not check.error > own > 0:
             continue
@@ -99,9 +99,8 @@ def _limits(subject: Subject, result: Comparison) -> list[Block]:
 
 def _in_proportion(subject: Subject, result: Comparison) -> str:
     """What the simple choice may cost, and whether the inputs help much at all."""
-    means = np.average(result.fold_errors, axis=0, weights=result.fold_weights)
     power = 0.5 if result.family.name == "gaussian" else 1
-    errors = dict(zip(result.models, means**power, strict=True))
+    errors = {name: error**power for name, error in mean_errors(result).items()}
     lowest, own = min(errors, key=errors.__getitem__), errors[result.best_method]
     if not own or (subject.residuals is not None and subject.residuals.are_rounding):
         return ""

@@ -1,11 +1,13 @@
 """What is said of any fitted model. A class that registers nothing gets its base class's words."""
 
+import math
 from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.result_frames import unique_name
 from shrinkpath.estimators.base import Estimator, TunedEstimator
 from shrinkpath.estimators.least_squares import LeastSquares
@@ -84,6 +86,18 @@ def describe_family(model: Estimator) -> list[str]:
         named = f"an {offset.argument}" if offset.column is None else offset.label
         line += f", with {named[0].lower()}{named[1:]}"
     return [f"{line}."]
+
+
+def describe_bounds(model: Any) -> list[str]:
+    def span(low: float | None, high: float | None) -> str:
+        return (
+            f"from {-math.inf if low is None else low:g} to {math.inf if high is None else high:g}"
+        )
+
+    if not hasattr(model.bounds, "keys"):
+        return [] if model.bounds is None else [f"Coefficients may range {span(*model.bounds)}."]
+    spans = [f"{name} {span(*pair)}" for name, pair in model.bounds.items()]
+    return [f"Bounds: {listed(spans)}."] if spans else []
 
 
 @wording.register

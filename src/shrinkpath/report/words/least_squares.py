@@ -9,7 +9,7 @@ from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.methods.coef_covariance import CoefCovariance
 from shrinkpath.methods.regression import Regression
 from shrinkpath.report.summary import format_cell
-from shrinkpath.report.words.fit import Wording, of_any, wording
+from shrinkpath.report.words.fit import Wording, describe_bounds, of_any, wording
 from shrinkpath.report.words.tests import (
     coefficient_table,
     describe_test,
@@ -22,6 +22,8 @@ LIMITS = "lower, upper: a 95% confidence interval."
 
 @wording.register
 def _least_squares(model: LeastSquares) -> Wording:
+    if model.bounds is not None:
+        return of_any(model).after(*describe_bounds(model), str(model.why_untested()))
     tested = model.tested_
     if tested.covariance is None or (tested is model.complete_ and not tested.has_tests):
         lines = [str(model.why_untested())]

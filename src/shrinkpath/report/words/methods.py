@@ -1,53 +1,31 @@
 """The lines that particular tuned methods add."""
 
-import math
 from typing import Any
 
 from shrinkpath.encoding.messages import listed
 from shrinkpath.estimators.bridge import Bridge
 from shrinkpath.estimators.components import ComponentEstimator
 from shrinkpath.estimators.elastic_net import ElasticNet, Lasso
-from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.other_penalties import MCP, SCAD, AdaptiveLasso, GroupLasso
 from shrinkpath.estimators.ridge import Ridge
 from shrinkpath.estimators.several import CurdsWhey, ReducedRank
 from shrinkpath.estimators.stepwise import Stepwise
 from shrinkpath.estimators.subsets import BackwardStepwise, BestSubset, ForwardStepwise
 from shrinkpath.report.summary import format_cell
-from shrinkpath.report.words.fit import Wording, of_any, of_tuned, wording
+from shrinkpath.report.words.fit import Wording, describe_bounds, of_any, of_tuned, wording
 from shrinkpath.report.words.glmnet import describe_in_glmnet
-from shrinkpath.report.words.least_squares import _least_squares
-
-
-def _bounds(model: Any) -> list[str]:
-    def span(low: float | None, high: float | None) -> str:
-        return (
-            f"from {-math.inf if low is None else low:g} to {math.inf if high is None else high:g}"
-        )
-
-    if not hasattr(model.bounds, "keys"):
-        return [] if model.bounds is None else [f"Coefficients may range {span(*model.bounds)}."]
-    spans = [f"{name} {span(*pair)}" for name, pair in model.bounds.items()]
-    return [f"Bounds: {listed(spans)}."] if spans else []
-
-
-@wording.register
-def _bounded_least_squares(model: LeastSquares) -> Wording:
-    if model.bounds is None:
-        return _least_squares(model)
-    return of_any(model).after(*_bounds(model), str(model.why_untested()))
 
 
 @wording.register
 def _ridge(model: Ridge) -> Wording:
     in_glmnet = describe_in_glmnet(model, model.alpha_ / model.total_weight_, 0)
-    return of_tuned(model).after(*in_glmnet, *_bounds(model))
+    return of_tuned(model).after(*in_glmnet, *describe_bounds(model))
 
 
 @wording.register(Lasso)
 def _lasso(model: Any) -> Wording:
     words = of_tuned(model).after(*describe_in_glmnet(model, model.alpha_, model.l1_ratio_))
-    words = words.after(*_bounds(model))
+    words = words.after(*describe_bounds(model))
     if not hasattr(model, "gamma_"):
         return words
     return words.before(

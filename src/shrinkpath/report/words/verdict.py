@@ -119,7 +119,7 @@ def _advice(result: Comparison) -> str:
 
 def _in_proportion(result: Comparison) -> list[str]:
     """On few rows much can tie, so say how much the simple choice may cost."""
-    errors = _errors(result)
+    errors = mean_errors(result)
     own, lowest = errors[result.best_method], min(errors, key=errors.__getitem__)
     if result.best_method == BASELINE or not own < errors[BASELINE] or _is_exact(result):
         return []
@@ -131,7 +131,7 @@ def _in_proportion(result: Comparison) -> list[str]:
 
 
 def _straight_line(result: Comparison) -> list[str]:
-    errors = _errors(result)
+    errors = mean_errors(result)
     straight = [name for name in errors if name not in result.curved and name != BASELINE]
     if not result.curved or not straight or _is_exact(result):
         return []
@@ -152,7 +152,7 @@ def _yardsticks(result: Comparison) -> list[str]:
 def _beside_chosen(result: Comparison, error: float) -> str:
     words, own = (
         f"with a {_measure(result)} of {_root(result, error)}",
-        _errors(result)[result.best_method],
+        mean_errors(result)[result.best_method],
     )
     if _is_exact(result):
         return words
@@ -186,7 +186,7 @@ def _expectation(result: Comparison) -> str:
 def _finding(result: Comparison, check: Check) -> str:
     if check.error is None:
         return check.message
-    own = _root(result, _errors(result)[result.best_method])
+    own = _root(result, mean_errors(result)[result.best_method])
     other, column = _root(result, check.error), "".join(check.columns[:1])
     measure = _measure(result)
     match check.kind:
@@ -206,7 +206,8 @@ def _finding(result: Comparison, check: Check) -> str:
     return f"{check.message} {figure}"
 
 
-def _errors(result: Comparison) -> dict[str, float]:
+def mean_errors(result: Comparison) -> dict[str, float]:
+    """Of each method, over the outer folds."""
     means = mean_and_se(result.fold_errors, result.fold_weights)[0]
     return dict(zip(result.models, means.tolist(), strict=True))
 
@@ -227,11 +228,11 @@ def _is_squared(result: Comparison) -> bool:
 
 
 def _is_exact(result: Comparison) -> bool:
-    return _is_squared(result) and _errors(result)[result.best_method] <= rounding(result)
+    return _is_squared(result) and mean_errors(result)[result.best_method] <= rounding(result)
 
 
 def rounding(result: Comparison) -> float:
     """An error no larger than this is that of an exact fit."""
     if not _is_squared(result):
-        return 1e-13 * _errors(result)[BASELINE]
+        return 1e-13 * mean_errors(result)[BASELINE]
     return 1e-18 * float((result.models[BASELINE].response_deviations_ ** 2).sum())
