@@ -5,7 +5,8 @@ import os
 import polars as pl
 import pytest
 
-from shrinkpath.io.writing import as_csv, write_atomically
+from shrinkpath.io.export import as_csv
+from shrinkpath.io.writing import write_atomically
 
 
 def test_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):

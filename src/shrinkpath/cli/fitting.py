@@ -1,40 +1,30 @@
 """The work of `demo`, `compare` and `fit`."""
 
 import difflib
-import json
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from shrinkpath.analysis.compare import compare_table
 from shrinkpath.analysis.lineup import Lineup, line_up
 from shrinkpath.analysis.registry import LINEUPS, METHODS, YARDSTICKS
 from shrinkpath.cli.console import busy, show, tell
-from shrinkpath.cli.data import Streaming, connected, family_of, read_table
+from shrinkpath.cli.data import family_of, read_table
+from shrinkpath.cli.json_output import describe_model, records, show_json
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning, refuse_set_twice
+from shrinkpath.cli.reading import Streaming, connected
 from shrinkpath.cli.reports import check_outputs, write_report
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
-from shrinkpath.estimators.components import PLS
 from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.lookup import as_family, as_parameter
-from shrinkpath.report.words.least_squares import inference_as_json
 from shrinkpath.storage.model_file import save
 from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning.fold_assignment import Folding
-
-# The attributes that only some models have, such as what tuning chose.
-_CHOICES = (
-    *("alpha", "l1_ratio", "gamma", "k", "n_steps", "n_components", "rank"),
-    *("classes", "deviance"),
-)
 
 
 def demo(output: Output) -> None:
@@ -99,7 +89,7 @@ def _compare(
             {
                 "methods": records(result.columns()),
                 "skipped": result.skipped,
-                "best": _describe(result.best_method, best),
+                "best": describe_model(result.best_method, best),
                 "selection_error": {"error": error, "se": se, "range": list(result.error_range)},
                 "validation": result.validation,
                 "checks": [asdict(check) for check in result.checks],
@@ -133,7 +123,7 @@ def fit(
             model.fit_table(table)
     _save(method, model, output, columns.log_target)
     if output.as_json:
-        show_json(_describe(method, model) | {"notes": model.notes_})
+        show_json(describe_model(method, model) | {"notes": model.notes_})
     else:
         show(model.summary())
     write_report(model, table, output, columns)
@@ -199,43 +189,3 @@ def _save(method: str, model: Estimator, output: Output, log_target: bool) -> No
     if output.save is not None:
         save(LogTarget(model) if log_target else model, output.save)
         tell(f"Saved the {method} model to {output.save}.")
-
-
-def _describe(method: str, model: Estimator) -> dict[str, Any]:
-    importance = {}
-    if isinstance(model, PLS):
-        importance["vip"] = dict(zip(model.coef_names_, model.vip_, strict=True))
-    chosen = {name: getattr(model, f"{name}_") for name in _CHOICES if hasattr(model, f"{name}_")}
-    return {
-        "method": method,
-        "responses": model.response_names_,
-        "rows": model.n_samples_,
-        "family": model.family_.name,
-        **chosen,
-        "df": model.df_,
-        "selected": model.selected_,
-        "intercept": model.intercept_,
-        "coefficients": dict(zip(model.coef_names_, model.coef_.T, strict=True)),
-        **importance,
-        **({"tests": inference_as_json(model)} if isinstance(model, LeastSquares) else {}),
-    }
-
-
-def records(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def show_json(result: dict[str, Any]) -> None:
-    tell(*result["notes"])
-    show(json.dumps(_strict(result), indent=2, ensure_ascii=False))
-
-
-def _strict(value: Any) -> Any:
-    """`value` in JSON's types, where null stands for NaN and infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

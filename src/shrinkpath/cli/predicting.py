@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from shrinkpath.cli.console import show, tell
-from shrinkpath.cli.data import (
+from shrinkpath.cli.options import File
+from shrinkpath.cli.reading import (
     Streaming,
     check_output,
     named,
@@ -20,8 +21,6 @@ from shrinkpath.cli.data import (
     read_options,
     refuse_split_decimals,
 )
-from shrinkpath.cli.options import File
-from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted, renumbered
 from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.result_frames import unique_name
@@ -29,10 +28,11 @@ from shrinkpath.encoding.surprises import reported_once, unreported
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.components import ComponentEstimator
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.io.export import as_csv, as_parquet
 from shrinkpath.io.file_blocks import FileBlocks
 from shrinkpath.io.interpret import Selection
 from shrinkpath.io.sheet import ReadOptions, Sheet
-from shrinkpath.io.writing import as_csv, as_parquet, when_complete, write_atomically
+from shrinkpath.io.writing import when_complete, write_atomically
 from shrinkpath.linalg.arrays import Indices
 from shrinkpath.storage.model_file import load
 from shrinkpath.tuning.fold_assignment import Folding
@@ -61,7 +61,7 @@ def predict(
     options = replace(options, from_model=True, model_had_no_header=encoding.no_header)
     # The model applies further codes as it does its own.
     estimator.encoding_ = replace(encoding, na_values=options.na_values)
-    job_for = partial(_Job, model, encoding, source, options, copy, level, weights)
+    job_for = partial(_Job, model, estimator, source, options, copy, level, weights)
 
     def whole(sheet: Sheet) -> int:
         job = job_for(sheet)
@@ -87,7 +87,7 @@ class _Job:
     def __init__(
         self,
         model: Any,
-        encoding: Encoding,
+        estimator: Estimator,
         source: File,
         options: ReadOptions,
         copy: list[str] | None,
@@ -96,16 +96,16 @@ class _Job:
         head: Sheet,
     ) -> None:
         refuse_split_decimals(source, head)
-        names = head.cells.columns
+        names, encoding, offset = head.cells.columns, estimator.encoding_, estimator.offset_
         needs = "The model needs more inputs"
         if encoding.no_header:
             needs = "The model needs its inputs in the same places as in the file it was fitted to"
         inputs = [names[j] for j in locate(encoding.inputs, names, needs)]
-        self.model, self.level, self.count, self.n_flagged = model, level, 0, 0
+        self.model, self.estimator, self.level = model, estimator, level
+        self.count = self.n_flagged = 0
         self.copied, self.weight = named(copy, names, "--copy"), named(weights, names, "--weights")
         head.require_readable(self.copied)
         factors = frozenset(inputs[position] for position in encoding.factors)
-        offset = getattr(model, "model", model).offset_
         given = [offset.column] if offset and offset.column else []
         offsets = [names[j] for j in locate(given, names, needs)]
         used = list(dict.fromkeys(inputs + offsets + self.weight))
@@ -144,8 +144,8 @@ class _Job:
             )
 
     def _predict(self, frame: pl.DataFrame) -> dict[str, Any]:
-        model, rows = self.model, pl.DataFrame(frame.get_columns()[: self.n_inputs])
-        estimator = model.model if isinstance(model, LogTarget) else model
+        model, estimator = self.model, self.estimator
+        rows = pl.DataFrame(frame.get_columns()[: self.n_inputs])
         with reported_once() as surprises:
             results = {"prediction": model.predict(rows)}
             far, surprises.far = surprises.far, {}  # the flags take the place of the warning

@@ -7,8 +7,8 @@ import sys
 from shrinkpath.analysis.comparison import Comparison
 from shrinkpath.analysis.residuals import Rows
 from shrinkpath.cli.console import busy, tell
-from shrinkpath.cli.data import check_output
 from shrinkpath.cli.options import Columns, Output
+from shrinkpath.cli.reading import check_output
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.log_target import LogTarget

@@ -6,7 +6,8 @@ from shrinkpath.analysis.infer import infer_on_table
 from shrinkpath.analysis.inference import Inference
 from shrinkpath.analysis.stability import Stability, stability_of_table
 from shrinkpath.cli.console import busy, show
-from shrinkpath.cli.fitting import model_and_table, records, show_json
+from shrinkpath.cli.fitting import model_and_table
+from shrinkpath.cli.json_output import records, show_json
 from shrinkpath.cli.options import Columns, File, MethodParameters, Tuning
 
 

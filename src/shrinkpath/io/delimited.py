@@ -20,11 +20,9 @@ from shrinkpath.io.header import (
     best_header,
     count_closing_notes,
     find_header,
-    note_blank_rows,
     note_closing,
-    under_header,
 )
-from shrinkpath.io.sheet import ReadOptions, Sheet
+from shrinkpath.io.sheet import ReadOptions, Sheet, note_blank_rows, under_header
 
 _SEPARATORS = ",;\t|"
 # Of a very wide file, only a few lines at each end are looked at.

@@ -13,7 +13,6 @@ import polars as pl
 
 from shrinkpath.io.codes import Extents
 from shrinkpath.io.columnar import ColumnarFiles
-from shrinkpath.io.header import note_blank_rows
 from shrinkpath.io.interpret import BadColumns, Findings, Selection
 from shrinkpath.io.pieces import (
     CannotStream,
@@ -21,7 +20,7 @@ from shrinkpath.io.pieces import (
     TextPiece,
     require_same_columns,
 )
-from shrinkpath.io.sheet import NoRows, Sheet
+from shrinkpath.io.sheet import NoRows, Sheet, note_blank_rows
 from shrinkpath.io.totals import Earlier, without_totals
 from shrinkpath.runtime.progress import stage
 from shrinkpath.runtime.threads import one_ahead

@@ -9,16 +9,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-
-from shrinkpath.encoding.cells import nameless
-from shrinkpath.encoding.messages import counted, listed
 from shrinkpath.encoding.missing import MISSING_AMONG_NUMBERS, MISSING_MARKS
 from shrinkpath.encoding.na_values import na_text
-from shrinkpath.encoding.names import match, tidy
-from shrinkpath.io.sheet import NoRows, ReadOptions, Sheet
-from shrinkpath.linalg.arrays import Mask
+from shrinkpath.encoding.names import match
+from shrinkpath.io.sheet import ReadOptions
 
 EDGE_ROWS = 100
 """How far from the top the header is looked for, and how far from the end closing notes."""
@@ -32,7 +26,6 @@ _LETTER = re.compile(r"[^\W\d]")
 _RULE = re.compile(r"[-=:+ ]{4,}")
 _PROSE = re.compile(r"[#*©]|.*[^\W\d]:(\s|$)")
 _HASH = re.compile(r"^#+\s*(?!of )(?=[^\s#])")
-_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as pandas and readr write an index
 _YEARS = range(1800, 2101)
 # Fewer numbers, unless evenly spaced, are in order by chance too often.
 _FEWEST_ORDERED = 10
@@ -276,48 +269,3 @@ def note_closing(rows: Sequence[Row], first_row: int) -> list[str]:
 
 def _rows(first: int, last: int) -> str:
     return f"row {first}" if first == last else f"rows {first} to {last}"
-
-
-def under_header(
-    cells: pl.DataFrame, header: Row, first_row: int, notes: list[str], separator: str | None = None
-) -> Sheet:
-    """Name the columns, and remove blank rows and blank columns without a name."""
-    names, unnamed, columns = [], [], []
-    for number, (heading, column) in enumerate(zip(header, cells, strict=True), 1):
-        name = tidy(heading)
-        if _UNNAMED.fullmatch(name):
-            if not _filled(column).any():
-                continue
-            unnamed.append(name := name or f"column {number}")
-        names.append(name)
-        columns.append(column.rename(name))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"The header has {listed(repeated)} more than once. Rename or remove one.")
-
-    filled = np.zeros(cells.height, dtype=bool)
-    for column in columns:
-        filled |= _filled(column)
-        if filled.all():
-            break
-    rows = np.flatnonzero(filled)
-    if not len(rows):
-        raise NoRows
-    if len(columns) == 1:  # here a blank row is a missing value
-        rows = np.arange(rows[-1] + 1)
-    cells = pl.DataFrame(columns)
-    if len(rows) < cells.height:
-        cells = cells[rows]
-    return Sheet(cells, rows + first_row, separator=separator, unnamed=unnamed, notes=notes)
-
-
-def note_blank_rows(sheet: Sheet, first_row: int, rows_before: int = 0) -> list[str]:
-    """The data begins at `first_row`, and has `rows_before` rows that are not in `sheet`."""
-    n_blank = sheet.row_numbers[-1] + 1 - first_row - rows_before - sheet.cells.height
-    return [f"Skipped {counted(n_blank, 'blank row')}."] if n_blank else []
-
-
-def _filled(column: pl.Series) -> Mask:
-    column = nameless(column)
-    if column.dtype == pl.String:
-        return column.str.contains(r"\S").fill_null(False).to_numpy()
-    return column.is_not_null().to_numpy()

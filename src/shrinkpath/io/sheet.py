@@ -1,5 +1,7 @@
 """What every reader is given, and what it returns."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +10,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from shrinkpath.encoding.cells import DecimalMark
-from shrinkpath.linalg.arrays import Indices
+from shrinkpath.encoding.cells import DecimalMark, nameless
+from shrinkpath.encoding.messages import counted, listed
+from shrinkpath.encoding.names import tidy
+from shrinkpath.linalg.arrays import Indices, Mask
 
 _INDEX_PREFIXES = ("__index_level_", "__null_dask_index__")  # as pandas and Dask store one
 
@@ -84,3 +88,55 @@ def typed_sheet(cells: pl.DataFrame, rows_above: int = 0, **known: Any) -> Sheet
     index = [name for name in cells.columns if name.startswith(_INDEX_PREFIXES)]
     rows = np.arange(cells.height) + rows_above + 1
     return Sheet(cells, rows, typed=True, unnamed=index, **known)
+
+
+_UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+")  # as pandas and readr write an index
+
+
+def under_header(
+    cells: pl.DataFrame,
+    header: Sequence[str],
+    first_row: int,
+    notes: list[str],
+    separator: str | None = None,
+) -> Sheet:
+    """Name the columns, and remove blank rows and blank columns without a name."""
+    names, unnamed, columns = [], [], []
+    for number, (heading, column) in enumerate(zip(header, cells, strict=True), 1):
+        name = tidy(heading)
+        if _UNNAMED.fullmatch(name):
+            if not _filled(column).any():
+                continue
+            unnamed.append(name := name or f"column {number}")
+        names.append(name)
+        columns.append(column.rename(name))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"The header has {listed(repeated)} more than once. Rename or remove one.")
+
+    filled = np.zeros(cells.height, dtype=bool)
+    for column in columns:
+        filled |= _filled(column)
+        if filled.all():
+            break
+    rows = np.flatnonzero(filled)
+    if not len(rows):
+        raise NoRows
+    if len(columns) == 1:  # here a blank row is a missing value
+        rows = np.arange(rows[-1] + 1)
+    cells = pl.DataFrame(columns)
+    if len(rows) < cells.height:
+        cells = cells[rows]
+    return Sheet(cells, rows + first_row, separator=separator, unnamed=unnamed, notes=notes)
+
+
+def note_blank_rows(sheet: Sheet, first_row: int, rows_before: int = 0) -> list[str]:
+    """The data begins at `first_row`, and has `rows_before` rows that are not in `sheet`."""
+    n_blank = sheet.row_numbers[-1] + 1 - first_row - rows_before - sheet.cells.height
+    return [f"Skipped {counted(n_blank, 'blank row')}."] if n_blank else []
+
+
+def _filled(column: pl.Series) -> Mask:
+    column = nameless(column)
+    if column.dtype == pl.String:
+        return column.str.contains(r"\S").fill_null(False).to_numpy()
+    return column.is_not_null().to_numpy()

@@ -14,7 +14,7 @@ from shrinkpath.encoding.names import match
 from shrinkpath.io import header as headers
 from shrinkpath.io.archives import check_workbook
 from shrinkpath.io.header import EDGE_ROWS, Profile, Row
-from shrinkpath.io.sheet import ReadOptions, Sheet
+from shrinkpath.io.sheet import ReadOptions, Sheet, note_blank_rows, under_header
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
@@ -42,8 +42,8 @@ def read_workbook(data: bytes, options: ReadOptions) -> Sheet:
     ]
     notes = [f"Read the sheet {name!r}."] if len(book.sheet_names) > 1 else []
     notes += header.notes + headers.note_closing(end[len(end) - count :], stop + 1)
-    sheet = headers.under_header(pl.DataFrame(columns), header.names, start + 1, notes)
-    return replace(sheet, notes=notes + headers.note_blank_rows(sheet, start + 1))
+    sheet = under_header(pl.DataFrame(columns), header.names, start + 1, notes)
+    return replace(sheet, notes=notes + note_blank_rows(sheet, start + 1))
 
 
 def _rows(text: pl.DataFrame) -> list[Row]:

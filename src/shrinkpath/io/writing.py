@@ -6,14 +6,16 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _MOST_HELD_BYTES = 2**24
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_SIGNED_NUMBER = r"^\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*$"
+
+
+def require_writable(path: Path) -> None:
+    """Refuse, before any slow work, a path that cannot be a file."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name a file to write.")
+    if not path.resolve().parent.is_dir():
+        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
 
 
 def write_atomically(path: str | Path, data: bytes | Iterable[bytes]) -> None:
@@ -45,44 +47,3 @@ def when_complete(pieces: Iterable[bytes]) -> Iterator[bytes]:
         sizes = [spool.write(piece) for piece in pieces]
         spool.seek(0)
         yield from map(spool.read, sizes)
-
-
-def as_parquet(frames: Iterable["pl.DataFrame"]) -> Iterator[bytes]:
-    """The bytes of one file with all their rows. Only one frame is held at a time."""
-    import polars as pl
-
-    with tempfile.TemporaryDirectory() as folder:
-        parts, joined = [], Path(folder, "joined")
-        for number, frame in enumerate(frames):
-            parts.append(Path(folder, str(number)))
-            frame.write_parquet(parts[-1])
-        pl.scan_parquet(parts, glob=False).sink_parquet(joined)
-        with joined.open("rb") as file:
-            yield from iter(lambda: file.read(_MOST_HELD_BYTES), b"")
-
-
-def as_csv(frame: "pl.DataFrame", separator: str = ",", header: bool = True) -> str:
-    """`frame` as text in which a spreadsheet finds no formula."""
-    import polars as pl
-
-    from shrinkpath.encoding.cells import nameless
-
-    def defused(text: pl.Series) -> pl.Series:
-        text = nameless(text)
-        formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
-        return ("'" + text).zip_with(formula.fill_null(False), text)
-
-    for name, dtype in frame.schema.items():
-        if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
-            raise ValueError(f"CSV cannot hold {name!r}, of type {dtype}. Write a .parquet file.")
-    textual = (pl.String, pl.Categorical, pl.Enum)
-    columns = [defused(c.cast(pl.String)) if c.dtype in textual else c for c in frame]
-    # The header is written as a row, since two names may be alike once they are defused.
-    names = [pl.Series([name]) for name in defused(pl.Series(frame.columns))]
-    tables = [names, columns] if header else [columns]
-    return "".join(
-        pl.DataFrame({str(j): column for j, column in enumerate(table)}).write_csv(
-            separator=separator, include_header=False
-        )
-        for table in tables
-    )

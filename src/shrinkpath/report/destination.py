@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from shrinkpath.io.writing import require_writable
+
 # Programs would open a file with one of these endings as something that it is not.
 _OTHER_FORMATS = {
     *(".pdf", ".doc", ".docx", ".odt", ".rtf", ".ppt", ".pptx", ".xls", ".xlsx", ".csv", ".tsv"),
@@ -12,10 +14,7 @@ _OTHER_FORMATS = {
 
 def report_path(path: Any) -> Path:
     target = Path(path)
-    if target.is_dir():
-        raise ValueError(f"{target} is a folder. Name a file to write.")
-    if not target.resolve().parent.is_dir():
-        raise ValueError(f"Cannot write {target}: there is no folder {target.parent}.")
+    require_writable(target)
     if target.suffix.lower() in _OTHER_FORMATS:
         raise ValueError(
             f"A report is a web page, so name it {target.with_suffix('.html')}, not {target}. "
