@@ -127,3 +127,12 @@ def test_a_method_that_fails_in_one_fold_does_not_tie():
     erratic, close = steady + 50 * (np.arange(10) == 3), steady + np.resize([0.1, -0.08], 10)
     errors = np.column_stack((5 * steady, steady, erratic, close))
     assert paired_differences(errors, np.ones(10))[2].tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize("keep", ["i", ["i"]])
+def test_one_estimator_may_keep_a_column_that_counts_the_rows(keep):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"i": range(80), "j": range(1, 81), "x": rng.normal(size=80)})
+    frame["y"] = frame.i + rng.normal(size=80)
+    model = sp.compare(frame, "y", [sp.Ridge(keep=keep), "lasso"]).models["ridge"]
+    assert model.coef_names_ == ["i", "x"] and model.coef_[0] == pytest.approx(1, abs=0.02)

@@ -139,3 +139,15 @@ def test_threads_do_not_change_the_result():
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         sp.effective_df(**{"estimator": sp.Lasso(0.1), "X": weakly_correlated()} | options)
+
+
+@pytest.mark.parametrize("method", [sp.Ridge, sp.AdaptiveLasso])
+@pytest.mark.parametrize("left", ["y", "log(y)", "`a~b`"])
+@pytest.mark.parametrize("right", [".", "a * b"])
+def test_the_simulated_response_replaces_the_left_side_of_a_formula(method, left, right):
+    inputs = pd.DataFrame(weakly_correlated()[:, :3], columns=["a", "b", "c"])
+    frame = inputs.assign(**{"a~b" if "~" in left else "y": np.linspace(1, 2, 100) ** 2})
+    expected = sp.effective_df(method(alpha=0.01, formula=f"~ {right}"), inputs, n_sim=5)
+    for X in (frame, inputs):
+        model = method(alpha=0.01, formula=f"{left} ~ {right}")
+        assert sp.effective_df(model, X, n_sim=5) == expected

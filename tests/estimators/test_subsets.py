@@ -210,3 +210,9 @@ def test_saved_model_tells_the_same_story(estimator, tmp_path):
     model = Problem("factors", 2).fit(estimator)
     save(model, tmp_path / "model.json")
     assert sp.load(tmp_path / "model.json").summary() == model.summary()
+
+
+def test_subsets_of_a_formula_on_an_array_are_named_as_the_selection_is():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    model = sp.BestSubset(k=1, formula="~ x0 + x1 * x2").fit(X, X[:, 1] * X[:, 2])
+    assert model.subsets_[-1]["terms"] == model.selected_ == ["x1:x2"]

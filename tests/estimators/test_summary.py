@@ -103,3 +103,26 @@ def test_latex_has_every_row_and_names_stay_text():
     assert r"\textbackslash{}input\{i\} \$50\% \#1 \textasciitilde{}\textasciicircum{}" in latex
     assert r"\input" not in latex
     assert not any(row.startswith(("[", "*")) for row in rows)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma", "tweedie", "huber", "quantile"])
+def test_glmnet_is_named_only_for_a_family_that_it_has(family):
+    X, y = problem("summaries")
+    summary = sp.Lasso(0.1, family=family).fit(X, np.abs(y)).summary()
+    assert ("In glmnet" in summary) == (family == "poisson")
+
+
+def test_the_glmnet_penalty_with_an_offset_is_that_of_the_response_less_the_offset():
+    X, y = problem("summaries")
+    offset = np.linspace(0, 90, len(y))
+    models = sp.Ridge(3.0).fit(X, y + offset, offset=offset), sp.Ridge(3.0).fit(X, y)
+    assert len({re.search("In glmnet.*", model.summary())[0] for model in models}) == 1
+
+
+@pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.parametrize("model", [sp.LeastSquares(), sp.GLM(family="huber"), sp.BayesianRidge()])
+def test_an_interval_needs_a_level_strictly_between_0_and_1(model, level):
+    model.fit(*problem("summaries"))
+    limits = getattr(model, "conf_int", None) or model.credible_interval
+    with pytest.raises(ValueError, match="level must be between 0 and 1"):
+        limits(level)

@@ -1,6 +1,7 @@
 """Compare methods by nested cross-validation on shared folds."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -123,7 +124,7 @@ def compare(
         *(X, y, sample_weight, groups),
         lenient=True,
         several_responses=True,
-        keep=options.get("keep"),
+        keep=_kept_by_any(lineup),
         family=lineup.family,
         offset=offset,
         exposure=exposure,
@@ -141,6 +142,15 @@ def compare(
     options |= {"family": family, "cv": cv, "random_state": random_state, "n_jobs": n_jobs}
     call = call_source(compare, *inputs, methods=methods, **reading, **data, **options)
     return replace(result, call=f"result = {call}")
+
+
+def _kept_by_any(lineup: Lineup) -> list[Any]:
+    given = (model.keep for model in lineup.estimators.values() if model.keep is not None)
+    return [item for keep in given for item in (keep if _is_list(keep) else [keep])]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def _names_only(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Effective degrees of freedom by simulation (ESL equation 3.60)."""
 
 import math
+import re
 from collections.abc import Iterator
 from numbers import Real
 from typing import Any, NamedTuple
@@ -11,6 +12,9 @@ from sklearn.base import clone
 from shrinkpath.design.replicates import Simulator
 from shrinkpath.design.routing import Designs
 from shrinkpath.encoding import numeric
+from shrinkpath.encoding.formula.expansion import parse_formula
+from shrinkpath.encoding.names import match
+from shrinkpath.encoding.records import as_table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.additive import Additive
 from shrinkpath.estimators.base import Estimator
@@ -19,6 +23,7 @@ from shrinkpath.fitting.run import folds_for, working_on
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.progress import stage
 from shrinkpath.runtime.threads import parallel_map
+from shrinkpath.streaming.blocks import collected
 from shrinkpath.tuning.choice import Trial, choose
 from shrinkpath.tuning.folds import seeded
 
@@ -27,6 +32,7 @@ _FOREIGN_BATCH = 64
 # Noise smaller than this share of the mean is partly rounded away.
 _FAINTEST_NOISE = 1e-10
 _LABEL = "Simulating"
+_LEFT_SIDE = re.compile(r"^(`[^`]*`|[^`~])*")
 
 
 class EffectiveDF(NamedTuple):
@@ -57,6 +63,7 @@ def effective_df(
     estimator
         One of shrinkpath's, whose replicates share the work on X, or any other scikit-learn
         regressor. That is taken to have an intercept unless its `fit_intercept` is False.
+        The simulated response takes the place of a formula's left side.
     X : array-like of shape (n, p), or a pandas or polars frame
     mean : float or array-like of shape (n,), optional
         The true mean of y, such as a model's predictions. 0 by default: pure noise.
@@ -90,6 +97,8 @@ def effective_df(
             "effective_df is defined by normal noise and squared error, so it does not apply to "
             f"the {family} family."
         )
+    if isinstance(estimator, Estimator):
+        estimator, X = _without_left_side(estimator, X)
     mean = _read_mean(mean, X, sigma)
     # A stream of its own: the same seed may well have drawn X, and the noise must not repeat it.
     generator = np.random.default_rng(seeded(random_state).integers(2**63))
@@ -100,6 +109,21 @@ def effective_df(
     simulate = _simulate_shared if shares else _simulate_by_refits
     terms = simulate(estimator, X, mean, sigma, n_sim, groups, generator)
     return EffectiveDF(float(terms.mean()), float(terms.std(ddof=1)) / math.sqrt(n_sim))
+
+
+def _without_left_side(estimator: Estimator, X: Any) -> tuple[Estimator, Any]:
+    """The simulated response takes its place, and `.` must still not stand for its columns."""
+    if estimator.formula is None or not (formula := parse_formula(estimator.formula)).response:
+        return estimator, X
+    right = parse_formula(_LEFT_SIDE.sub("", formula.text))
+    if numeric.is_frame(X := as_table(*collected(X))):
+        import narwhals
+
+        frame = narwhals.from_native(X, eager_only=True)
+        names = [str(name) for name in frame.columns]
+        spent = set(match(formula.response_columns, names)) - set(match(right.columns, names))
+        X = frame[:, [j for j in range(len(names)) if j not in spent]].to_native()
+    return clone(estimator).set_params(formula=right.text), X
 
 
 def _read_mean(mean: Any, X: Any, sigma: float) -> Vector:

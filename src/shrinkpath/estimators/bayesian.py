@@ -187,7 +187,7 @@ class BayesianEstimator(Estimator):
 
 
 def _tails(level: float) -> Array:
-    level = parameters.number("level", level, high=1)
+    level = parameters.level(level)
     return np.array([1 - level, 1 + level]) / 2
 
 

@@ -10,6 +10,12 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.design.options import DesignOptions
+from shrinkpath.design.routing import whole_design
+from shrinkpath.design.sample import Sample
+from shrinkpath.design.stream import unsplit
+from shrinkpath.design.structure import Structure
+from shrinkpath.encoding.offsets import offset_of_new_rows
 from shrinkpath.encoding.table import read_judged
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
@@ -19,6 +25,7 @@ from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.lookup import FAMILIES, as_family
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
+from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.methods.generalised import null_deviance
 from shrinkpath.methods.path import Method
 from shrinkpath.streaming.blocks import collected
@@ -38,6 +45,17 @@ def _by_rows(function: Callable[[Any], Any], values: Any, dtype: Any = np.float6
     """The predictions for a Dask collection stay lazy."""
     lazy = hasattr(values, "map_blocks")
     return values.map_blocks(function, meta=np.empty(0, dtype)) if lazy else function(values)
+
+
+def _null_deviance_of_rows(
+    family: Family, Y: Matrix, weights: Vector, offset: Vector | None
+) -> float:
+    if offset is None or not Y.any():  # the start is then the fit, or as near as a finite one is
+        offset = np.zeros(len(Y)) if offset is None else offset
+        eta = family.start(Y.T, weights / weights.sum(), offset) + offset
+        return float(family.deviance(Y.T, eta)[0] @ weights)
+    sample = Sample(np.ones((len(Y), 1)), Y, weights, Structure(np.arange(1)), None, family, offset)
+    return null_deviance(whole_design(unsplit(sample), DesignOptions()), family)
 
 
 def _for_classes(method: Function) -> Function:
@@ -165,7 +183,10 @@ class FamilyEstimator(Estimator):
         offset: Any = None,
         exposure: Any = None,
     ) -> float:
-        """Accuracy for classes; with a log link, the share of deviance explained; or R-squared."""
+        """Accuracy for classes; with a log link, the share of deviance explained; or R-squared.
+
+        The share is of what an intercept and any offset or exposure leave unexplained.
+        """
         check_is_fitted(self)
         family = self.family_
         if family is GAUSSIAN and self.offset_ is None and offset is None and exposure is None:
@@ -179,9 +200,10 @@ class FamilyEstimator(Estimator):
             return float(np.average(right == 1, weights=weights))
         family = GAUSSIAN if family.name == "huber" else family
         known = np.isfinite(eta)  # a row without exposure has no deviance
-        y, eta, shares = Y[known].T, eta[known], weights[known] / weights[known].sum()
-        null = family.deviance(y, family.start(y, shares, 0.0) + 0 * eta)[0] @ shares
-        deviance = family.deviance(y, eta)[0] @ shares
+        given = offset_of_new_rows(self.offset_, X, offset, exposure, self.encoding_.na_values)
+        Y, weights, given = Y[known], weights[known], None if given is None else given[known]
+        null = _null_deviance_of_rows(family, Y, weights, given)
+        deviance = family.deviance(Y.T, eta[known])[0] @ weights
         return float(1 - deviance / null) if null > 0 else float(deviance <= 0)
 
     def _spec(self, methods: Sequence[Method], **fields: Any) -> FitSpec:

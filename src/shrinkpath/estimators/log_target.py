@@ -117,11 +117,21 @@ class LogTarget(RegressorMixin, BaseEstimator):
                 f"With the {model.family_} family the mean comes from the errors on held-out rows. "
                 "Let the model tune itself, or use predict for the median."
             )
-        # Only least squares records each response's own RSS. Others share it out by variance.
-        variances = model.response_deviations_**2
-        rss = getattr(model, "response_rss_", model.rss_ * variances / (variances.sum() or 1.0))
-        spare = max(1 - (model.df_ + model.fit_intercept) / model.n_samples_, 1 / model.n_samples_)
-        return np.exp(rss / (2 * model.total_weight_ * spare))
+        spare = max(1 - (model.df_ + model.has_intercept) / model.n_samples_, 1 / model.n_samples_)
+        return np.exp(_rss_by_response(model) / (2 * model.total_weight_ * spare))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self.model, "coef_")
+
+
+def _rss_by_response(model: Estimator) -> Any:
+    if len(model.response_names_) == 1:
+        return model.rss_
+    if hasattr(model, "response_rss_"):
+        return model.response_rss_
+    if hasattr(model, "regression_"):
+        return model.regression_.rss
+    raise ValueError(
+        "The mean needs the errors of each response, which this model did not record. Let it tune "
+        "itself, or use predict for the median."
+    )

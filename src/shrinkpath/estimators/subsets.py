@@ -127,7 +127,7 @@ class BestSubset(_SubsetSelector):
         super().adopt(result)
         table, _, choice = result
         path, encoding = choice.path, table.encoding
-        label = encoding.term_names.__getitem__ if encoding.named else int
+        label = encoding.term_names.__getitem__ if encoding.named or encoding.given_terms else int
         subsets, rss, proven = (path.per_fit[key] for key in ("subsets", "subset_rss", "proven"))
         self.subsets_: list[dict[str, Any]] = [
             {

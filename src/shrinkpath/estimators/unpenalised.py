@@ -40,7 +40,7 @@ class UnpenalisedEstimator(Estimator):
     def conf_int(self, level: float = 0.95) -> Array:
         """Confidence intervals for the intercept (row 0) and the coefficients: (1 + p, 2)."""
         self._require_tests()
-        return self._shaped(self._estimates.limits(parameters.number("level", level, high=1)))
+        return self._shaped(self._estimates.limits(parameters.level(level)))
 
     @property
     def tested_coef_(self) -> Array:

@@ -190,3 +190,32 @@ def test_check_estimator(family):
         results = check_estimator(sp.GLM(family=family), on_skip=None, on_fail=None)
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert sum(result["status"] == "passed" for result in results) > 45
+
+
+@pytest.mark.parametrize(
+    ("family", "theirs"),
+    [
+        ("gaussian", sm.families.Gaussian()),
+        ("poisson", sm.families.Poisson()),
+        ("gamma", sm.families.Gamma(sm.families.links.Log())),
+        ("tweedie", sm.families.Tweedie(var_power=1.5)),
+    ],
+)
+def test_the_score_gives_no_credit_for_the_offset(family, theirs):
+    rng = np.random.default_rng(0)
+    X, offset, weights = rng.normal(size=(600, 2)), rng.normal(2, 1, 600), rng.uniform(1, 3, 600)
+    y = rng.gamma(20, theirs.link.inverse(offset + 3) / 20)
+    model = sp.GLM(family=family).fit(X[:300], y[:300], offset=offset[:300])
+    X, y, offset, weights = X[300:], y[300:], offset[300:], weights[300:]
+    null = sm.GLM(y, np.ones(300), theirs, offset=offset, var_weights=weights).fit(tol=1e-12)
+    left = theirs.deviance(y, model.predict(X, offset=offset), weights)
+    score = model.score(X, y, weights, offset=offset)
+    assert score == pytest.approx(1 - left / null.deviance, abs=1e-9) and score < 0.02
+
+
+def test_the_score_takes_the_exposure_from_its_column_and_skips_rows_without_any():
+    frame = table("poisson").assign(years=np.linspace(0, 9, 400))
+    frame["y"] = np.random.default_rng(1).poisson(frame.years)
+    model = sp.GLM(family="poisson").fit(frame, "y", exposure="years")
+    assert model.score(frame, "y") == pytest.approx(model.r2_, abs=1e-10)
+    assert -np.inf < model.score(frame.assign(y=0), "y") < 0

@@ -4,14 +4,19 @@ from typing import Any
 
 import numpy as np
 
+# Those that glmnet knows by name.
+_FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
+
 
 def describe_in_glmnet(model: Any, alpha: float, l1_ratio: float) -> list[str]:
     """A line for the summary. `alpha` is on the scale of the elastic net."""
     encoding, deviations = model.encoding_, model.response_deviations_
-    if model.family_.name in ("huber", "quantile"):  # glmnet has neither
+    if model.family_.name not in _FAMILIES:
         return []
     if model.family_.name != "gaussian":  # it scales y only for squared error
         deviations = np.ones(1)
+    elif model.offset_ is not None:  # and first takes the offset from y
+        deviations = np.sqrt([model.null_deviance_ / model.total_weight_])
     if len(deviations) > 1 or not deviations[0] or not np.isfinite(alpha):
         return []
     factors = encoding.per_column(model.penalty_factor)
