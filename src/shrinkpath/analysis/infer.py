@@ -106,8 +106,7 @@ def infer_on_table(
             'class too. Set one class against the rest, with family="binomial".'
         )
     require_one_response(table.Y.shape[1])
-    if parameters.number("level", level, high=1.0) in (0.0, 1.0):
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    level = parameters.level(level)
     n_splits = parameters.count("n_splits", n_splits, 1, MOST_RESAMPLES)
     kept = table.encoding.columns_of(estimator.keep)
     if method is None:

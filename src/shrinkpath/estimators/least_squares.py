@@ -325,7 +325,7 @@ class LeastSquares(UnpenalisedEstimator):
         check_is_fitted(self)
         if self._has_bands_for(kind, sample_weight):
             return super().predict_interval(X, level)
-        level = parameters.number("level", level, high=1)
+        level = parameters.level(level)
         rows = NewRows.read(self.encoding_, self.missingness_, X, kind, sample_weight)
         limits, undetermined = self._limits(self.regression_, rows, level)
         if kind == "confidence" and self.complete_ is not None:

@@ -13,7 +13,6 @@ from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.table import Table
 from shrinkpath.fitting.spec import FitSpec
-from shrinkpath.linalg.arrays import Indices
 from shrinkpath.tuning.choice import Plan
 
 Pair = tuple[float, float]
@@ -76,23 +75,12 @@ def _pair(given: Any, name: str) -> Pair:
     )
 
 
-def _by_name(values: dict[Any, Any], encoding: Encoding, name: str) -> list[tuple[Indices, Any]]:
-    """Inputs come first, then terms, then single columns, so that the narrower prevails."""
-    rank = dict.fromkeys(encoding.names, 2) | dict.fromkeys(encoding.term_names, 1)
-    return [
-        (np.array([encoding.names.index(key)]), value)
-        if rank.get(key) == 2
-        else (encoding.columns_of([key], name), value)
-        for key, value in sorted(values.items(), key=lambda item: rank.get(item[0], 0))
-    ]
-
-
 def _with_bounds(
     options: PenaltyOptions, bounds: Pair | dict[Any, Pair], encoding: Encoding
 ) -> PenaltyOptions:
     limits = np.full((len(encoding.structure.terms), 2), (-np.inf, np.inf))
     if isinstance(bounds, dict):
-        for columns, pair in _by_name(bounds, encoding, "bounds"):
+        for columns, pair in encoding.by_name(bounds, "bounds"):
             limits[columns] = pair
     else:
         limits[:] = bounds
@@ -115,7 +103,7 @@ def _groups(labels: list[Any] | dict[Any, Any], encoding: Encoding) -> tuple[int
     codes: dict[Any, int] = {}
     if isinstance(labels, dict):
         groups = terms.copy()
-        for columns, label in _by_name(labels, encoding, "feature_groups"):
+        for columns, label in encoding.by_name(labels, "feature_groups"):
             groups[columns] = n_terms + codes.setdefault(label, len(codes))
         return tuple(groups.tolist())
     if len(labels) not in (n_terms, len(terms)):

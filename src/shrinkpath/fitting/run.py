@@ -16,7 +16,7 @@ from shrinkpath.fitting.spec import FitSpec, Tuning
 from shrinkpath.runtime.threads import cores
 from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
 from shrinkpath.tuning.copies import find_copies
-from shrinkpath.tuning.folds import Split, is_count, make_folds
+from shrinkpath.tuning.folds import Split, checked_pairs, is_count, make_folds
 
 
 class FitResult(NamedTuple):
@@ -57,14 +57,16 @@ def folds_for(
 def on_kept_rows(cv: Any, table: Table) -> Any:
     """Splits that the user wrote refer to their rows, of which some may have been left out."""
     kept = table.kept_rows
-    if kept is None or isinstance(cv, str) or not isinstance(cv, Iterable):
+    if kept is None or table.source is None:
         return cv
-
-    def renumber(given: Any) -> Any:
-        rows = np.asarray(given)
-        return rows[kept] if rows.dtype == bool else kept.searchsorted(rows[np.isin(rows, kept)])
-
-    return [tuple(map(renumber, pair)) for pair in cv]
+    if len(getattr(cv, "test_fold", ())) > len(kept):  # scikit-learn's `PredefinedSplit`
+        cv = list(cv.split())
+    if isinstance(cv, str) or not isinstance(cv, Iterable):
+        return cv
+    return [
+        tuple(kept.searchsorted(rows[np.isin(rows, kept)]) for rows in pair)
+        for pair in checked_pairs(cv, table.source.n_rows)
+    ]
 
 
 @contextmanager

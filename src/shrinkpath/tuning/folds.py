@@ -1,7 +1,7 @@
 """Splits of the rows into training and held-out sets."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -137,14 +137,9 @@ def _read_splits(
     if hasattr(cv, "get_n_splits"):
         y = sample.Y[:, 0] if sample.Y.shape[1] == 1 else sample.Y
         cv = cv.split(sample.X, sample.class_codes if sample.family.has_classes else y, groups)
-    expected = "cv must be a number of folds, a splitter or a list of (train, test) pairs"
-    if not isinstance(cv, Iterable) or isinstance(cv, str):
-        raise ValueError(f"{expected}, not {cv!r}.")
     pairs = []
-    for number, pair in enumerate(cv):
-        if not hasattr(pair, "__len__") or len(pair) != 2:
-            raise ValueError(f"{expected}, but its item {number} is no pair.")
-        train, test = (_positions(sample, rows, number) for rows in pair)
+    for number, pair in enumerate(checked_pairs(cv, len(sample.Y))):
+        train, test = (rows[sample.weights_of(rows) > 0] for rows in pair)
         if np.isin(test, train, kind="table").any():
             raise ValueError(f"cv: split {number} holds out rows that it also trains on.")
         if not len(train):
@@ -156,15 +151,26 @@ def _read_splits(
     return pairs
 
 
-def _positions(sample: Sample, given: Any, number: int) -> Indices:
-    rows, n = np.asarray(given), len(sample.Y)
+def checked_pairs(cv: Any, n_rows: int) -> Iterator[tuple[Indices, Indices]]:
+    """Each (train, test) pair of `cv`, as sorted positions among `n_rows` rows."""
+    expected = "cv must be a number of folds, a splitter or a list of (train, test) pairs"
+    if not isinstance(cv, Iterable) or isinstance(cv, str):
+        raise ValueError(f"{expected}, not {cv!r}.")
+    for number, pair in enumerate(cv):
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"{expected}, but its item {number} is no pair.")
+        train, test = (_positions(rows, n_rows, number) for rows in pair)
+        yield train, test
+
+
+def _positions(given: Any, n: int, number: int) -> Indices:
+    rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n,):
         rows = np.flatnonzero(rows)
     valid = rows.dtype.kind in "iu" and ((rows >= 0) & (rows < n)).all()
     if rows.ndim != 1 or (len(rows) and not valid):
         raise ValueError(f"cv: split {number} must give row positions from 0 to {n - 1}.")
-    rows = np.sort(rows).astype(np.int64)
-    return rows[sample.weights_of(rows) > 0]
+    return np.sort(rows).astype(np.int64)
 
 
 def _complementary(sample: Sample, train: Indices, test: Indices) -> bool:
