@@ -5,7 +5,7 @@ import pytest
 from subset_truth import KINDS, Problem
 
 import shrinkpath as sp
-from shrinkpath.methods import nested, stepwise
+from shrinkpath.methods import gram_model, nested, stepwise
 
 TALL_KINDS = [kind for kind in KINDS if kind != "wide"]
 
@@ -105,6 +105,22 @@ def test_gram_and_orthogonal_updates_agree_even_on_ties(kind, estimator, monkeyp
         orthogonal = problem.path(estimator)
         assert path.moves == orthogonal.moves
         np.testing.assert_allclose(path.coef, orthogonal.coef, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_search_by_the_gram_matrix_agrees_with_reflections(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((90, 8)) @ rng.standard_normal((8, 50))
+    X += 0.5 * rng.standard_normal(X.shape)
+    y = X[:, :20] @ rng.standard_normal(20) + rng.standard_normal(90)
+    models = sp.Stepwise(keep=[7] * (seed % 2)), sp.BestSubset(max_k=8, prove=False)
+    expected = [model.path(X, y) for model in models]
+    monkeypatch.setattr(gram_model, "_FEWEST_COLUMNS", 0)
+    assert any(move.startswith("-") for move in expected[0].moves)
+    for model, path in zip(models, expected, strict=True):
+        found = model.path(X, y)
+        np.testing.assert_allclose(found.coef, path.coef, atol=1e-9)
+        np.testing.assert_allclose(found.rss, path.rss, rtol=1e-10)
 
 
 def test_moves_end_at_the_fitted_size():

@@ -7,7 +7,7 @@ projection of y on its columns of T in the rows before k.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -36,10 +36,12 @@ class Changes(NamedTuple):
 class ActiveModel:
     """Starts empty. Terms are numbered from 0 among those that the design has."""
 
-    def __init__(self, design: Design, terms: Indices, price_drops: bool = False) -> None:
-        """`terms` labels the design's columns. Only with `price_drops` is T kept, for `losses`."""
-        p, n_rows = design.p, design.Y.shape[1]
-        self.rank_tol = design.rank_tol
+    def __init__(
+        self, y: Vector, terms: Indices, rank_tol: Vector, rank_bound: int, price_drops: bool
+    ) -> None:
+        """With columns of zeros, labelled by `terms`. Only with `price_drops` is T kept."""
+        p, n_rows = len(terms), len(y)
+        self.rank_tol = rank_tol
         self.starts = term_starts(terms)
         self.holds = np.zeros(len(self.starts) - 1, dtype=bool)
         """Whether each term is in the model."""
@@ -48,19 +50,24 @@ class ActiveModel:
         self.k = 0
         self.order = np.arange(p)
         """The design's column at each position."""
-        self._slots = np.arange(min(design.rank_bound, n_rows))  # each position's column of T
+        self._slots = np.arange(min(rank_bound, n_rows))  # each position's column of T
         self._aliased = 0  # columns of the model's terms that add nothing to it
         self.matrix = np.zeros((n_rows, p + 1 + price_drops * len(self._slots)))
-        for start in range(0, p, 4096):  # in blocks, so that wide data is copied only once
-            block = self.order[start : start + 4096]
-            self.matrix[:, start : start + len(block)] = design.take(block)
-        self.matrix[:, p] = design.Y[0]
+        self.matrix[:, p] = y
         self._work = np.empty(sum(self.matrix.shape))
         # Each position's products with y and with itself, over the rows from `_summed[0]` on.
         self._products, self._squares = np.zeros(p), np.zeros(p)
         self._summed = np.array([n_rows])
         self._positions = np.empty(p, dtype=np.int64)
         self._widest = int(self.widths.max(initial=0))
+
+    @classmethod
+    def of(cls, design: Design, terms: Indices, price_drops: bool = False) -> Self:
+        model = cls(design.Y[0], terms, design.rank_tol, design.rank_bound, price_drops)
+        for start in range(0, design.p, 4096):  # in blocks, so that wide data is copied only once
+            block = model.order[start : start + 4096]
+            model.matrix[:, start : start + len(block)] = design.take(block)
+        return model
 
     def add(self, term: int) -> bool:
         """False, with nothing changed, if the term adds nothing to the model."""

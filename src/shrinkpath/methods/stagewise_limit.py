@@ -56,7 +56,7 @@ class StagewiseLimit(Method):
 def _knots(design: Design) -> Iterator[tuple[float, SparseFit]]:
     """Alpha and the fit, at the start and at the end of each step. The last alpha is 0."""
     p = design.p
-    model = ActiveModel(design, np.arange(p))
+    model = ActiveModel.of(design, np.arange(p))
     matrix, order = model.matrix, model.order
     residual = matrix[:, p]
     noise = NOISE * math.sqrt(design.variance[0]) * design.standardizer.norms

@@ -11,11 +11,13 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods import nested
+from shrinkpath.methods import nested, screened_model
 from shrinkpath.methods.active_model import ActiveModel, Changes
 from shrinkpath.methods.family_model import FamilyModel, joined
 from shrinkpath.methods.generalised import FamilyPath, for_family
+from shrinkpath.methods.gram_model import model_to_grow
 from shrinkpath.methods.path import DesignPath, Method, NotApplicable
+from shrinkpath.methods.screened_model import ScreenedModel
 from shrinkpath.methods.sparse_fits import path_of
 
 # Moves tie if the changes in the fit are this close, relative to the response. Then the earliest
@@ -53,16 +55,34 @@ class _Walker:
                 f"n = {design.n} rows{where} cannot fit with "
                 f"p = {design.p + len(design.standardizer.kept)} columns. Search forward instead."
             )
+        self.design, self.drops = design, drops
+        self.model: ActiveModel | ScreenedModel | FamilyModel
         plain = design.sample.is_least_squares
-        self.model = model = (
-            ActiveModel(design, design.terms, drops) if plain else FamilyModel(design)
-        )
-        if from_full:
-            model.add_all()
+        if from_full or not plain:
+            self.model = (
+                ActiveModel.of(design, design.terms, drops) if plain else FamilyModel(design)
+            )
+            if from_full:
+                self.model.add_all()
+        elif screened_model.applies(design):
+            self.model = ScreenedModel(design, drops, tie_of(design))
+        else:
+            self.model = model_to_grow(design, drops)
+        model = self.model
         self.first_size = int(np.count_nonzero(model.holds))
         self.first_columns = design.standardizer.columns[model.starts[:-1]]
         self.fits: list[Any] = [model.fit()]
         self.history: list[tuple[int, int]] = []
+
+    def gains(self) -> Changes:
+        try:
+            return self.model.gains()
+        except screened_model.Blunt:
+            held = self.fits[-1].columns
+            self.model = ActiveModel.of(self.design, self.design.terms, self.drops)
+            for term in held:
+                self.model.add(term)
+            return self.model.gains()
 
     def move(self, term: int) -> None:
         leaving = self.model.holds[term]
@@ -75,7 +95,7 @@ class _Walker:
 
     def walk(self, reverse: bool = False) -> Walk:
         fits = self.fits[::-1] if reverse else self.fits
-        path = path_of(fits) if isinstance(self.model, ActiveModel) else joined(fits)
+        path = joined(fits) if isinstance(self.model, FamilyModel) else path_of(fits)
         return _with_history(path, self.history, self.first_size, reverse)
 
 
@@ -100,7 +120,9 @@ def _with_history(
     """Give each fit its size and the move that led to it. If `reverse`, the last came first."""
     move, moved = np.array([(0, -1), *history]).T
     details = {"move": move, "moved": moved, "k": first_size + move.cumsum()}
-    per_fit = {name: array[::-1] if reverse else array for name, array in details.items()}
+    per_fit = {
+        name: array[:: -1 if reverse else 1][: len(path.df)] for name, array in details.items()
+    }
     kind = FamilyWalk if isinstance(path, FamilyPath) else Walk
     return kind(**vars(replace(path, per_fit=path.per_fit | per_fit)), history=history)
 
@@ -120,7 +142,7 @@ class Forward(Method):
             return _with_history(path, history, 0, reverse=False).at_counts(values)
         walker = _Walker(design, drops=False, from_full=False)
         for _ in range(count):
-            term = best_addition(walker.model.gains().norm, tie)
+            term = best_addition(walker.gains().norm, tie)
             if term < 0:
                 break
             walker.move(term)
@@ -136,7 +158,8 @@ class Backward(Method):
         if design.sample.is_least_squares and nested.applies(design):
             order = nested.exit_order(design, tie)
             history = [(-1, column) for column in design.standardizer.columns[order].tolist()]
-            path = nested.nested_fits(design, order[::-1].copy())
+            largest = design.p if values is None else int(min(values[-1], design.p))
+            path = nested.nested_fits(design, order[::-1][:largest].copy())
             return _with_history(path, history, design.p, reverse=True).at_counts(values)
         walker = _Walker(design, drops=True, from_full=True)
         for _ in range(walker.first_size):
@@ -155,31 +178,26 @@ class BothWays(Method):
     from_full: bool = False
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
-        walker = _Walker(design, self.drops, self.from_full)
-        model, score = walker.model, self.scorer(design)
+        walker, score = _Walker(design, self.drops, self.from_full), self.scorer(design)
         # Rounding could otherwise make a move and its reverse both look like gains.
         visited = set()
         while values is None or len(walker.history) < values[-1]:
-            visited.add(model.holds.tobytes())
-            term = self._best_move(model, float(np.sum(walker.fits[-1].error)), score)
+            visited.add(walker.model.holds.tobytes())
+            term = self._best_move(walker, score)
             if term < 0:
                 break
-            after = model.holds.copy()
+            after = walker.model.holds.copy()
             after[term] ^= True
             if after.tobytes() in visited:
                 break
             walker.move(term)
         return walker.walk().at_counts(values)
 
-    def _best_move(
-        self,
-        model: ActiveModel | FamilyModel,
-        error: float,
-        score: Callable[[Vector, Vector], Vector],
-    ) -> int:
+    def _best_move(self, walker: _Walker, score: Callable[[Vector, Vector], Vector]) -> int:
         """The term to move, or -1 if no move lowers the score."""
+        gains = walker.gains() if self.adds else _NO_MOVES
+        model, error = walker.model, float(np.sum(walker.fits[-1].error))
         losses = model.losses() if self.drops else _NO_MOVES
-        gains = model.gains() if self.adds else _NO_MOVES
         held = (losses.norm >= 0).nonzero()[0][::-1]
         many = len(gains.norm) > _ALWAYS_SCORED
         best_column = np.fmax.reduce(gains.norm[gains.rank == 1], initial=0.0) if many else 0.0

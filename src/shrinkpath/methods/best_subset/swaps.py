@@ -15,7 +15,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.methods.active_model import ActiveModel
+from shrinkpath.methods.gram_model import model_to_grow
 from shrinkpath.methods.sparse_fits import SparseFit
 from shrinkpath.methods.stepwise import best_addition, best_drop, tie_of
 from shrinkpath.runtime.kernel import kernel
@@ -40,7 +40,7 @@ class SwapSearch:
     """`leaders[size]` holds the `n_best` lowest subsets that it has met, lowest first."""
 
     def __init__(self, design: Design, n_best: int, advance: Advance) -> None:
-        self.model = ActiveModel(design, design.terms, price_drops=True)
+        self.model = model_to_grow(design, price_drops=True)
         self.leaders = [[Subset(math.sqrt(design.variance[0]), (), self.model.fit())]]
         self.work = 0
         self._n_best, self._advance, self._tie = n_best, advance, tie_of(design)
