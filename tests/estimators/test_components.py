@@ -213,3 +213,15 @@ def test_pcr_from_the_leading_directions_equals_pcr_from_all(options, first_unit
     names = "coef_ rss_ df_ x_weights_ y_loadings_ x_variance_ratio_ y_variance_ratio_ q_moments_"
     for name in names.split():
         assert_allclose(getattr(model, name), getattr(tuned, name), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(300, 90), (100, 2000)])
+def test_the_curve_of_many_principal_components_is_that_of_refitting(shape):
+    rng = np.random.default_rng(0)
+    X, Y = rng.standard_normal(shape), rng.standard_normal((shape[0], 2))
+    fold = np.arange(len(X)) % 4
+    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(4)]
+    curve = sp.PCR(cv=splits).fit(X, Y).cv_.mean
+    for k in (0, 3, 70):
+        errors = [sp.PCR(k).fit(X[a], Y[a]).predict(X[b]) - Y[b] for a, b in splits]
+        assert curve[k] == pytest.approx(2 * np.mean(np.square(errors)), rel=1e-9)

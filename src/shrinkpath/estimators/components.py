@@ -191,7 +191,7 @@ class ComponentEstimator(TransformerMixin, TunedEstimator):
 
     def _level(self, level: float) -> float:
         check_is_fitted(self)
-        return parameters.number("level", level, high=1)
+        return parameters.level(level)
 
     def _blocks(self, X: Any) -> Iterator[Array]:
         check_is_fitted(self)

@@ -7,9 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
+from shrinkpath.methods import row_space
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.ridge import SMALLEST_FACTORED
+
+# The coefficients of more fits than this are too many for a product each.
+_MOST_MULTIPLIED = 64
 
 
 class Directions(NamedTuple):
@@ -98,20 +102,32 @@ class PrincipalComponents(ComponentMethod):
         spectrum = design.spectrum if self.decomposes(design, count) else design.leading(count)
         count = min(count, len(spectrum.singular))
         counts = counts_reached(count, values)
-        included = np.arange(count) < counts[:, None, None]
-        coordinates = included * (spectrum.projection / spectrum.singular)[:, :count]
-        m, responses, _ = coordinates.shape
-        coef = spectrum.expand(design, coordinates.reshape(m * responses, count))
+        slopes = (spectrum.projection / spectrum.singular)[:, :count]
+        if spectrum.right is not None and len(counts) > _MOST_MULTIPLIED:
+            coef = accumulate(slopes.T, spectrum.right[:count])[counts]
+        else:
+            coordinates = _first_coordinates(slopes, counts).reshape(
+                len(counts) * len(slopes), count
+            )
+            coef = spectrum.expand(design, coordinates)
         explained = (spectrum.projection**2).sum(axis=0)
         error = np.append(explained, spectrum.leftover.sum())[::-1].cumsum()[::-1]
         return DesignPath(
             counts.astype(float),
             np.arange(design.p),
-            coef.reshape(m, responses, design.p),
+            coef.reshape(len(counts), len(slopes), design.p),
             error[counts],
             counts.astype(float),
             {"x_explained": share_explained(design, spectrum.singular**2)[counts]},
         )
+
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
+        if len(values) <= _MOST_MULTIPLIED or not row_space.applies(design):
+            return self.paths(design, values)
+        spectrum = design.spectrum
+        counts = counts_reached(len(spectrum.singular), values)
+        coordinates = _first_coordinates(spectrum.projection / spectrum.singular, counts)
+        return [row_space.path_of(design, counts.astype(float), coordinates)]
 
     def directions(self, design: Design, count: int) -> Directions:
         if not self.decomposes(design, count):
@@ -127,6 +143,18 @@ class PrincipalComponents(ComponentMethod):
 
     def signs(self, weights: Matrix, gains: Matrix) -> Vector:
         return sign_of_largest(weights)
+
+
+def _first_coordinates(coordinates: Matrix, counts: Indices) -> Stack:
+    """For each count, so many of each row's entries, and then zeros."""
+    return (np.arange(coordinates.shape[1]) < counts[:, None, None]) * coordinates
+
+
+def accumulate(gains: Matrix, vectors: Matrix) -> Stack:
+    """(k + 1, responses, length): the sums of the first 0 to k vectors, each times its gains."""
+    sums = np.zeros((len(gains) + 1, gains.shape[1], vectors.shape[1]))
+    np.multiply(gains[:, :, None], vectors[:, None], out=sums[1:])
+    return np.cumsum(sums, axis=0, out=sums)
 
 
 def counts_reached(available: int, values: Vector | None) -> Indices:

@@ -17,6 +17,7 @@ from shrinkpath.linalg.vectors import add_multiple, add_rows, dot, fill, multipl
 from shrinkpath.methods.components import (
     ComponentMethod,
     Directions,
+    accumulate,
     counts_reached,
     share_explained,
     sign_of_largest,
@@ -43,7 +44,7 @@ class PartialLeastSquares(ComponentMethod):
         count = self._wanted(design, values)
         found, diagonal = self.directions(design, count), self.decomposes(design, count)
         counts = counts_reached(len(found.gains), values)
-        fitted = _accumulate(found.gains, found.scores)[counts]
+        fitted = accumulate(found.gains, found.scores)[counts]
         if diagonal:
             spectrum = design.spectrum
             error = spectrum.leftover.sum() + ((spectrum.projection - fitted) ** 2).sum(axis=(1, 2))
@@ -74,13 +75,6 @@ class PartialLeastSquares(ComponentMethod):
         return sign_of_largest(gains)
 
 
-def _accumulate(gains: Matrix, vectors: Matrix) -> Stack:
-    """(k + 1, responses, length): the sums of the first 0 to k vectors, each times its gains."""
-    sums = np.zeros((len(gains) + 1, gains.shape[1], vectors.shape[1]))
-    np.cumsum(gains[:, :, None] * vectors[:, None], axis=0, out=sums[1:])
-    return sums
-
-
 def _times(stack: Stack, matrix: Matrix) -> Stack:
     m, responses, k = stack.shape
     return (stack.reshape(m * responses, k) @ matrix).reshape(m, responses, matrix.shape[1])
@@ -93,7 +87,7 @@ def _directions(design: Design, count: int, diagonal: bool) -> Directions:
 
 
 def _coefficients(design: Design, found: Directions, counts: Indices, diagonal: bool) -> Stack:
-    coordinates = _times(_accumulate(found.gains, found.mixing)[counts], found.weights)
+    coordinates = _times(accumulate(found.gains, found.mixing)[counts], found.weights)
     if not diagonal:
         return coordinates
     m, responses, rank = coordinates.shape

@@ -7,9 +7,12 @@ import numpy as np
 from shrinkpath.design.base import Design
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import Models
-from shrinkpath.linalg.arrays import Indices, Stack
+from shrinkpath.linalg.arrays import Indices, Stack, Vector
 from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.path import DesignPath, Predictor
+
+# A wide design with fewer entries than this has its coefficients formed in no time.
+_FEWEST_CELLS = 2**17
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,18 @@ class RowSpacePath(DesignPath):
             return fixed.predict(sample, rows) + self.coef @ products.T
 
         return predict
+
+
+def applies(design: Design) -> bool:
+    """Whether held-out rows are quicker to predict this way. Finding out may decompose Z."""
+    wide = design.p >= design.n and design.n * design.p > _FEWEST_CELLS
+    plain = not design.sample.is_sparse and not design.standardizer.refill.any()
+    return wide and plain and design.spectrum.right is None
+
+
+def path_of(design: Design, values: Vector, coordinates: Stack) -> RowSpacePath:
+    """The fits with these coefficients on the directions of the spectrum, for predicting only."""
+    spectrum, unknown = design.spectrum, np.full(len(values), np.nan)
+    assert spectrum.left is not None
+    coef = coordinates / spectrum.singular @ spectrum.left.T
+    return RowSpacePath(values, np.arange(design.p), coef, unknown, unknown)
