@@ -1,6 +1,6 @@
-"""Measure start-up, the command line, growth with size, and a fit on busy cores.
+"""Measure start-up, the command line, growth with size, `compare`, and a fit on busy cores.
 
-uv run python benchmarks/budgets.py
+uv run python benchmarks/budgets.py [start_up command_line growth comparison busy_cores]
 """
 
 import subprocess
@@ -88,6 +88,14 @@ def growth(folder):
         yield f"{n:,} x {p:,}", *(f"{ms:,.0f} ms, {mb:,.0f} MB" for ms, mb in figures)
 
 
+def comparison(folder):
+    yield "`compare`", "The linear methods", "The lasso alone", "Ratio"
+    for n, p in [(200, 20_000), (3_000, 1_000)]:
+        compare = partial(sp.compare, *datasets.simulate(Shape(n, p), 0))
+        alone, every = (seconds(partial(compare, methods), 2) for methods in ("lasso", "linear"))
+        yield f"{n:,} x {p:,}", f"{every:.1f} s", f"{alone:.2f} s", f"{every / alone:.1f}"
+
+
 def busy_cores(folder):
     yield "Tuned lasso", "Alone", "Every core busy", "Slowdown"
     for name in ("small", "tall", "square", "wide"):
@@ -113,8 +121,9 @@ def busy_cores(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for study in (start_up, command_line, growth, busy_cores):
-            header, *rows = study(Path(folder))
+        studies = {s.__name__: s for s in (start_up, command_line, growth, comparison, busy_cores)}
+        for name in sys.argv[1:] or studies:
+            header, *rows = studies[name](Path(folder))
             for row in (header, ["---"] + ["--:"] * (len(header) - 1), *rows):
                 print(f"| {' | '.join(row)} |")
             print(flush=True)
