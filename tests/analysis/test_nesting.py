@@ -9,7 +9,9 @@ from sklearn.model_selection import TimeSeriesSplit
 from truth import problem, refit_errors
 
 import shrinkpath as sp
+from shrinkpath.analysis.lineup import line_up
 from shrinkpath.analysis.registry import LINEAR
+from shrinkpath.streaming.prepare import prepare
 
 
 def by_hand(model, X, y, weights, count):
@@ -89,3 +91,15 @@ def test_a_method_that_cannot_run_is_skipped_with_the_reason():
 def test_bad_requests_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         sp.compare(*problem("summaries"), **options)
+
+
+def test_on_wide_data_the_line_up_tunes_stepwise_on_held_out_rows():
+    def tuning(route, methods, **options):
+        table = prepare(*problem(route), None, None)
+        return line_up(methods, **options).specs(table)[0]["stepwise"].tuning
+
+    assert tuning("wide", "linear").criterion == "cv"
+    assert tuning("wide", "linear", rule="1se").rule == "1se"
+    assert tuning("wide", "linear", criterion="aic").criterion == "aic"
+    assert tuning("wide", "stepwise").criterion == "aic"
+    assert tuning("summaries", "linear").criterion == "aic"

@@ -36,6 +36,8 @@ class Lineup(NamedTuple):
     cv: Any
     random_state: Any
     n_jobs: int | None
+    options: dict[str, Any]
+    """Those of `SHARED_OPTIONS` that were given."""
 
     def specs(self, table: Table) -> tuple[dict[str, FitSpec], dict[str, str]]:
         """Of the estimators that suit the table; and why others that were named do not."""
@@ -43,6 +45,9 @@ class Lineup(NamedTuple):
         for label, model in self.estimators.items():
             if label in self.implied and not _is_worthwhile(label, table):
                 continue
+            if label == "stepwise" and label in self.implied and table.X.shape[1] >= len(table.Y):
+                # On wide data AIC falls until the fit is exact, which predicts worse than the mean.
+                _share(model, {"criterion": "cv"} | self.options)
             try:
                 if isinstance(model, FamilyEstimator):
                     model.set_params(family=as_parameter(table.family))
@@ -91,7 +96,8 @@ def line_up(
         raise ValueError(f"None of these methods has a use for {listed(unused)}.")
     foreign = {label: model for label, model in fresh.items() if label not in own}
     family = _family(family, [model for label, model in own.items() if label != BASELINE])
-    return Lineup(own, foreign, implied, family, cv, random_state, parameters.jobs(n_jobs))
+    jobs = parameters.jobs(n_jobs)
+    return Lineup(own, foreign, implied, family, cv, random_state, jobs, options)
 
 
 def _family(given: Any, estimators: list[Estimator]) -> Any:
