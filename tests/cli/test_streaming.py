@@ -9,6 +9,8 @@ import polars as pl
 import pytest
 from streams import N, assert_close, messy
 
+import shrinkpath as sp
+from shrinkpath.design.stream import StreamedSample
 from shrinkpath.io import archives, pieces
 from shrinkpath.streaming import blocks
 
@@ -173,3 +175,47 @@ def test_names_that_polars_takes_for_patterns(run, houses, option, suffix):
     found = run(f"predict odd.json odd.{suffix} --copy ^t.*$ {option}").stdout.encode()
     expected = run(f"predict plain.json plain.{suffix}").stdout.encode()
     assert_close(pl.read_csv(found)["prediction"], pl.read_csv(expected)["prediction"])
+
+
+@pytest.mark.parametrize(
+    ("file", "options"),
+    [
+        ("rows.csv", "--target kind"),
+        ("rows.parquet", "--target grade --drop kind"),
+        ("rows.parquet", "--target count --family poisson --exposure years"),
+    ],
+)
+def test_other_losses_are_fitted_in_blocks(run, frame, file, options):
+    rng, y = np.random.default_rng(0), frame["y"].fill_nan(0).to_numpy()
+    kind, grade = (
+        np.where(y > 0, "yes", "no"),
+        np.array(["low", "mid", "top"])[np.digitize(y, [-1, 1])],
+    )
+    for labels in kind, grade:  # the first blocks spell them otherwise
+        labels[:9000] = np.char.upper(labels[:9000])
+    columns = {"kind": kind, "grade": grade, "count": rng.poisson(1 + (y > 0))}
+    rows = frame.select("a", "d", "town").with_columns(years=rng.uniform(1, 2, N), **columns)
+    rows = rows.drop("grade") if "csv" in file else rows
+    getattr(rows, f"write_{file[5:]}")(file)
+    line = f"fit {file} {options} --method lasso --alpha 0.01 --report r.html --save m.json"
+    models = []
+    for how in "--stream", "--no-stream":
+        run(f"{line} {how}")
+        models.append(sp.load("m.json"))
+    found, expected = models
+    assert (found.family_, found.n_samples_) == (expected.family_, expected.n_samples_)
+    np.testing.assert_array_equal(*(getattr(model, "classes_", 0) for model in models))
+    np.testing.assert_allclose(found.coef_, expected.coef_, atol=1e-6)
+
+
+def test_other_losses_take_many_passes_only_for_want_of_memory(run, frame, monkeypatch):
+    monkeypatch.setattr(pieces, "MOST_COLLECTED_BYTES", 0)
+    frame.select("a", y=pl.col("y") > 0).write_csv("r.csv")
+    line = "fit r.csv --target y --cv 3 --set alphas=[0.1,0.01] --method lasso"
+    with monkeypatch.context() as patch:
+        patch.delattr(StreamedSample, "reduce_folds")
+        run(line)
+    monkeypatch.setattr(archives, "MEMORY_PER_BYTE", 1e12)
+    assert "binomial" in run(line).stdout
+    for line in "fit r.csv --method stepwise", "compare r.csv":
+        assert "needs the rows" in run(f"{line} --target y", status=1).stderr

@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow.parquet
 import pytest
 from streams import N, assert_close
 
@@ -141,3 +142,21 @@ def test_parquet_partitions_that_dask_fuses(n, tmp_path):
         model = sp.LeastSquares().fit(*arguments)
         assert_close(model.coef_, [1, 2, 3])
     assert_close(model.predict(q[INPUTS]).compute(), model.predict(frame))
+
+
+def test_parquet_is_counted_on_one_column_and_then_read_once(tmp_path, monkeypatch):
+    frame = table(N)[[*INPUTS, "y", "w"]]
+    frame["y"] += np.sin(np.arange(N))  # an exact fit would take more passes
+    dd.from_pandas(frame, 4).to_parquet(tmp_path)
+    widths, read = [], pyarrow.parquet.ParquetFile.read
+
+    def recording(*arguments, **options):
+        widths.append((found := read(*arguments, **options)).num_columns)
+        return found
+
+    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "read", recording)
+    q = dd.read_parquet(tmp_path, index=False)
+    assert_close(*(sp.Lasso().fit(rows, "y", "w").cv_.mean for rows in (q, frame)))
+    assert sorted(width >= 5 for width in widths) == [False] * 4 + [True] * 4
+    for rows in q[q.w > 1], q.repartition(npartitions=3), q.assign(w=q.w * 2).dropna():
+        assert sp.LeastSquares().fit(rows, "y").n_samples_ == len(rows)

@@ -200,3 +200,25 @@ def test_many_levels_and_a_missing_value_stay_sparse(lazy, monkeypatch):
     assert (table.X.shape, table.X.nnz) == ((100_000, 43_002), 200_000)
     assert_close(unseen[1:], x[1:] + 1)
     assert peak < 60e6
+
+
+@pytest.mark.parametrize("early", [None, 0.0, np.nan])
+def test_finding_the_family_takes_no_reading_of_its_own_unless_the_first_block_is_unclear(
+    early, monkeypatch
+):
+    X, y = numbers()
+    y[:4000] = y[:4000] if early is None else early
+    frame, begun, reduce = pl.DataFrame(X).with_columns(y=y), [], blocks._Local.reduce
+    monkeypatch.setattr(blocks._Local, "reduce", lambda *args: (begun.append(1), reduce(*args))[1])
+    assert_same_comparison(*(sp.compare(rows, "y", "ridge") for rows in (frame.lazy(), frame)))
+    assert len(begun) == (1 if early is None else 3)
+
+
+@pytest.mark.parametrize("values", [[0, 1], ["a", "b"], ["a", "b", "c"], [0, 1, 2], [7]])
+def test_a_sorted_response_suggests_the_family_that_it_does_in_memory(values):
+    y = np.array(values)[np.arange(N) * len(values) // N]
+    frame = pl.DataFrame(numbers()[0]).with_columns(y=y)
+    how = {"family": "auto", "folding": Folding(3), "rereads": lambda: True}
+    found, expected = (prepare(rows, "y", **how) for rows in (frame.lazy(), frame))
+    assert found.stream is not None and found.family == expected.family
+    np.testing.assert_array_equal(found.classes, expected.classes)

@@ -10,13 +10,12 @@ from shrinkpath.encoding.formula.expansion import expand_formula, parse_formula
 from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.table import Request, Table
 from shrinkpath.estimators import parameters
-from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.lookup import as_family
 from shrinkpath.io.file_blocks import FileBlocks
 from shrinkpath.io.interpret import Selection
 from shrinkpath.io.pieces import CannotStream
 from shrinkpath.io.sheet import ReadOptions, Sheet
-from shrinkpath.streaming.prepare import NEEDS_PASSES, can_stream, prepare, prepare_blocks
+from shrinkpath.streaming.prepare import NeedsRows, Rereads, prepare, prepare_blocks
 
 
 def family_of(text: str) -> Any:
@@ -53,16 +52,17 @@ def read_table(
         notes = [*sheet.notes, *own_notes, *notes, *table.notes]
         return _noted(replace(table, row_numbers=sheet.row_numbers), notes, selection, source), keep
 
-    def in_blocks(files: FileBlocks) -> tuple[Table, list[str]]:
+    def in_blocks(files: FileBlocks, rereads: Rereads | None) -> tuple[Table, list[str]]:
         files.selection, request, keep, own_notes = _select(
             files.head, source, options, columns, family, time
         )
         blocks = files.on_cluster() if streaming.on_cluster else files
         assert streaming.folding is not None
         n_jobs = parameters.jobs(streaming.n_jobs)
-        if not can_stream(blocks, request):
-            raise CannotStream(NEEDS_PASSES)
-        table = prepare_blocks(blocks, request._replace(family=GAUSSIAN), streaming.folding, n_jobs)
+        try:
+            table = prepare_blocks(blocks, request, streaming.folding, n_jobs, rereads)
+        except NeedsRows as cause:
+            raise CannotStream(str(cause)) from cause
         notes = [*files.notes, *own_notes, *files.cell_notes, *table.notes]
         return _noted(table, notes, files.selection, source), keep
 

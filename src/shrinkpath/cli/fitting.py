@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.family import FamilyEstimator
 from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.log_target import LogTarget
+from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.lookup import as_family, as_parameter
 from shrinkpath.storage.model_file import save
@@ -115,9 +117,8 @@ def fit(
     with connected(scheduler):
         on_cluster, wants_rows = scheduler is not None, bool(output.report)
         clustered = isinstance(model, LeastSquares) and columns.groups is not None
-        streaming = Streaming(
-            None if clustered else model.spec().folding, model.n_jobs, on_cluster, wants_rows
-        )
+        folding, rereads = None if clustered else model.spec().folding, partial(_rereads, model)
+        streaming = Streaming(folding, model.n_jobs, on_cluster, wants_rows, rereads)
         table = _table_for(model, source, columns, streaming)
         with busy("Fitting"):
             model.fit_table(table)
@@ -127,6 +128,10 @@ def fit(
     else:
         show(model.summary())
     write_report(model, table, output, columns)
+
+
+def _rereads(model: Estimator, family: Family) -> bool:
+    return replace(model.spec(), family=family)._rereads()
 
 
 def model_and_table(

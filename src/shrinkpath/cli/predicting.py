@@ -69,7 +69,7 @@ def predict(
         tell(*sheet.notes, *notes)
         return job.write([(sheet, frame)], output)
 
-    def in_blocks(files: FileBlocks) -> int:
+    def in_blocks(files: FileBlocks, rereads: object) -> int:
         job = job_for(files.head)
         files.selection = job.selection
         count = job.write(files.frames(), output)

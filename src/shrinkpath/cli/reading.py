@@ -23,6 +23,7 @@ from shrinkpath.io.pieces import CannotStream, TextFiles, is_data, open_files
 from shrinkpath.io.sheet import ReadOptions, Sheet
 from shrinkpath.io.writing import require_writable
 from shrinkpath.runtime.memory import TooLarge, require_memory
+from shrinkpath.streaming.prepare import Rereads
 from shrinkpath.tuning.fold_assignment import Folding
 
 Result = TypeVar("Result")
@@ -41,6 +42,8 @@ class Streaming(NamedTuple):
     n_jobs: int | None = None
     on_cluster: bool = False
     wants_rows: bool = False
+    rereads: Rereads | None = None
+    """None if it streams only squared error."""
 
 
 def check_output(output: Path | None, *inputs: str | Path) -> None:
@@ -77,7 +80,7 @@ def read(
     options: ReadOptions,
     streaming: Streaming,
     whole: Callable[[Sheet], Result],
-    in_blocks: Callable[[FileBlocks], Result],
+    in_blocks: Callable[[FileBlocks, Rereads | None], Result],
 ) -> Result:
     """Hand the file to one of two functions. Errors about a row give its number in the file."""
     with _naming_file(source):
@@ -95,7 +98,9 @@ def read(
         try:
             blocks = as_blocks(files)
             with _naming_rows(blocks.place), busy("Reading the file"):
-                return in_blocks(blocks)
+                # A hundred passes take far longer than holding the rows.
+                rereads = streaming.rereads if asked or not _fits(files) else None
+                return in_blocks(blocks, rereads)
         except CannotStream as cause:
             advice = f"Reading in blocks failed: {cause}"
             if asked:
@@ -114,9 +119,14 @@ def read(
 def _streams(files: TextFiles | ColumnarFiles, streaming: Streaming) -> bool:
     if streaming.folding is None or files.is_small():
         return False
-    with suppress(TooLarge):
-        require_memory(_SPARE_MEMORY * files.memory_for_whole() / 8, "")
-        return not streaming.wants_rows
+    return not (streaming.wants_rows and _fits(files, _SPARE_MEMORY))
+
+
+def _fits(files: TextFiles | ColumnarFiles, times: int = 1) -> bool:
+    try:
+        require_memory(times * files.memory_for_whole() / 8, "")
+    except TooLarge:
+        return False
     return True
 
 

@@ -10,7 +10,8 @@ from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.linalg.arrays import Indices, Mask
 
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
+# Its fraction, in 64 bits. Multiples of a float would lose their fractions in billions of rows.
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 @runtime_checkable
@@ -22,8 +23,7 @@ class _Source(Protocol):
 
 def is_drawn(positions: Indices, share: float) -> Mask:
     """Multiples of the golden ratio spread evenly, and fall in step with no period of the rows."""
-    multiples = positions * _GOLDEN_RATIO
-    return multiples - np.floor(multiples) < share
+    return positions.astype(np.uint64) * _GOLDEN_RATIO <= min(int(share * 2.0**64), 2**64 - 1)
 
 
 def draw(sample: Sample, rows: Indices, share: float) -> Indices:

@@ -1,6 +1,7 @@
 """The pieces of files as blocks of typed rows."""
 
 import functools
+import threading
 from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -135,6 +136,7 @@ class _TextBlocks(FileBlocks):
     def __init__(self, files: TextFiles) -> None:
         self.files, self.notes = files, []
         self.spans: list[_Span] = []
+        self._one_pass = threading.Lock()  # each pass finds the spans and the notes anew
         for path in files.paths:
             for _, self.head in files.pieces(path):
                 return
@@ -144,7 +146,7 @@ class _TextBlocks(FileBlocks):
         self, function: Callable[[Block], Result], combine: Callable[[Result, Result], Result]
     ) -> Result:
         while True:
-            with suppress(_FoundText):
+            with self._one_pass, suppress(_FoundText):
                 return super().reduce(function, combine)
 
     def _frames(self) -> Iterator[tuple[Sheet, pl.DataFrame]]:

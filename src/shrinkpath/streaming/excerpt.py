@@ -6,11 +6,10 @@ import numpy as np
 
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.structure import Structure
+from shrinkpath.design.subsample import is_drawn
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix
 
 _ROWS, _FEWEST_ROWS, _MOST_ENTRIES = 2000, 300, 2**19
-# Multiples of the golden ratio fall evenly between 0 and 1, whatever period the data has.
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Excerpt(NamedTuple):
@@ -42,5 +41,5 @@ class Excerpt(NamedTuple):
 
 
 def _drawn(positions: Indices, last_position: int, width: int) -> Mask:
-    share = min(max(_MOST_ENTRIES // width, _FEWEST_ROWS), _ROWS) / (last_position + 1)
-    return positions.astype(np.uint64) * _GOLDEN <= np.uint64(min(share, 0.999) * 2.0**64)
+    wanted = min(max(_MOST_ENTRIES // width, _FEWEST_ROWS), _ROWS)
+    return is_drawn(positions, wanted / (last_position + 1))

@@ -49,11 +49,11 @@ def partition(lazy: Mapping[str, Any], held: Mapping[str, Any]) -> dict[str, Par
         if shuffles.get(name, frozenset()) != shuffles["X"]:
             raise unmatched("X", f"those of {name}", ADVICE)
 
-    # Rows are counted on the very parts that are used, as optimising may fuse partitions.
     labels = {name: Fingerprint.of(v.index) for name, v in held.items() if has_labels(v)}
     compares = len(frames) + len(labels) > 1
     measure = dask.delayed(_fingerprint if compares else _count)
-    (found,) = dask.compute({name: [*map(measure, parts)] for name, parts in delayed.items()})
+    counted = delayed if compares else {n: _to_count(frames[n], delayed[n]) for n in frames}
+    (found,) = dask.compute({name: [*map(measure, parts)] for name, parts in counted.items()})
     if compares:
         whole = {name: functools.reduce(Fingerprint.followed_by, found[name]) for name in frames}
         require_same_order(whole | labels)
@@ -65,6 +65,20 @@ def partition(lazy: Mapping[str, Any], held: Mapping[str, Any]) -> dict[str, Par
         name: Parts(array.to_delayed().ravel().tolist(), list(array.chunks[0]), shuffles[name])
         for name, array in arrays.items()
     }
+
+
+def _to_count(frame: Any, parts: list[Any]) -> list[Any]:
+    """Parts of the same lengths: of one column, if that is sure to be cut as they are.
+
+    Optimising may fuse or move the partitions of either, but not if each remains a single task.
+    """
+    if frame.ndim == 1:
+        return parts
+    narrow = list(frame[list(frame.columns[:1])].to_delayed())
+    sizes = {
+        size for each in (parts, narrow) for size in (len(each), len(each[0].__dask_graph__()))
+    }
+    return narrow if sizes == {frame.npartitions} else parts
 
 
 def _computed_together(

@@ -1,47 +1,67 @@
 """From what a user passes to `fit`, in memory or not, to a table."""
 
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from shrinkpath.encoding import numeric
-from shrinkpath.encoding.classes import require_classes
+from shrinkpath.encoding.classes import Labels, require_classes
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.labels import require_same_labels
+from shrinkpath.encoding.names import loosely
 from shrinkpath.encoding.row_source import HeldRows
 from shrinkpath.encoding.table import Request, Table, read_response
+from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
+from shrinkpath.families.lookup import FAMILIES
 from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.threads import cores
 from shrinkpath.streaming.base import Block, Blocks, Container, has_rows
 from shrinkpath.streaming.blocks import as_container, held
 from shrinkpath.streaming.rows import StreamedRows
-from shrinkpath.streaming.survey import open_block
+from shrinkpath.streaming.survey import MayHoldClasses, open_block
 from shrinkpath.tuning.fold_assignment import Folding
 
-NEEDS_PASSES = (
-    "Only squared error can be fitted from one pass over the rows. Other families and offsets "
-    "need the rows in memory: pass a sample of them that fits."
-)
+Rereads = Callable[[Family], bool]
+"""Says whether a fit of this family can go over a stream many times, as other losses need."""
+
+
+class NeedsRows(TooLarge):
+    """The loss is not plain squared error, and the fit cannot reread the stream."""
 
 
 def prepare_blocks(
-    blocks: Blocks, request: Request, folding: Folding, n_jobs: int | None = None
+    blocks: Blocks,
+    request: Request,
+    folding: Folding,
+    n_jobs: int | None = None,
+    rereads: Rereads | None = None,
 ) -> Table:
     """As `prepare`, in memory that does not grow with the number of rows."""
+    has_offset = request.offset is not None or request.exposure is not None
     with cores(n_jobs):
-        if not can_stream(blocks, request):
-            raise TooLarge(NEEDS_PASSES)
-        return StreamedRows(blocks, request._replace(family=GAUSSIAN), folding).table()
+        if request.named_family is None and not has_offset:
+            with suppress(MayHoldClasses):  # the first block nearly always rules classes out
+                return StreamedRows(blocks, request, folding).table()
+        family = request.named_family or _suggested_family(blocks, request)
+        request = request._replace(family=family)
+        if family != GAUSSIAN or has_offset:
+            if rereads is None or not rereads(family):
+                raise NeedsRows(
+                    "With an offset, or a family other than the Gaussian, this fit needs the rows "
+                    "in memory. Ridge, the lasso and the elastic net can do without when fitted "
+                    "on their own, except for quantiles."
+                )
+            request = _for_passes(blocks, request, family)
+        return StreamedRows(blocks, request, folding).table()
 
 
-def prepare_passes(
-    blocks: Blocks, request: Request, folding: Folding, n_jobs: int | None = None
-) -> Table:
-    """As `prepare_blocks`, for a named family or an offset. Classes take one more pass."""
-    family = request.named_family
-    assert family is not None
+def _for_passes(blocks: Blocks, request: Request, family: Family) -> Request:
+    """With any offset in memory, and with the classes, which take a pass."""
     given = {"offset": request.offset, "exposure": request.exposure}
     for name, values in given.items():
         if has_rows(values):
@@ -49,36 +69,41 @@ def prepare_passes(
             if isinstance(blocks, Container):
                 numeric.one_per_row(given[name], blocks.n_rows, name)
 
-    def classes_of(block: Block) -> Any:
-        return open_block(block, request._replace(offset=None, exposure=None))[1].classes
-
-    with cores(n_jobs):
-        if (classes := request.classes) is None and family.has_classes:
-            classes = blocks.reduce(classes_of, _union)
-            require_classes(classes, family)
-        return StreamedRows(blocks, request._replace(classes=classes, **given), folding).table()
+    if (classes := request.classes) is None and family.has_classes:
+        classes = _classes(blocks, request._replace(offset=None, exposure=None))
+        require_classes(classes, family)
+    return request._replace(classes=classes, **given)
 
 
-def _union(first: Any, second: Any) -> Any:
-    """A block without a response has no type of label."""
-    return np.union1d(first, second) if len(first) and len(second) else max(first, second, key=len)
+def _classes(blocks: Blocks, request: Request) -> Labels:
+    """If spellings are merged, blocks may disagree on them, and the commonest is taken."""
+
+    def tally(block: Block) -> Counter[Any]:
+        outcomes = open_block(block, request)[1]
+        assert outcomes.classes is not None
+        totals = outcomes.Y.sum(axis=0).astype(int).tolist()
+        if outcomes.one_response:  # only the second class is marked
+            totals.insert(0, len(outcomes.Y) - sum(totals))
+        return Counter(dict(zip(outcomes.classes.tolist(), totals, strict=False)))
+
+    usual: dict[Any, Any] = {}
+    for label, _ in blocks.reduce(tally, add).most_common():
+        merges = request.lenient and isinstance(label, str)
+        usual.setdefault(loosely(label) if merges else label, label)
+    return np.array(sorted(usual.values()))
 
 
 class _ManyNumbers(Exception):
     """Ends a pass early."""
 
 
-def can_stream(blocks: Blocks, request: Request) -> bool:
-    """Whether the loss is plain squared error. "auto" reads the rows until that is known."""
-    family = request.named_family
-    if request.offset is not None or request.exposure is not None or family is not None:
-        return family == GAUSSIAN and request.offset is None and request.exposure is None
+def _suggested_family(blocks: Blocks, request: Request) -> Family:
+    """What "auto" stands for. The rows are read until that is known."""
 
     def values(block: Block) -> set[Any]:
-        source = request.open(block.X)
-        response = read_response(source, block.y, request)
+        response = read_response(request.open(block.X), block.y, request)
         if response.text is not None:
-            return set(response.text.tolist())
+            return set(map(loosely, response.text) if request.lenient else response.text)
         if response.Y.shape[1] > 1:
             raise _ManyNumbers
         return union(set(np.unique(response.Y[np.isfinite(response.Y)])[:3].tolist()), set())
@@ -91,8 +116,9 @@ def can_stream(blocks: Blocks, request: Request) -> bool:
     try:
         found = blocks.reduce(values, union)
     except _ManyNumbers:
-        return True
-    return len(found) < 2
+        return GAUSSIAN
+    has_text = any(isinstance(value, str) for value in found)
+    return FAMILIES["binomial" if len(found) == 2 else "multinomial" if has_text else "gaussian"]
 
 
 def prepare(
@@ -176,9 +202,8 @@ def prepare(
         if has_rows(offset) or has_rows(exposure):
             whole.require_order("X", "those of the offset or exposure")
         if folding is not None and not whole.is_small:
-            if can_stream(whole, request):
-                return prepare_blocks(whole, request._replace(family=GAUSSIAN), folding, n_jobs)
-            if rereads is not None and rereads():
-                return prepare_passes(whole, request, folding, n_jobs)
+            with suppress(NeedsRows):
+                asked = None if rereads is None else lambda family: rereads()
+                return prepare_blocks(whole, request, folding, n_jobs, asked)
         whole = whole.collect()
     return HeldRows(request, *whole[1:]).table()

@@ -58,8 +58,8 @@ class StreamedRows(RowSource):
         self.assigner = FoldAssigner(folding.n_folds, entropy, blocks.keeps_order)
 
     def survey(self) -> Findings:
-        request, merges_spellings = self.request, self.blocks.merges_spellings
-        survey = self._survey([])
+        survey, merges_spellings = self._survey([]), self.blocks.merges_spellings
+        request = self.request = self.request._replace(family=self.request.named_family or GAUSSIAN)
         counts = survey.counts.tolist()
         self.notes = note_outcomes(survey.source, survey.response_names, *counts)
         columns = _Columns.of(survey, request, merges_spellings)

@@ -17,7 +17,8 @@ from shrinkpath.encoding.numeric import Numbers
 from shrinkpath.encoding.offsets import Offset
 from shrinkpath.encoding.source import Source
 from shrinkpath.encoding.suspects import patterns, shared_patterns
-from shrinkpath.encoding.table import Outcomes, Request, take_outcomes
+from shrinkpath.encoding.table import Outcomes, Request, read_response, take_outcomes
+from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.streaming.base import CHANGED, Block, has_rows
@@ -186,10 +187,27 @@ def open_block(block: Block, request: Request) -> tuple[Source, Outcomes, Indice
     return source, outcomes, block.start + outcomes.positions
 
 
+class MayHoldClasses(Exception):
+    """With the family "auto", it takes more than one block to tell what the response is."""
+
+
+def _rule_out_classes(block: Block, request: Request) -> None:
+    response = read_response(request.open(block.X), block.y, request)
+    if response.text is not None:
+        raise MayHoldClasses
+    if block.start == 0 and response.Y.shape[1] == 1:
+        known = response.Y[np.isfinite(response.Y)]
+        if not len(known) or ((known == known.min()) | (known == known.max())).all():
+            raise MayHoldClasses
+
+
 def survey_block(
     block: Block, request: Request, assigner: FoldAssigner, spelt: list[int]
 ) -> Survey:
     """The text in the columns `spelt` is known to hold numbers."""
+    if request.named_family is None:
+        _rule_out_classes(block, request)
+        request = request._replace(family=GAUSSIAN)
     source, outcomes, positions = open_block(block, request)
     weights, labels, tallies = outcomes.weights, outcomes.groups, {}
     declared = source.declared(request.categorical)
