@@ -58,6 +58,28 @@ def test_finds_a_pair_whose_inputs_do_nothing_alone():
     assert model.pairs_ == [("x3", "x7")]
 
 
+@pytest.mark.parametrize("values", [("no", "yes"), (0.0, 1.0)])
+def test_a_pair_may_differ_between_the_two_values_of_a_third_input(values, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.uniform(0, 2, (3000, 3)), columns=["hour", "heat", "idle"])
+    frame.insert(1, "open", rng.choice(values, len(frame)))
+    frame["day"] = rng.choice(["work", "rest", "feast"], len(frame))
+    shape = np.sin(3 * frame.hour) * frame.heat + frame.heat * (frame.day == "rest")
+    truth = ((frame.open == values[1]) * shape).to_numpy()
+    train, y = frame[:2000], truth[:2000] + rng.normal(0, 0.2, 2000)
+    model = Additive(pairs=True).fit(train, y)
+    assert {p for p in model.pairs_ if len(p) == 3} == {
+        ("hour", "open", "heat"),
+        ("open", "heat", "day"),
+    }
+    assert rms(model.predict(frame[2000:]) - truth[2000:]) < 0.08
+    assert np.sum((y - model.predict(train)) ** 2) == pytest.approx(model.rss_)
+    assert_allclose(model.deviations_, model.encoding_.transform(train).std(axis=0), atol=1e-9)
+    assert list(model.importance()["input"])[-1] == "idle"
+    model.save(tmp_path / "model.json")
+    assert_array_equal(sp.load(tmp_path / "model.json").predict(frame), model.predict(frame))
+
+
 def test_loses_little_to_ridge_where_the_truth_is_straight():
     rng = np.random.default_rng(0)
     X, coef = rng.normal(size=(5300, 15)), rng.normal(size=15)

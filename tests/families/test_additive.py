@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
+from shrinkpath.methods.additive import basis
 
 
 def curved(family, n, seed):
@@ -52,11 +53,13 @@ def test_unpenalised_columns_have_no_gradient():
     assert_allclose([residuals.mean(), (residuals * frame["a"]).mean()], 0, atol=1e-7)
 
 
-def test_held_out_deviance_is_that_of_the_model():
+def test_held_out_deviance_is_that_of_the_model(monkeypatch):
+    monkeypatch.setattr(basis, "_FEWEST_KNOTS", 20)  # as many for 300 rows as for 600
     frame, rows = curved("poisson", 600, 0), np.arange(600)
     frame.loc[300:, list("abc")] = frame.loc[:299, list("abc")].to_numpy()  # the same knots
     frame.loc[300:, "t"] = frame.loc[:299, "t"].to_numpy()
     frame.loc[300:, "y"] = frame.loc[:299, "y"].to_numpy()
     model = sp.Additive(family="poisson", cv=[(rows[:300], rows[300:])])
     model.fit(frame, "y", exposure="t")
-    assert model.cv_.mean[-1] == pytest.approx(model.path_.deviance[-1] / 600, rel=0.03)
+    half = sp.Additive(family="poisson").fit(frame[:300], "y", exposure="t")
+    assert_allclose(model.cv_.mean, half.path_.deviance / 300, rtol=1e-5)

@@ -14,7 +14,7 @@ from shrinkpath.methods.additive.basis import Input, place_knots
 from shrinkpath.methods.additive.expansion import Block, CrossProducts, Expansion
 
 N, LENGTHS = 500, [130, 0, 370]
-PAIRS = Block(0, 1, 3, 4), Block(2, 1, 2, 9)
+PAIRS = Block(0, 1, 3, 4), Block(2, 1, 2, 9), Block(2, 1, 2, 11, by=0)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,9 @@ def functions(expansion, X):
 def columns(expansion, X, pairs):
     parts = functions(expansion, X)
     products = [
-        (parts[a][:, :h, None] * parts[b][:, None, :w]).reshape(N, -1) for a, b, h, w in pairs
+        (parts[a][:, :h, None] * parts[b][:, None, :w]).reshape(N, -1)
+        * (1 if by < 0 else parts[by][:, :1])
+        for a, b, h, w, by in pairs
     ]
     return np.hstack((*products, *parts[:2], expansion.rows.linear))
 
@@ -95,13 +97,34 @@ def test_screening_gives_the_score_statistics_of_the_best_size(expansion, sample
     number, _, factor = functions(expansion, sample.X)
     residuals = sample.Y[:, 0] + 0.5 * factor[:, 1] * number[:, 2]
     products = CrossProducts(expansion, expansion.rows, LENGTHS)
-    found = screening.screen(products, [(2, 0)], [], residuals[None], np.ones(N))
+    found = screening.screen(products, [(2, 0, -1)], [], residuals[None], np.ones(N), 99)
 
     Z = factor[:, :, None] * number[:, None, :4]
     variances = np.tensordot((residuals**2 + np.mean(residuals**2)) / 2, Z**2, 1)
     gain = (np.tensordot(residuals, Z, 1) ** 2 / variances - (2 + 1e-4 * N)).sum()
     assert found == {Block(2, 0, 2, 4): pytest.approx(gain)}
-    assert not screening.screen(products, [(2, 0)], list(found), residuals[None], np.ones(N))
+    for present, room in ((list(found), 99), ([], 7)):
+        assert not screening.screen(
+            products, [(2, 0, -1)], present, residuals[None], np.ones(N), room
+        )
+
+
+def test_screening_takes_one_of_two_pairs_that_stand_in_for_each_other():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(N, 4))
+    X[:, 3] = X[:, 2] + rng.normal(0, 0.1, N)
+    y = X[:, 0] * X[:, 2] + X[:, 0] * X[:, 1] / 2 + rng.normal(0, 1, N)
+    inputs = tuple(Input(j, (j,)) for j in range(4))
+    sample = Sample(X, y[:, None], None, Structure(np.arange(4)))
+    expansion = Expansion(inputs, sample, DesignOptions())
+    products = CrossProducts(expansion, expansion.rows, [N])
+
+    def found(*seconds):
+        offered = [(0, j, -1) for j in seconds]
+        return {b.second for b in screening.screen(products, offered, [], y[None], np.ones(N), 99)}
+
+    assert (found(2), found(3)) == ({2}, {3})
+    assert found(1, 2, 3) in ({1, 2}, {1, 3})
 
 
 def grouped_problem():
@@ -123,6 +146,18 @@ def test_the_solution_is_generalised_ridge_regression():
     assert_allclose(solution.coef[0], inverse @ Z.T @ y, atol=1e-8)
     assert_allclose(solution.df, np.diag(inverse @ Z.T @ Z), atol=1e-8)
     assert solution.rss[0] == pytest.approx(((y - Z @ solution.coef[0]) ** 2).sum())
+
+
+def test_columns_without_variance_are_left_out():
+    Z, y, problem, prior = grouped_problem()
+    live = np.arange(120) % 7 > 1
+    solution = penalised.solve(problem, prior.variance * live, with_df=True)
+    Z = Z[:, live]
+    inverse = np.linalg.inv(Z.T @ Z + np.diag(1 / prior.variance[live]))
+    assert_allclose(solution.coef[0, live], inverse @ Z.T @ y, atol=1e-8)
+    assert_allclose(solution.df[live], np.diag(inverse @ Z.T @ Z), atol=1e-8)
+    assert not np.any([solution.coef[0, ~live], solution.df[~live]])
+    assert penalised.solve(problem, np.zeros(120), with_df=True).rss == pytest.approx(y @ y)
 
 
 def test_the_updates_maximise_the_pooled_marginal_likelihood(monkeypatch):

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import accumulate, combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -49,10 +49,13 @@ class Additive(FamilyEstimator, TunedEstimator):
     Parameters
     ----------
     pairs : bool, default False
-        Whether to look for interactions of two inputs.
+        Whether to look for interactions of two inputs. One that is found may also differ between
+        the two values of a third input, such as a yes or no.
     alpha : float, optional
         Multiplies the penalties of curves and pairs, and its fourth root those of the other
         terms. Tuned if not given. 1 suits independent rows, and needs no folds.
+    cv : int, splitter or list of (train, test) pairs, default 5
+        Fewer than for other estimators, since they only choose among seven far-apart alphas.
 
     The parameters of `TunedEstimator` and `FamilyEstimator` apply too. An input in `keep` has an
     unpenalised straight line, and a penalised curve besides.
@@ -60,8 +63,8 @@ class Additive(FamilyEstimator, TunedEstimator):
     Attributes
     ----------
     alpha_ : float
-    pairs_ : list of (str, str)
-        The inputs of each interaction that was found.
+    pairs_ : list of tuple of str
+        The inputs of each interaction that was found: two, or three if one is two-valued.
     n_pairs_ : int
     term_df_ : ndarray
         The degrees of freedom of each term of `encoding_.term_names`.
@@ -80,6 +83,7 @@ class Additive(FamilyEstimator, TunedEstimator):
     pairs: bool = False
     _: KW_ONLY
     alpha: float | None = None
+    cv: Any = 5
 
     title = "Additive model"
     saved_attributes = ("term_df_", "n_pairs_")
@@ -210,23 +214,29 @@ def _as_linear(
 
 
 def _add(expansion: Expansion, encoding: Encoding, block: Block, coef: Stack) -> _Added:
-    a, b, height, width = block
+    a, b, height, width, by = block
     if a == len(expansion.bases):
         curve = _part(expansion, encoding, b, width).term
         return _Added(curve, coef, np.zeros(width), np.ones(width))
-    coef = coef.reshape(*coef.shape[:2], height, width)
-    if a > b:
-        a, b, height, width, coef = b, a, width, height, coef.swapaxes(2, 3)
-    first, second = _part(expansion, encoding, a, height), _part(expansion, encoding, b, width)
-    coef = (first.to_term @ coef @ second.to_term.T).reshape(*coef.shape[:2], -1)
+    counts = {a: height, b: width} | ({} if by < 0 else {by: 1})
+    inputs, fits = sorted(counts), coef.shape[:2]
+    parts = [_part(expansion, encoding, j, counts[j]) for j in inputs]
+    coef = coef.reshape(*fits, *counts.values())
+    coef = coef.transpose(0, 1, *(2 + list(counts).index(j) for j in inputs))
+    for part in parts:  # each turns the first of the inputs' axes into the last
+        coef = np.moveaxis(coef, 2, -1) @ part.to_term.T
     rows = expansion.rows
-    left = interpolate(first.at_knots, rows.positions[a])
-    right = interpolate(second.at_knots, rows.positions[b])
+    left, *middle, right = (
+        interpolate(part.at_knots, rows.positions[j]) for part, j in zip(parts, inputs, strict=True)
+    )
+    for columns in middle:
+        left = (left[:, :, None] * columns[:, None]).reshape(len(left), -1)
     weighted = left.T * (rows.weights / rows.weights.sum())
     means = (weighted @ right).ravel()
     # Two levels that never meet are no cause for a note about a constant column.
     variances = np.maximum((weighted * left.T @ right**2).ravel() - means**2, EPSILON**2)
-    return _Added(Product((first.term, second.term)), coef, means, np.sqrt(variances))
+    product = Product(tuple(part.term for part in parts))
+    return _Added(product, coef.reshape(*fits, -1), means, np.sqrt(variances))
 
 
 def _part(expansion: Expansion, encoding: Encoding, index: int, count: int) -> _Part:

@@ -1,39 +1,48 @@
 """Kernels that work with the columns of curves and pairs, without ever holding them for all rows.
 
 `values[j]` has the functions of input j at its knots, followed by rows of zeros, and
-`positions[j]` has the rows' places among those knots. A row of `blocks` is two inputs and a count
-for each. It stands for every product of their leading functions, the second varying fastest.
+`positions[j]` has the rows' places among those knots. A row of `blocks` is a `Block`.
 """
 
 import numpy as np
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.routines import add_product
+from shrinkpath.linalg.simd.lanes import LANES, load, spread, store
 from shrinkpath.linalg.vectors import add_multiple, dot, fill
+from shrinkpath.methods.additive.basis import MOST_KNOTS
 from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 
 # fmt: off
 
 
 @subroutine
-def _interpolate(target: Vector, values: Matrix, position: float, scale: float) -> None:
+def _interpolate(values: Stack, j: int, position: float, function: int) -> float:
     below = np.uint64(position)
-    upper = (position - below) * scale
-    lower, above = scale - upper, below + np.uint64(1)
-    for k in range(len(target)):
-        target[k] = lower * values[below, k] + upper * values[above, k]
+    lower: float = values[j, below, function]
+    return lower + (position - below) * (values[j, below + np.uint64(1), function] - lower)
 
 
 @inlined
 def _write_row(row: int, linear: Matrix, roots: Vector, positions: Matrix, values: Stack,
-               blocks: IndexMatrix, work: Vector, target: Vector) -> None:
-    """The columns of the blocks and then the linear ones, times the root of the row's weight."""
+               blocks: IndexMatrix, target: Vector) -> None:
+    """The columns of the blocks and then the linear ones, times the root of the row's weight.
+
+    Whole vectors are stored. What spills over is overwritten by what follows.
+    """
     at = 0
     for block in range(len(blocks)):
         a, b, height, width = blocks[block, 0], blocks[block, 1], blocks[block, 2], blocks[block, 3]
-        _interpolate(work[:height], values[a], positions[a, row], roots[row])
+        by, scale, below = blocks[block, 4], roots[row], int(positions[b, row])
+        if by >= 0:
+            scale *= _interpolate(values, by, positions[by, row], 0)
+        fraction = spread(positions[b, row] - below)
+        start = (b * values.shape[1] + below) * MOST_KNOTS
         for i in range(height):
-            _interpolate(target[at : at + width], values[b], positions[b, row], work[i])
+            first = spread(scale * _interpolate(values, a, positions[a, row], i))
+            for k in range(0, width, LANES):
+                lower, upper = load(values, start + k), load(values, start + MOST_KNOTS + k)
+                store(target, at + k, first * (lower + fraction * (upper - lower)))
             at += width
     rest = target[at:]
     for j in range(linear.shape[1]):
@@ -43,12 +52,15 @@ def _write_row(row: int, linear: Matrix, roots: Vector, positions: Matrix, value
 @kernel
 def add_cross_products(linear: Matrix, roots: Vector, positions: Matrix, values: Stack,
                        blocks: IndexMatrix, start: int, stop: int, wanted: IndexMatrix,
-                       products: Matrix, chunk: Matrix, work: Vector) -> None:
-    """Add those of rows `start:stop` to each (top, bottom, left, right) rectangle in `wanted`."""
+                       products: Matrix, chunk: Matrix) -> None:
+    """Add those of rows `start:stop` to each (top, bottom, left, right) rectangle in `wanted`.
+
+    The rows of `chunk` need a vector to spare.
+    """
     for first in range(start, stop, len(chunk)):
         rows = chunk[: min(len(chunk), stop - first)]
         for i in range(len(rows)):
-            _write_row(first + i, linear, roots, positions, values, blocks, work, rows[i])
+            _write_row(first + i, linear, roots, positions, values, blocks, rows[i])
         for k in range(len(wanted)):
             add_product(products, rows, rows, 1.0,
                         wanted[k, 0], wanted[k, 1], wanted[k, 2], wanted[k, 3])
@@ -75,7 +87,7 @@ def add_blocks(positions: Matrix, values: Stack, n_knots: Indices, blocks: Index
     for fit in range(len(coef)):
         at, total = 0, fitted[fit]
         for block in range(len(blocks)):
-            a, b = blocks[block, 0], blocks[block, 1]
+            a, b, by = blocks[block, 0], blocks[block, 1], blocks[block, 4]
             height, width = blocks[block, 2], blocks[block, 3]
             _tabulate(values[a][: n_knots[a] + 2], values[b][: n_knots[b] + 2], coef[fit, at:],
                       height, width, surface, work)
@@ -85,4 +97,5 @@ def add_blocks(positions: Matrix, values: Stack, n_knots: Indices, blocks: Index
                 s, t = positions[a, row] - u, positions[b, row] - v
                 near = surface[u, v] + t * (surface[u, v + one] - surface[u, v])
                 far = surface[u + one, v] + t * (surface[u + one, v + one] - surface[u + one, v])
-                total[row] += near + s * (far - near)
+                scale = 1.0 if by < 0 else _interpolate(values, by, positions[by, row], 0)
+                total[row] += scale * (near + s * (far - near))

@@ -11,6 +11,7 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Layout, Matrix, Stack, Vector
+from shrinkpath.linalg.simd.lanes import LANES, aligned_empty, padded
 from shrinkpath.methods.additive.basis import MOST_KNOTS, Input, learn_bases
 from shrinkpath.methods.additive.columns import add_blocks, add_cross_products
 from shrinkpath.runtime.lazy import lazy
@@ -23,12 +24,18 @@ _KEPT_BYTES = 2**27
 
 
 class Block(NamedTuple):
-    """Every product of the leading functions of two inputs."""
+    """Every product of the leading functions of two inputs, the second varying fastest."""
 
     first: int
     second: int
     height: int
     width: int
+    by: int = -1
+    """A two-valued input whose one function multiplies them all, if there is one."""
+
+    @property
+    def inputs(self) -> tuple[int, int, int]:
+        return self.first, self.second, self.by
 
     @property
     def size(self) -> int:
@@ -62,6 +69,9 @@ class Expansion:
         self.values[constant, 0, 0] = 1.0
         for table, basis in zip(self.values, self.bases, strict=False):
             table[: len(basis.values), : basis.width] = basis.values
+        self.squares = self.values**2
+        self.shapes = np.array([(len(b.values), b.width, b.knots is None) for b in self.bases])
+        """Each input's number of knots and of functions, and whether it is a factor."""
         self.n_knots = np.array([*(len(basis.values) for basis in self.bases), 1])
         self.curves = [
             Block(constant, j, 1, basis.width)
@@ -182,12 +192,12 @@ class CrossProducts:
         data = self.rows.linear, self._roots, self.rows.positions, self.expansion.values, blocks
 
         def task(fold: int) -> None:
-            (start, stop), work = self.spans[fold], np.empty(MOST_KNOTS)
-            chunk = np.empty((_CHUNK_ROWS, size))
+            start, stop = self.spans[fold]
+            chunk = aligned_empty(_CHUNK_ROWS, padded(size) + LANES)
             for first in range(start, stop, _ROWS_PER_CALL):
                 checkpoint()
                 last = min(first + _ROWS_PER_CALL, stop)
-                add_cross_products(*data, first, last, wanted, products[fold], chunk, work)
+                add_cross_products(*data, first, last, wanted, products[fold], chunk)
 
         parallel_map(task, range(len(self.spans)), len(self._roots) * height * size / 4)
         return products
@@ -198,4 +208,4 @@ def _total(folds: Vector, by_fold: Stack) -> Matrix:
 
 
 def _as_array(blocks: Sequence[Block]) -> IndexMatrix:
-    return np.array(blocks, dtype=np.int64).reshape(-1, 4)
+    return np.array(blocks, dtype=np.int64).reshape(-1, 5)

@@ -11,15 +11,15 @@ import numpy as np
 from scipy.special import exprel
 
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
-from shrinkpath.linalg.cholesky import INVERTED_AT_ONCE, cholesky, inverse_diagonal
-from shrinkpath.linalg.vectors import dot
+from shrinkpath.linalg.cholesky import INVERTED_AT_ONCE, PANEL, cholesky, inverse_diagonal
+from shrinkpath.linalg.vectors import dot, fill, gather
 from shrinkpath.runtime.kernel import kernel
 from shrinkpath.runtime.threads import checkpoint
 
 # The logarithm of a term's variance is expected to lie this far from those of its kind. Terms on
 # which the data say little are then treated alike, as ridge regression treats them.
 _POOLING = 0.5
-# The updates end when one raises the log marginal likelihood by less than this per row.
+# The updates end when one can raise the log marginal likelihood by less than this per row.
 _SMALLEST_GAIN, _MOST_UPDATES = 2e-3, 20
 # A term is removed if that raises the log marginal likelihood by this much.
 _CLEAR_EVIDENCE = 1.0
@@ -80,17 +80,19 @@ class Prior(NamedTuple):
 
 
 def solve(problem: Problem, variance: Vector, with_df: bool) -> Solution:
+    """Columns without variance take no time."""
     checkpoint()
-    size, responses = len(variance), len(problem.total)
     scales = np.sqrt(variance / (1 + variance * problem.sizes / _LARGEST_RATIO))
-    right = problem.correlation * scales
-    whitened, inverse = right.copy(), np.empty(size if with_df else 0)
-    work = np.empty((size, size + responses)), np.empty((size, INVERTED_AT_ONCE))
-    log_determinant = _solve(problem.gram, scales, whitened, inverse, *work)
+    (live,), right = scales.nonzero(), problem.correlation * scales
+    size = len(live)
+    whitened, df = right.copy(), np.zeros(len(variance) if with_df else 0)
+    factor = np.empty((size, size + len(right)))
+    work = np.empty(size), np.empty((size, INVERTED_AT_ONCE))
+    log_determinant = _solve(problem.gram, scales, live, whitened, df, factor, *work)
     if math.isnan(log_determinant):
         raise FloatingPointError("The penalised cross-products are not positive definite.")
     objective = np.maximum(problem.total - np.vecdot(whitened, right), _TINY * problem.total)
-    return Solution(whitened * scales, whitened, 1 - inverse, objective, log_determinant)
+    return Solution(whitened * scales, whitened, df, objective, log_determinant)
 
 
 def learn(problem: Problem, prior: Prior) -> tuple[Prior, Solution]:
@@ -100,13 +102,16 @@ def learn(problem: Problem, prior: Prior) -> tuple[Prior, Solution]:
     if not n_varying or not len(prior.level):
         return prior, solution
     evidence = _evidence(problem, prior, solution)
+    smallest = _SMALLEST_GAIN * problem.n * n_varying
     for _ in range(_MOST_UPDATES):
-        moved = update(problem, prior, solution)
+        moved, promised = update(problem, prior, solution)
+        if promised < smallest:
+            break
         found = solve(problem, moved.variance, with_df=True)
         gain = _evidence(problem, moved, found) - evidence
         if gain > 0:
             prior, solution, evidence = moved, found, evidence + gain
-        if gain < _SMALLEST_GAIN * problem.n * n_varying:
+        if gain < smallest:
             break
     return prior, solution
 
@@ -145,13 +150,14 @@ def _evidence(problem: Problem, prior: Prior, solution: Solution) -> float:
     return -(misfit + offsets @ offsets / _POOLING**2) / 2
 
 
-def update(problem: Problem, prior: Prior, solution: Solution) -> Prior:
+def update(problem: Problem, prior: Prior, solution: Solution) -> tuple[Prior, float]:
     """A step of MacKay's update, which is Fellner and Schall's for penalties that do not overlap.
 
     At the optimum a term's whitened coefficients have a sum of squares equal to its df. Each kind
-    moves by the ratio of the two, and then each term as far as the pooling lets it.
+    moves by the ratio of the two, and then each term as far as the pooling lets it. Also returns
+    what the step would gain if the slope of the log marginal likelihood held.
     """
-    _, term, level, kind = prior
+    shape, term, level, kind = prior
     varying = problem.total > 0
     precisions = problem.n / solution.objective[varying]
     squares = np.bincount(term, precisions @ solution.whitened[varying] ** 2, len(level)) + _TINY
@@ -160,34 +166,44 @@ def update(problem: Problem, prior: Prior, solution: Solution) -> Prior:
     own = np.log(squares / (df * common))
     # With this curvature, `information * own` is the slope of the log marginal likelihood.
     information = df * common * exprel(own) / 2
-    step = (information * own - prior.offsets / _POOLING**2) / (information + 1 / _POOLING**2)
-    level = np.minimum(np.maximum(level + np.log(common) + step, -_LOG_RANGE), _LOG_RANGE)
-    return prior._replace(level=level)
+    pooling = prior.offsets / _POOLING**2
+    step = np.log(common) + (information * own - pooling) / (information + 1 / _POOLING**2)
+    moved = np.minimum(np.maximum(level + step, -_LOG_RANGE), _LOG_RANGE)
+    return Prior(shape, term, moved, kind), ((squares - df) / 2 - pooling) @ (moved - level)
+
+
+# fmt: off
 
 
 @kernel
-def _solve(
-    gram: Matrix, scales: Vector, right: Matrix, inverse: Vector, factor: Matrix, work: Matrix
-) -> float:
+def _solve(gram: Matrix, scales: Vector, live: Indices, right: Matrix, df: Vector, factor: Matrix,
+           vector: Vector, work: Matrix) -> float:
     """Overwrite `right` with its product by the inverse of `I + scales * gram * scales`.
 
-    Fills `inverse` with that inverse's diagonal, and returns the log determinant or NaN.
+    Only the `live` columns have a scale. Fills `df`, unless it is empty, with 1 less that inverse's
+    diagonal. Returns the log determinant or NaN.
     """
-    size = len(scales)
+    size = len(live)
+    gather(vector, scales, live)
     for i in range(size):
-        row, source, scale = factor[i], gram[i], scales[i]
-        for j in range(size):
-            row[j] = scale * source[j] * scales[j]
-        row[i] += 1.0
+        row, source, scale = factor[i, i:], gram[live[i]], vector[i]
+        columns, others = live[i:], vector[i:]
+        for j in range(size - i):
+            row[j] = scale * source[np.uint64(columns[j])] * others[j]
+        row[0] += 1.0
+        fill(factor[i, max(i - PANEL, 0) : i], 0.0)
         for k in range(len(right)):
-            row[size + k] = right[k, i]
+            factor[i, size + k] = right[k, live[i]]
     if not cholesky(factor, 0, size, size + len(right)):
         return math.nan
+    for k in range(len(right)):
+        for i in range(size - 1, -1, -1):
+            known = dot(vector[i + 1 :], factor[i, i + 1 :])
+            right[k, live[i]] = vector[i] = (factor[i, size + k] - known) / factor[i, i]
+    inverse_diagonal(factor, size, 0, vector[: len(df)], work)
     log_determinant = 0.0
-    for i in range(size - 1, -1, -1):
+    for i in range(size):
         log_determinant += 2 * math.log(factor[i, i])
-        for k in range(len(right)):
-            known = dot(right[k, i + 1 :], factor[i, i + 1 :])
-            right[k, i] = (factor[i, size + k] - known) / factor[i, i]
-    inverse_diagonal(factor, size, 0, inverse, work)
+        if len(df):
+            df[live[i]] = 1 - vector[i]
     return log_determinant

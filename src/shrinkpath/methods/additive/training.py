@@ -1,7 +1,7 @@
 """What one training set learns: each term's penalty, and the pairs."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -25,8 +25,7 @@ from shrinkpath.methods.additive.screening import screen
 _PAIR, _CURVE, _SLOPE, _OTHER = range(4)
 # Pairs are sought among this many inputs: those with the largest effects of their own.
 _MOST_PAIRED_INPUTS = 20
-# Few pairs enter at once, as those of correlated inputs stand in for each other.
-_NEW_PAIRS, _MOST_ROUNDS = 4, 6
+_MOST_ROUNDS = 6
 # Another round follows only one that lowered the residual sum of squares by this share.
 _WORTHWHILE = 0.04
 _MOST_PAIR_COLUMNS = 480
@@ -36,6 +35,8 @@ _PAIR_DECAY = 1.5
 _EXACT_FIT = 1e-9
 # The other terms feel only this power of alpha, so curves straighten long before lines flatten.
 _FADING = 0.25
+# A column of a curve or pair is left out once alpha allows it fewer degrees of freedom than this.
+_NEGLIGIBLE_DF = 1e-3
 
 
 class Learnt(NamedTuple):
@@ -113,11 +114,13 @@ class Training:
             if not (inexact := before > _EXACT_FIT * total).any():
                 break
             residuals = self._residuals(learnt)[inexact]
-            gains = screen(self.products, candidates, pairs, residuals, self.weights)
-            if (grown := _admit(pairs, gains, _MOST_PAIR_COLUMNS // copies)) == pairs:
+            offered = candidates + self._crossings(pairs)
+            room = _MOST_PAIR_COLUMNS // copies
+            if not (gains := screen(self.products, offered, pairs, residuals, self.weights, room)):
                 break
+            grown = tuple(sorted({pair.inputs: pair for pair in (*pairs, *gains)}.values()))
             levels = {
-                pair[:2]: math.log(gain / residuals.shape[0] / self.n)
+                pair.inputs: math.log(gain / residuals.shape[0] / self.n)
                 for pair, gain in gains.items()
             }
             prior, problem = self._replace_pairs(prior, pairs, grown, levels), self._pose(grown)[0]
@@ -125,7 +128,9 @@ class Training:
             learnt = Learnt(grown, prior, solve(problem, prior.variance, True), learnt.straight)
             df = np.bincount(prior.term, learnt.solution.df)
             pairs = tuple(pair for k, pair in enumerate(grown) if df[k] >= _LEAST_PAIR_DF)
-            prior = self._replace_pairs(update(problem, prior, learnt.solution), grown, pairs, {})
+            prior = self._replace_pairs(
+                update(problem, prior, learnt.solution)[0], grown, pairs, {}
+            )
             if np.mean(learnt.solution.rss[inexact] / before[inexact]) > 1 - _WORTHWHILE:
                 break
         if not pairs:
@@ -138,24 +143,27 @@ class Training:
         found = prune(self._pose(pairs)[0], prior, solution, prior.kind == _CURVE)
         return Learnt(pairs, *found, straight)
 
-    def variance(self, learnt: Learnt, alpha: float) -> Vector:
+    def variance(self, learnt: Learnt, alpha: float | Matrix) -> Vector:
         """Alpha multiplies the penalties of curves and pairs, and its fourth root the others.
 
         The curves may have taken over the work of the lines. So as they fade, the other terms move
-        towards the penalties that they would have alone.
+        towards the penalties that they would have alone. A column of alphas gives a row for each.
         """
         prior = learnt.prior
         first = len(prior.level) - len(learnt.straight)
-        level, kept = prior.level - math.log(alpha), max(alpha, 1.0) ** -_FADING
+        level, kept = prior.level - np.log(alpha), np.maximum(alpha, 1.0) ** -_FADING
         own = kept * prior.level[first:] + (1 - kept) * learnt.straight
-        level[first:] = own - _FADING * math.log(alpha)
-        return prior._replace(level=level).variance
+        level[..., first:] = own - _FADING * np.log(alpha)
+        return prior.shape * np.exp(level).take(prior.term, axis=-1)
 
     def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
         problem, prior = self._pose(learnt.pairs)[0], learnt.prior
+        variances = self.variance(learnt, alphas[:, None])
+        faded = variances * problem.sizes < _NEGLIGIBLE_DF
+        variances[faded & (prior.kind <= _CURVE)[prior.term]] = 0.0
         solutions = [
-            learnt.solution if alpha == 1 else solve(problem, self.variance(learnt, alpha), with_df)
-            for alpha in alphas.tolist()
+            learnt.solution if alpha == 1 else solve(problem, variance, with_df)
+            for alpha, variance in zip(alphas.tolist(), variances, strict=True)
         ]
         df = np.full((len(alphas), len(prior.kind)), np.nan)
         for row, solution in zip(df, solutions if with_df else (), strict=False):
@@ -195,7 +203,7 @@ class Training:
 
     def _candidates(
         self, learnt: Learnt, barred: Collection[frozenset[int]]
-    ) -> list[tuple[int, int]]:
+    ) -> list[tuple[int, int, int]]:
         """The input with more functions comes second, which makes the kernels' loops long."""
         bases = self.expansion.bases
         inputs = list(range(len(bases)))
@@ -204,10 +212,20 @@ class Training:
             inputs.sort(key=lambda j: -effects[bases[j].input.term])
         inputs = sorted(inputs[:_MOST_PAIRED_INPUTS], key=lambda j: (bases[j].width, j))
         return [
-            (a, b)
+            (a, b, -1)
             for a, b in combinations(inputs, 2)
             if not barred or {bases[a].input.term, bases[b].input.term} not in barred
         ]
+
+    def _crossings(self, pairs: tuple[Block, ...]) -> list[tuple[int, int, int]]:
+        """Two pairs that share an input suggest all three together, if one is two-valued."""
+        widths, found = [basis.width for basis in self.expansion.bases], set()
+        for one, other in combinations([pair[:2] for pair in pairs if pair.by < 0], 2):
+            if len(inputs := {*one, *other}) == 3:
+                (width, by), (_, a), (_, b) = sorted((widths[j], j) for j in inputs)
+                if width == 1:
+                    found.add((a, b, by))
+        return sorted(found)
 
     def _effects(self, learnt: Learnt) -> Vector:
         """For each of the sample's terms, the variation of its part of an additive fit."""
@@ -224,35 +242,25 @@ class Training:
         prior: Prior,
         old: tuple[Block, ...],
         pairs: tuple[Block, ...],
-        first_levels: dict[tuple[int, int], float],
+        first_levels: dict[tuple[int, int, int], float],
     ) -> Prior:
         """A pair that was there before keeps its level, whatever its new size."""
         if pairs == old:
             return prior
         (shape, term, level, kind), bases = prior, self.expansion.bases
         n_terms, n_columns = len(old), sum(pair.size for pair in old)
-        known = first_levels | {pair[:2]: level[k] for k, pair in enumerate(old)}
+        known = first_levels | {pair.inputs: level[k] for k, pair in enumerate(old)}
         shapes = [
             np.outer(bases[a].spread[:height], bases[b].spread[:width]).ravel() ** (2 * _PAIR_DECAY)
-            for a, b, height, width in pairs
+            for a, b, height, width, _ in pairs
         ]
         own = [np.full(pair.size, k) for k, pair in enumerate(pairs)]
         return Prior(
             np.concatenate([*(part / part.sum() for part in shapes), shape[n_columns:]]),
             np.concatenate([*own, term[n_columns:] + (len(pairs) - n_terms)]),
-            np.append([known[pair[:2]] for pair in pairs], level[n_terms:]),
+            np.append([known[pair.inputs] for pair in pairs], level[n_terms:]),
             np.append(np.full(len(pairs), _PAIR), kind[n_terms:]),
         )
-
-
-def _admit(present: tuple[Block, ...], found: Iterable[Block], room: int) -> tuple[Block, ...]:
-    """The pairs so far, with the first few of `found` for which there is room."""
-    pairs, admitted = {pair[:2]: pair for pair in present}, 0
-    for pair in found:
-        grown = pairs | {pair[:2]: pair}
-        if admitted < _NEW_PAIRS and sum(p.size for p in grown.values()) <= room:
-            pairs, admitted = grown, admitted + 1
-    return tuple(sorted(pairs.values()))
 
 
 def _whitening(gram: Matrix) -> Matrix:
