@@ -30,6 +30,8 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     # Kernels allocate nothing, so their slices need no reference counts.
     "_nrt": False,
+    # Nothing calls a kernel through a C pointer, and that entry point takes time to compile.
+    "no_cfunc_wrapper": True,
 }
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 # These emit code, which `_ingredients` cannot trace.
@@ -68,6 +70,7 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     """
     compiled: Any = None
 
+    @functools.wraps(function)
     def prepare() -> Any:
         nonlocal compiled
         with _compiling:

@@ -13,6 +13,9 @@ from typing import Any
 
 import numba
 
+ON_MISS: list[Callable[[Any], None]] = []
+"""Each is called with a function that is not in the cache, and may have it put there."""
+
 _SEAL = ".seal"
 
 
@@ -21,6 +24,10 @@ def load_or_compile(function: Callable[..., Any], signature: Any, options: dict[
     try:
         folder = Path(numba.njit(function, cache=True).stats.cache_path)
         files, seals = _entries(folder, function.__qualname__)
+        if ON_MISS and not (files and _intact(files, seals)):
+            for listener in ON_MISS:
+                listener(function)
+            files, seals = _entries(folder, function.__qualname__)
         if not _intact(files, seals):
             for path in files | seals:
                 path.unlink(missing_ok=True)
