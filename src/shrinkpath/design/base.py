@@ -104,7 +104,8 @@ class Design(ABC):
 
     @property
     def rank_bound(self) -> int:
-        return max(0, min(self.p, self.n - self.n_fixed))
+        p, spare = len(self.standardizer.columns), self.n - self.n_fixed
+        return p if p < spare else max(spare, 0)
 
     @property
     def rank_tol(self) -> Vector:

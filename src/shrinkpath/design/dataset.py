@@ -73,10 +73,12 @@ class Dataset:
     def rows(self, subset: RowSubset) -> Indices:
         if len(subset.folds) == len(self.folds):
             return self.sample.rows
-        return np.sort(np.concatenate([subset.loose, *(self.folds[f] for f in subset.folds)]))
+        rows = np.concatenate([subset.loose, *[self.folds[fold] for fold in subset.folds]])
+        rows.sort()
+        return rows
 
     def count(self, subset: RowSubset) -> int:
-        return len(subset.loose) + sum(len(self.folds[fold]) for fold in subset.folds)
+        return len(subset.loose) + sum([len(self.folds[fold]) for fold in subset.folds])
 
     def weight(self, subset: RowSubset) -> float:
         weights = self.sample.weights

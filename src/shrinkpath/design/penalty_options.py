@@ -21,7 +21,11 @@ class PenaltyOptions(DesignOptions):
 
 def factors_of(design: Design) -> Vector:
     given = design.options.penalty_factors
-    return np.array(given)[design.standardizer.columns] if given else np.ones(design.p)
+    return (
+        np.fromiter(given, float, len(given))[design.standardizer.columns]
+        if given
+        else np.ones(design.p)
+    )
 
 
 def bounds_of(design: Design) -> Matrix | None:

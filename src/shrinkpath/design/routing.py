@@ -42,7 +42,7 @@ class Designs:
         self._in_use = address_space_in_use() / 8 if large else 0.0
 
     def of(self, subset: RowSubset, options: DesignOptions) -> Design:
-        design = self._kept.get((subset.key, options))
+        design = self._kept.get((subset.key, options)) if self._kept else None
         if design is None:
             design = self._build(self._route, subset, options)
             # With its Gram matrix and spectrum, a design is about four times its rows.
@@ -66,17 +66,17 @@ class Designs:
         if not dataset.holds_rows:
             return self._from_stats(subset, options)
         n, p, responses = dataset.count(subset), sample.X.shape[1], sample.Y.shape[1]
-        large, budget = n * p > LARGEST_COPIED_WIDE, Budget(self._in_use, self._fits_at_once())
-
+        large = n * p > LARGEST_COPIED_WIDE
         few_columns = options.single_fit and needs == "columns" and n > p >= _FEWEST_BY_ROWS
         design: Design
         if few_columns and sample.kernel_ready and affordable_columns(n, p) >= _SMALLEST_ROOM:
+            budget = self._budget()
             design = WideDesign(sample, dataset.rows(subset), options)
             design.copyable, design.most_held = False, affordable_columns(n, p)
             design.compress = partial(self._build, self._from_stats, subset, options)
         elif (
-            sample.is_sparse
-            and large
+            large
+            and sample.is_sparse
             and (n <= p or (needs == "columns" and p > _WIDEST_SPARSE_GRAM))
         ):
             if needs == "dense" and n * p > LARGEST_DENSIFIED:
@@ -84,7 +84,7 @@ class Designs:
                     f"This method would need a dense copy of the {n:,} x {p:,} sparse matrix "
                     f"({gigabytes(8 * n * p)}). Pass X.toarray(), or use the lasso."
                 )
-            budget = budget.require(5 * sample.X.nnz, "Working copies of the sparse matrix")
+            budget = self._budget().require(5 * sample.X.nnz, "Working copies of the sparse matrix")
             design = SparseDesign(sample, dataset.rows(subset), options)
         elif n > p and responses < max(_MANY_RESPONSES, 4 * p):
             return self._from_stats(subset, options)
@@ -92,10 +92,13 @@ class Designs:
             wide = n <= p and large
             copies = 0.5 if wide and needs != "dense" else 2
             what = f"A working copy of the {n:,} x {p:,} table"
-            budget = budget.require(n * (copies * p + 2 * responses), what)
+            budget = self._budget().require(n * (copies * p + 2 * responses), what)
             design = (WideDesign if wide else from_rows)(sample, dataset.rows(subset), options)
         design.budget = budget
         return design
+
+    def _budget(self) -> Budget:
+        return Budget(self._in_use, self._fits_at_once())
 
     def _fits_at_once(self) -> int:
         folds = len(self.dataset.folds)
@@ -108,7 +111,7 @@ class Designs:
         what = f"The cross-products of {sample.X.shape[1]:,} columns"
         # The design of all rows stays while the folds' are built, each through a few more matrices.
         shared, fits = self._in_use + (len(self.dataset.folds) + 2) * cells, self._fits_at_once()
-        if options not in self._ill_conditioned:
+        if not self._ill_conditioned or options not in self._ill_conditioned:
             Budget(shared, fits).require(4 * cells, what, "Use fewer columns.")
             design = from_cross_products(self._merged(subset, factored=False), sample, options)
             if not design and subset is self.dataset.whole:

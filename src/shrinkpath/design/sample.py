@@ -19,6 +19,7 @@ from shrinkpath.runtime.threads import parallel_map
 Result = TypeVar("Result")
 
 _SLAB_CELLS = 2**18
+_ONE = np.ones(1)
 
 
 def dense(X: Any) -> Matrix:
@@ -105,7 +106,7 @@ class Sample:
     def by_columns(self) -> Any:
         return self.X.tocsc()
 
-    @property
+    @lazy
     def kernel_ready(self) -> bool:
         return not self.is_sparse and _is_kernel_ready(self.X)
 
@@ -131,8 +132,22 @@ class Sample:
         if self.is_sparse:
             return dense(self.block(rows)[:, columns])
         if 8 * len(columns) > self.X.shape[1]:
-            return self.X[rows].take(columns, axis=1).astype(np.float64, copy=False)
+            # `take` is quicker than indexing, but would copy all of X in any other layout.
+            block = self.X.take(rows, axis=0) if self.kernel_ready else self.X[rows]
+            return block.take(columns, axis=1).astype(np.float64, copy=False)
         return self.X[rows[:, None], columns].astype(np.float64, copy=False)
+
+    def products(self, coef: Matrix, rows: Indices, columns: Indices) -> Matrix:
+        """`coef @ submatrix(rows, columns).T`, without a copy of most of a large X."""
+        if self.is_sparse:
+            return coef @ self.block(rows)[:, columns].T
+        cells = len(rows) * len(columns)
+        if cells <= _SLAB_CELLS or 2 * cells <= self.X.size or not self.kernel_ready:
+            return coef @ self.submatrix(rows, columns).T
+        spread = np.zeros((len(coef), self.X.shape[1]))
+        spread[:, columns] = coef
+        with np.errstate(invalid="ignore", over="ignore"):  # in rows that were not asked for
+            return (spread @ self.X.T).take(rows, axis=1)
 
     def slab(self, start: int, stop: int) -> "Sample":
         weights = None if self.weights is None else self.weights[start:stop]
@@ -157,4 +172,4 @@ class Sample:
         return Sample(self.X, self.Y, weights, self.structure, None, self.family, self.offset)
 
     def weights_of(self, rows: Indices) -> Vector:
-        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+        return _ONE.repeat(len(rows)) if self.weights is None else self.weights[rows]

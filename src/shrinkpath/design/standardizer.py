@@ -34,12 +34,10 @@ class Models(NamedTuple):
 
     def predict(self, sample: Sample, rows: Indices) -> Stack:
         """(m, responses, rows)"""
-        if sample.is_sparse:
-            block = sample.block(rows)[:, self.columns]
-        else:
-            block = sample.submatrix(rows, self.columns)
-        flat = self.coef.reshape(self.intercept.size, len(self.columns)) @ block.T
-        predictions = flat.reshape(*self.intercept.shape, len(rows))
+        flat = self.coef.reshape(self.intercept.size, len(self.columns))
+        predictions = sample.products(flat, rows, self.columns).reshape(
+            *self.intercept.shape, len(rows)
+        )
         predictions += self.intercept[:, :, None]
         return predictions
 
@@ -80,7 +78,9 @@ class Standardizer:
         p = len(self.frequencies)
         kept_coef = None if self.kept_fit is None else self.kept_fit[len(self.columns) :]
         used, coef = self.to_user(columns, coef, kept_coef)
-        return Models(used, coef, self.centre[p:] - coef @ self.centre[used])
+        m, responses, k = coef.shape
+        at_centre = coef.reshape(m * responses, k) @ self.centre[used]
+        return Models(used, coef, self.centre[p:] - at_centre.reshape(m, responses))
 
     def to_user(
         self, columns: Indices, coef: Stack, kept_coef: Matrix | None = None
@@ -173,7 +173,8 @@ def fit_standardizer(
 
 
 def _check_range(mean: Vector, variance: Vector) -> None:
-    if variance.min() > _SMALLEST_VARIANCE and variance.max() < np.inf:
+    # The positions of the extremes, or of a NaN, are found in a third of the time of a reduction.
+    if variance[variance.argmin()] > _SMALLEST_VARIANCE and variance[variance.argmax()] < np.inf:
         return
     vanishing = (variance <= _SMALLEST_VARIANCE) & (np.abs(mean) < 1e-130) & (mean != 0)
     bad = vanishing | ~np.isfinite(variance)

@@ -1,10 +1,11 @@
 """How encoded columns belong together, without their names."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from shrinkpath.linalg.arrays import IndexMatrix, Indices
+from shrinkpath.runtime.records import read_only
 
 _NONE = np.empty(0, dtype=np.int64)
 
@@ -13,7 +14,7 @@ def _none() -> Indices:
     return _NONE
 
 
-@dataclass(frozen=True)
+@read_only
 class Structure:
     """The terms, factors and missing values among the columns of X.
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,6 +14,7 @@ from shrinkpath.linalg.routines import add_gram
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.linalg.vectors import fill
 from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.records import read_only
 from shrinkpath.runtime.threads import checkpoint, parallel_map
 
 _BLOCK_CELLS = 2**15  # a block of rows stays in the second-level cache
@@ -26,7 +26,7 @@ _SLAB_CELLS = 2**19  # for each fold; converted, they are still in the cache whe
 _NO_GRAM = np.empty((0, 0))
 
 
-@dataclass(frozen=True)
+@read_only
 class SufficientStats:
     """The weighted means and centred cross-products of the columns of [X Y]."""
 
@@ -56,7 +56,7 @@ def merge(fold_stats: Sequence[SufficientStats]) -> SufficientStats:
     if len(fold_stats) == 1:
         return first
     weights = np.array([stats.weight for stats in fold_stats])
-    total = float(weights.sum())
+    total = float(np.add.reduce(weights))
     means = np.array([stats.origin for stats in fold_stats]) - first.origin
     means += np.array([stats.offset for stats in fold_stats])
     offset = weights @ means / total

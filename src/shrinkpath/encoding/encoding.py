@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,13 @@ from shrinkpath.encoding.terms.number import Number
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.memory import require_memory
+from shrinkpath.runtime.records import read_only
 
 # A larger table is encoded as a sparse array, if most of its columns are levels.
 _MOST_DENSE_CELLS = 2**22
 
 
-@dataclass(frozen=True)
+@read_only
 class Encoding:
     """The *inputs* are the user's columns that are needed. *Terms* make the model's from them."""
 
@@ -194,7 +195,7 @@ class Encoding:
             # A bad cell spoils its row's result, so a scan of X is needed only to name one.
             with np.errstate(invalid="ignore"):
                 products = _multiply(self._read_array(X), coef)
-            if np.isfinite(products).all():
+            if np.count_nonzero(np.isfinite(products)) == products.size:
                 return products
         X = self._as_table(X)
         numbers, codes = self.read(X)
@@ -379,17 +380,18 @@ class Encoding:
         `values` has one number per term or per encoded column, or maps some of their names to
         numbers and leaves the rest at 1.
         """
-        terms, whole = self.structure.terms, set(self.term_names)
+        terms = self.structure.terms
         result = np.ones(len(terms))
         keys = [*values.keys()] if hasattr(values, "keys") else []
-        if keys and not isinstance(values, Mapping) and whole.issuperset(map(str, keys)):
+        if keys and not isinstance(values, Mapping) and {*self.term_names} >= {*map(str, keys)}:
             values = {str(key): value for key, value in values.items()}
         if isinstance(values, Mapping) or any(isinstance(key, str) for key in keys):
             for columns, value in self.by_name(values, argument):
                 result[columns] = numeric.as_numbers([value], argument)[0]
         elif values is not None:
             given = numeric.as_numbers(values, argument)
-            n_terms, noun = len(self.term_names), "term" if self.given_terms else "input"
+            n_terms = len(self.given_terms or ()) or self.n_inputs
+            noun = "term" if self.given_terms else "input"
             if given.shape not in ((n_terms,), terms.shape):
                 raise ValueError(
                     f"{argument} needs one number for each of {counted(n_terms, noun)}, "

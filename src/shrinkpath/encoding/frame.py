@@ -51,11 +51,18 @@ class Frame:
             raise ValueError(f"X has more than one column named {listed(repeated)}.")
         self.named = labels != list(range(len(labels)))
         """False for the labels 0, 1, 2... that pandas gives to the columns of an array."""
-        dtypes = list(native.dtypes)
+        # A polars type is slow to hash, and its class alone decides its kind.
+        dtypes = list(native.dtypes if self.library == "pandas" else map(type, native.dtypes))
         # Asking once per type keeps thousands of columns quick.
         example = dict(zip(dtypes, range(len(dtypes)), strict=True))
         kinds = {dtype: self._kind(position) for dtype, position in example.items()}
         self.kinds = [kinds[dtype] for dtype in dtypes]
+        self._needs_cast = self.library != "pandas" and list(kinds) != [pl.Float64]
+
+    def of_kind(self, name: str) -> set[int]:
+        """The positions of the columns of the `Kind` with this name."""
+        wanted = Kind[name]
+        return {position for position, kind in enumerate(self.kinds) if kind is wanted}
 
     def column(self, position: int) -> Any:
         if self.library == "pandas":
@@ -126,7 +133,8 @@ class Frame:
 
     def numbers(self, positions: Sequence[int]) -> Matrix:
         """These columns as numbers, with NaN for missing values. Text has to spell numbers."""
-        stored = [self.kinds[position] is Kind.NUMBER for position in positions]
+        kinds, number = self.kinds, Kind.NUMBER
+        stored = [kinds[position] is number for position in positions]
         if all(stored):
             return self._without_codes(self._stored_numbers(positions), positions)
         numbers = np.empty((self.n_rows, len(positions)))
@@ -156,7 +164,9 @@ class Frame:
         if not positions:
             return np.empty((self.n_rows, 0))
         if self.n_rows < len(self.names) and self._matrix is not None:
-            return self._matrix.take(positions, axis=1)
+            return _by_rows(self._matrix, np.array(positions))
+        if list(positions) == list(range(len(self.names))):
+            return self._to_matrix(self.native)
         if self.library == "pandas":
             return self._to_matrix(self.native.take(positions, axis=1))
         return self._to_matrix(self.native[:, list(positions)])
@@ -164,13 +174,13 @@ class Frame:
     @cached_property
     def _matrix(self) -> Matrix | None:
         """All of a numeric frame. Among thousands of columns, choosing costs more than copying."""
-        numeric = all(kind is Kind.NUMBER for kind in self.kinds)
+        numeric = self.kinds.count(Kind.NUMBER) == len(self.kinds)
         return self._to_matrix(self.native) if numeric else None
 
     def _to_matrix(self, native: Any) -> Matrix:
         if self.library == "pandas":
             return native.to_numpy(dtype=np.float64, na_value=np.nan)
-        if set(native.dtypes) != {pl.Float64}:
+        if self._needs_cast and set(native.dtypes) != {pl.Float64}:
             native = native.cast(pl.Float64)
         return native.to_numpy()
 
@@ -179,3 +189,13 @@ class Frame:
         if self.kinds[position] is Kind.TEXT:
             return cells.without_missing(self._stored_text(position), frozenset({""})).to_numpy()
         return self.column(position).to_numpy()
+
+
+def _by_rows(matrix: Matrix, columns: Indices) -> Matrix:
+    """A C-ordered copy of these columns, which are transposed a few at a time, in the cache."""
+    if matrix.flags.c_contiguous:
+        return matrix.take(columns, axis=1)
+    copied, width = np.empty((len(matrix), len(columns))), max(2**15 // max(len(matrix), 1), 64)
+    for first in range(0, len(columns), width):
+        copied[:, first : first + width] = matrix.T[columns[first : first + width]].T
+    return copied

@@ -46,6 +46,8 @@ class Roles:
 
 
 def assign_roles(frame: Frame, positions: Sequence[int], categorical: Collection[int]) -> Roles:
+    if not categorical and frame.kinds.count(Kind.NUMBER) == len(frame.kinds):
+        return Roles(list(positions))
     roles = Roles()
     spelt_numbers, codes, faults = [], [], []
     for position in positions:

@@ -88,9 +88,9 @@ class Source:
         return Y, names, single or not several
 
     def is_names(self, y: Any) -> bool:
-        listing = isinstance(y, list | tuple) or type(y).__name__ == "Index"
         if self.frame is None:
             return isinstance(y, str)
+        listing = isinstance(y, list | tuple) or type(y).__name__ == "Index"
         if not listing or not len(y):
             return _is_label(y)
         if isinstance(y[0], str):
@@ -215,8 +215,7 @@ class Source:
         return [j for j in self._free if j in numbers], [j for j in self._free if j in text]
 
     def _of_kind(self, name: str) -> set[int]:
-        kinds = [] if self.frame is None else self.frame.kinds
-        return {position for position, kind in enumerate(kinds) if kind.name == name}
+        return set() if self.frame is None else self.frame.of_kind(name)
 
     def numbers(self, positions: list[int]) -> Numbers:
         """These columns of a frame, or all those of an array."""
@@ -264,6 +263,8 @@ def _is_label(value: Any) -> bool:
 
 
 def _response_names(y: Any, count: int) -> list[str]:
+    if count == 1 and type(y) is np.ndarray:
+        return ["y"]
     names = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     if len(names) == count and all(isinstance(name, str) and name for name in names):
         return [str(name) for name in names]

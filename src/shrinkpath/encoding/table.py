@@ -1,7 +1,7 @@
 """From what a user passes to `fit` to checked numbers, with a record of each change."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.lookup import as_family
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.runtime.records import read_only
 
 
 class Request(NamedTuple):
@@ -69,7 +70,7 @@ class Request(NamedTuple):
         return self.lenient or self.missing == "impute"
 
 
-@dataclass(frozen=True)
+@read_only
 class Table:
     """The data of one fit."""
 
@@ -205,7 +206,7 @@ def take_outcomes(
         return f"The response {names[column]!r}"
 
     kept_rows = None
-    if not np.isfinite(Y).all():
+    if np.count_nonzero(np.isfinite(Y)) < Y.size:
         advice = "Leave out the rows without a response."
         numeric.refuse_non_finite(Y, response, allow_missing=request.lenient, advice=advice)
         kept_rows = np.flatnonzero(~np.isnan(Y).any(axis=1))

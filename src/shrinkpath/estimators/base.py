@@ -322,15 +322,15 @@ class Estimator(RegressorMixin, BaseEstimator):
             del state[stale]
         table, design = result.table, result.choice.design
         fit = Path.of(result.choice.fit, design, table, self.parameter)
-        self.coef_ = fit.coef[0]
-        self.intercept_ = fit.intercept[0] if fit.responses else float(fit.intercept[0])
+        self.coef_ = coef = fit.coef[0]
+        self.intercept_ = fit.intercept[0] if fit.responses else fit.models.intercept.item()
         self.df_, self.rss_ = float(fit.df[0]), float(fit.rss[0])
         self.deviations_ = design.standardizer.deviations
         self.n_samples_, self.n_features_in_ = design.n, table.encoding.n_inputs
         self.total_weight_ = design.weight
         self.response_deviations_ = design.standardizer.response_norms
         self.encoding_, self.response_names_ = table.encoding, table.response_names
-        self.marginals_ = learn_marginals(table, design.standardizer.frequencies, self.coef_)
+        self.marginals_ = learn_marginals(table, design.standardizer.frequencies, coef)
         if result.choice.bands is not None:
             self.bands_ = result.choice.bands
         self.notes_ = table.notes + _note_constants(table.encoding, design)
@@ -425,7 +425,8 @@ def r_squared(
 
 
 def _note_constants(encoding: Encoding, design: Design) -> list[str]:
-    constant = (design.standardizer.deviations == 0).nonzero()[0]
-    if not len(constant) or not design.options.fit_intercept:
+    deviations = design.standardizer.deviations
+    if np.count_nonzero(deviations) == len(deviations) or not design.options.fit_intercept:
         return []
+    constant = np.flatnonzero(deviations == 0)
     return [f"Left out as constant: {listed([encoding.names[column] for column in constant])}."]

@@ -12,13 +12,14 @@ from shrinkpath.linalg.arrays import Vector
 
 # Far more than any curve needs. Each value costs a row of coefficients in every fold.
 _LONGEST_GRID = 100_000
+_FLAGS = bool | np.bool_
 
 
 def number(
     name: str, value: Any, low: float = 0.0, high: float = math.inf, above_low: bool = False
 ) -> float:
     """`value` as a finite float from `low` (exclusive if `above_low`) to `high`."""
-    real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    real = isinstance(value, (float, Real)) and not isinstance(value, bool) and math.isfinite(value)
     if not real or not low <= float(value) <= high or (above_low and value == low):
         span = f"above {low:g}" if above_low else f"{low:g} or more"
         span = span if high == math.inf else f"from {low:g} to {high:g}"
@@ -42,7 +43,7 @@ def count(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
 
 
 def flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _FLAGS):
         raise ValueError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
 

@@ -1,12 +1,8 @@
 """Stepwise selection in both directions."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
-from shrinkpath.design.base import Design
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.estimators.family import FamilyEstimator
@@ -14,11 +10,9 @@ from shrinkpath.estimators.separation import report_separation_in_subset
 from shrinkpath.estimators.subsets import named_moves
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
-from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods.path import DesignPath
 from shrinkpath.methods.stepwise import BothWays
 from shrinkpath.tuning.choice import HELD_OUT
-from shrinkpath.tuning.criteria import estimate_noise, score_path
+from shrinkpath.tuning.criteria import scorer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -80,7 +74,7 @@ class Stepwise(FamilyEstimator, TunedEstimator):
         if from_full and tuning.rule == "1se":
             raise ValueError('rule="1se" prefers fewer moves, so it needs start="empty".')
         criterion = "aic" if tuning.criterion in HELD_OUT else tuning.criterion
-        scorer = partial(_scorer, criterion, tuning.noise_variance)
+        scorer = partial(scorer, criterion=criterion, noise_variance=tuning.noise_variance)
         method = BothWays(scorer, direction != "backward", direction != "forward", from_full)
         return self._tuned_spec([method], None)
 
@@ -90,16 +84,3 @@ class Stepwise(FamilyEstimator, TunedEstimator):
         report_separation_in_subset(self, choice)
         self.moves_ = named_moves(choice, choice.row, table.encoding)
         self.k_ = int(choice.path.per_fit["k"][choice.row])
-
-
-def _scorer(
-    criterion: str, noise_variance: float | None, design: Design
-) -> Callable[[Vector, Vector], Vector]:
-    if criterion == "cp" and noise_variance is None and design.sample.family.has_dispersion:
-        noise_variance = estimate_noise(design)
-
-    def score(error: Vector, df: Vector) -> Vector:
-        candidates = DesignPath(df, np.arange(0), np.empty((len(df), 1, 0)), error, df)
-        return score_path(candidates, design, criterion, noise_variance).mean
-
-    return score

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkpath.design.dataset import Dataset
-from shrinkpath.design.routing import Designs
+from shrinkpath.design.routing import Designs, whole_design
 from shrinkpath.design.sample import OutOfRange, Sample
 from shrinkpath.design.stream import unsplit
 from shrinkpath.encoding.table import Table
 from shrinkpath.fitting.intervals import residual_bands
 from shrinkpath.fitting.spec import FitSpec, Tuning
 from shrinkpath.runtime.threads import cores
-from shrinkpath.tuning.choice import Choice, Plan, Trial, choose
+from shrinkpath.tuning.choice import Choice, Plan, Trial, choose, fixed_choice
 from shrinkpath.tuning.copies import find_copies
 from shrinkpath.tuning.folds import Split, checked_pairs, is_count, make_folds
 
@@ -29,7 +29,11 @@ class FitResult(NamedTuple):
 
 def run(spec: FitSpec, table: Table, sample: Sample, intervals: bool = True) -> FitResult:
     """Tune and fit on `sample`: the table's own from `working_on`, or a variant of that."""
-    plan = spec.plan(table, single_fit=not spec.is_tuned)
+    if not spec.is_tuned:
+        plan = spec.plan(table, single_fit=True)
+        design = whole_design(unsplit(sample), plan.options)
+        return FitResult(table, plan, fixed_choice(plan, design))
+    plan = spec.plan(table)
     groups = groups_for(plan, spec.tuning, table, sample)
     dataset, splits = folds_for(plan, spec.tuning, table, sample, groups)
     (choice,) = choose(plan, Designs(dataset), [Trial(dataset.whole, splits)], groups)

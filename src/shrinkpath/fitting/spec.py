@@ -1,9 +1,10 @@
 """Everything that defines a fit, checked before any data is read."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
@@ -16,7 +17,7 @@ from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.generalised import for_family, streams
 from shrinkpath.methods.path import Method, NotApplicable
 from shrinkpath.streaming.prepare import prepare
-from shrinkpath.tuning.choice import HELD_OUT, Plan
+from shrinkpath.tuning.choice import HELD_OUT, Plan, is_tuned
 from shrinkpath.tuning.fold_assignment import Folding
 from shrinkpath.tuning.metrics import metric_of
 
@@ -66,7 +67,7 @@ class FitSpec:
 
     @property
     def is_tuned(self) -> bool:
-        return self._plan(self.options).is_tuned()
+        return is_tuned(self.methods, self.fixed)
 
     @property
     def folding(self) -> Folding | None:
@@ -100,7 +101,7 @@ class FitSpec:
             require_one_response(len(table.response_names))
         options = self._resolved(table.encoding)
         if single_fit:
-            options = replace(options, single_fit=True)
+            options = type(options)(**vars(options) | {"single_fit": True})  # `replace` is slow
         if table.is_least_squares:
             return self._plan(self.methods[0].pose(options))
         methods, metric = self._for_family(), metric_of(table.sample())
@@ -129,7 +130,7 @@ class FitSpec:
             options = replace(options, keep=tuple(encoding.columns_of(self.keep).tolist()))
         if self.penalty_factor is None:
             return options
-        factors = tuple(encoding.per_column(self.penalty_factor).tolist())
-        barred = {column for column, factor in enumerate(factors) if factor == math.inf}
+        factors = encoding.per_column(self.penalty_factor)
+        barred = set(np.flatnonzero(factors == np.inf).tolist())
         exclude = tuple(sorted((barred | set(options.exclude)) - set(options.keep)))
-        return replace(options, penalty_factors=factors, exclude=exclude)
+        return replace(options, penalty_factors=tuple(factors.tolist()), exclude=exclude)

@@ -81,11 +81,13 @@ def _is_per_thread(library: LibController) -> bool:
 
 
 def _limit(libraries: list[LibController]) -> Limits:
-    """Set each limit to one, and return what it was."""
-    before = [(library, library.get_num_threads()) for library in libraries]
+    """Set each limit to one, and return those that this changed."""
+    changed = []
     for library in libraries:
-        _set(library, 1)
-    return before
+        if (count := library.get_num_threads()) != 1:
+            _set(library, 1)
+            changed.append((library, count))
+    return changed
 
 
 def _set(library: LibController, count: int) -> None:

@@ -1,12 +1,19 @@
-"""Small immutable classes that a saved model may hold, each under a tag that never changes."""
+"""Small immutable classes. A saved model may hold some, each under a tag that never changes."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import TypeVar, dataclass_transform
 
 Record = TypeVar("Record", bound=type)
 
 BY_TAG: dict[str, type] = {}
 TAGS: dict[type, str] = {}
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def read_only(kind: Record) -> Record:
+    """A dataclass that only the type checker freezes, as that is far quicker to build."""
+    return dataclass(kind)  # type: ignore[return-value]
 
 
 def record(tag: str) -> Callable[[Record], Record]:

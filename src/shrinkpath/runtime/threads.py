@@ -10,7 +10,6 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from shrinkpath.runtime import blas_threads
@@ -65,16 +64,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh)
 
 
-@contextmanager
-def cores(n_jobs: int | None) -> Iterator[None]:
+class cores:
     """Let `parallel_map` use `n_jobs` threads: None or -1 is all cores, -2 all but one."""
-    limits = blas_threads.hold()
-    token = _n_jobs.set((n_jobs or -1) if _stop.get() is None else 1)
-    try:
-        yield
-    finally:
-        _n_jobs.reset(token)
-        blas_threads.release(limits)
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_jobs = n_jobs or -1
+
+    def __enter__(self) -> None:
+        self._limits = blas_threads.hold()
+        self._token = _n_jobs.set(self._n_jobs if _stop.get() is None else 1)
+
+    def __exit__(self, *error: object) -> None:
+        _n_jobs.reset(self._token)
+        blas_threads.release(self._limits)
 
 
 def thread_count() -> int:

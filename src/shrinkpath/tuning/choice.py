@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import Designs, whole_design
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath, Method
+from shrinkpath.runtime.records import read_only
 from shrinkpath.runtime.threads import parallel_map
 from shrinkpath.tuning import reach
 from shrinkpath.tuning.bands import ResidualBands
@@ -33,7 +35,7 @@ _MOST_EXTENSIONS = 6
 _FLAT = 1e-5
 
 
-@dataclass(frozen=True)
+@read_only
 class Plan:
     """What to fit and how to choose, in the columns of one encoding."""
 
@@ -50,13 +52,17 @@ class Plan:
     metric: Metric = SQUARED_ERROR
 
     def is_tuned(self) -> bool:
-        return self.fixed is None or len(self.methods) > 1 or self.methods[0].has_candidates()
+        return is_tuned(self.methods, self.fixed)
 
     def needs_folds(self) -> bool:
         return self.is_tuned() and self.criterion == "cv"
 
     def among(self, n_fits: float) -> "Plan":
         return replace(self, methods=[method.among(n_fits) for method in self.methods])
+
+
+def is_tuned(methods: Sequence[Method], fixed: object) -> bool:
+    return fixed is None or len(methods) > 1 or methods[0].has_candidates()
 
 
 class Trial(NamedTuple):
@@ -89,6 +95,12 @@ class Choice:
         return Curve(values, scores.mean, scores.se, best, one_se, criterion)
 
 
+def fixed_choice(plan: Plan, design: Design) -> Choice:
+    """The one fit of a plan that has nothing to tune."""
+    assert plan.fixed is not None
+    return Choice(design, plan.methods[0].path(design, np.array([plan.fixed(design)], float)))
+
+
 def choose(
     plan: Plan, source: Designs, trials: list[Trial], groups: NDArray[Any] | None = None
 ) -> list[Choice]:
@@ -99,16 +111,12 @@ def choose(
     work = len(trials) * source.dataset.fit_work
     # The first design makes the pass over the data, which wants all the cores.
     designs = [source.of(trials[0].rows, plan.options)]
-    designs += parallel_map(lambda trial: source.of(trial.rows, plan.options), trials[1:], work)
-    grids = [plan.grid if plan.fixed is None else np.array([plan.fixed(d)], float) for d in designs]
+    if others := trials[1:]:
+        designs += parallel_map(lambda trial: source.of(trial.rows, plan.options), others, work)
     if not plan.is_tuned():
-        method = plan.methods[0]
-        return parallel_map(
-            lambda i: Choice(designs[i], method.path(designs[i], grids[i])),
-            range(len(trials)),
-            work,
-        )
+        return parallel_map(partial(fixed_choice, plan), designs, work)
 
+    grids = [plan.grid if plan.fixed is None else np.array([plan.fixed(d)], float) for d in designs]
     n_refits = len({split.train.key for trial in trials for split in trial.splits})
     if plan.criterion == "loo":
         n_refits = sum(design.n for design in designs)

@@ -1,6 +1,7 @@
 """Scores that need no held-out rows: AIC, BIC, Mallows' Cp and generalised cross-validation."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -35,29 +36,40 @@ def exact_fit_error(design: Design) -> float:
 def score_path(
     path: DesignPath, design: Design, criterion: str, noise_variance: float | None
 ) -> Scores:
-    """Weights count as precisions here, so n is the number of rows."""
-    n, responses, family = design.n, len(design.Y), design.sample.family
-    error = np.maximum(path.error, exact_fit_error(design))
-    rss, used = error * design.weight, path.df + design.n_fixed
-    # A fit that spends every row says nothing of its own error.
-    spare = np.maximum(n - used, 0.0)
-    mean: Vector
-    if family.name == "multinomial":  # its df count the coefficients of all classes
-        used = path.df + design.n_fixed * (responses - 1)
-        spare = np.maximum(n - used / (responses - 1), 0.0)
-    if criterion != "gcv" and not family.has_dispersion:
-        mean = information(criterion, rss / (noise_variance or 1.0), used, n)
-    elif criterion == "gcv":
-        mean = np.divide(
-            error * n**2, spare**2, out=np.full(len(error), np.inf), where=spare > 1e-8
-        )
-    elif criterion == "cp" or noise_variance is not None:
-        deviance = rss / (noise_variance or estimate_noise(design)) - n * responses
-        mean = information(criterion, deviance, responses * used, n)
-    else:
-        deviance = profile_deviance(rss, n * responses)
-        mean = np.where(spare > 1e-8, information(criterion, deviance, responses * used, n), np.inf)
+    mean = scorer(design, criterion, noise_variance)(path.error, path.df)
     return Scores(mean, np.full(len(mean), np.nan), 0.0, np.empty((0, len(mean))))
+
+
+def scorer(
+    design: Design, criterion: str, noise_variance: float | None
+) -> Callable[[Vector, Vector], Vector]:
+    """From the errors and df of fits to their scores.
+
+    Weights count as precisions here, so n is the number of rows.
+    """
+    n, responses, family = design.n, len(design.Y), design.sample.family
+    least, fixed = exact_fit_error(design), design.n_fixed
+    if criterion == "cp" and family.has_dispersion:
+        noise_variance = noise_variance or estimate_noise(design)
+    # The df of a multinomial fit count the coefficients of all classes.
+    outputs = responses - 1 if family.name == "multinomial" else 1
+
+    def score(error: Vector, df: Vector) -> Vector:
+        error, used = np.maximum(error, least), df + fixed * outputs
+        rss = error * design.weight
+        if criterion != "gcv" and not family.has_dispersion:
+            return information(criterion, rss / (noise_variance or 1.0), used, n)
+        if criterion != "gcv" and noise_variance is not None:
+            return information(criterion, rss / noise_variance - n * responses, responses * used, n)
+        # A fit that spends every row says nothing of its own error.
+        spare = n - used / outputs
+        if criterion == "gcv":
+            unknown = np.full(len(error), np.inf)
+            return np.divide(error * n**2, spare**2, out=unknown, where=spare > 1e-8)
+        mean = information(criterion, profile_deviance(rss, n * responses), responses * used, n)
+        return np.where(spare > 1e-8, mean, np.inf)
+
+    return score
 
 
 def estimate_noise(design: Design) -> float:

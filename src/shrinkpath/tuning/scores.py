@@ -1,5 +1,6 @@
 """Estimates of prediction error along a path, and the rules that pick a fit from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,13 +27,14 @@ class Scores(NamedTuple):
 
     def minimum(self) -> int:
         """The simplest fit whose score equals the lowest."""
-        lowest = self.mean.min()
+        lowest = self.mean[self.mean.argmin()]
         return int((self.mean <= lowest + _TIE * abs(lowest) + self.tolerance).argmax())
 
     def one_se(self) -> int:
         """The simplest fit within one standard error of the minimum."""
         best = self.minimum()
-        return int((self.mean <= self.mean[best] + np.nan_to_num(self.se[best])).argmax())
+        se = 0.0 if math.isnan(self.se[best]) else self.se[best]
+        return int((self.mean <= self.mean[best] + se).argmax())
 
     def followed_by(self, more: "Scores") -> "Scores":
         mean, se = np.append(self.mean, more.mean), np.append(self.se, more.se)
