@@ -137,12 +137,16 @@ class Sample:
             return block.take(columns, axis=1).astype(np.float64, copy=False)
         return self.X[rows[:, None], columns].astype(np.float64, copy=False)
 
+    @property
+    def _suits_blas(self) -> bool:
+        return self.kernel_ready or self.in_fortran_order
+
     def products(self, coef: Matrix, rows: Indices, columns: Indices) -> Matrix:
         """`coef @ submatrix(rows, columns).T`, without a copy of most of a large X."""
         if self.is_sparse:
             return coef @ self.block(rows)[:, columns].T
         cells = len(rows) * len(columns)
-        if cells <= _SLAB_CELLS or 2 * cells <= self.X.size or not self.kernel_ready:
+        if cells <= _SLAB_CELLS or 2 * cells <= self.X.size or not self._suits_blas:
             return coef @ self.submatrix(rows, columns).T
         spread = np.zeros((len(coef), self.X.shape[1]))
         spread[:, columns] = coef

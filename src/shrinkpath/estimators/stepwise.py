@@ -74,8 +74,8 @@ class Stepwise(FamilyEstimator, TunedEstimator):
         if from_full and tuning.rule == "1se":
             raise ValueError('rule="1se" prefers fewer moves, so it needs start="empty".')
         criterion = "aic" if tuning.criterion in HELD_OUT else tuning.criterion
-        scorer = partial(scorer, criterion=criterion, noise_variance=tuning.noise_variance)
-        method = BothWays(scorer, direction != "backward", direction != "forward", from_full)
+        scorer_for = partial(scorer, criterion=criterion, noise_variance=tuning.noise_variance)
+        method = BothWays(scorer_for, direction != "backward", direction != "forward", from_full)
         return self._tuned_spec([method], None)
 
     def adopt(self, result: FitResult) -> None:

@@ -101,7 +101,8 @@ class FitSpec:
             require_one_response(len(table.response_names))
         options = self._resolved(table.encoding)
         if single_fit:
-            options = type(options)(**vars(options) | {"single_fit": True})  # `replace` is slow
+            fields: dict[str, Any] = {**vars(options), "single_fit": True}
+            options = type(options)(**fields)  # `replace` takes twice as long
         if table.is_least_squares:
             return self._plan(self.methods[0].pose(options))
         methods, metric = self._for_family(), metric_of(table.sample())
