@@ -6,7 +6,7 @@ from family_truth import SHAPES, SMOOTH, gradients, problem, worst_violation
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
-from shrinkpath.solvers import proximal_newton
+from shrinkpath.solvers import subproblem
 from shrinkpath.solvers.sparse_model import SparseModel
 
 
@@ -63,7 +63,7 @@ def test_bounds_and_signs_hold_and_are_optimal(family):
 def test_conjugate_gradients_on_many_sparse_columns(family, l1_ratio, monkeypatch):
     X, y = problem(family, "sparse")
     posed, pose = [], SparseModel._pose
-    monkeypatch.setattr(proximal_newton, "_MOST_FACTORED_SPARSE", 10)
+    monkeypatch.setattr(subproblem, "_MOST_FACTORED_SPARSE", 10)
     monkeypatch.setattr(SparseModel, "_pose", lambda *given: posed.append(1) or pose(*given))
     model = sp.ElasticNet(family=family, l1_ratio=l1_ratio, alphas=[0.03, 0.01, 0.005], keep=[2])
     path = model.path(X, y, weights := 1.0 + np.arange(len(y)) % 3)

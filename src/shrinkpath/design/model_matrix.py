@@ -24,7 +24,8 @@ class ModelMatrix:
     the same at every step of a fit. Nothing is projected out. Of a stream it has a few rows.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, copies: bool = True) -> None:
+        """Unless it `copies` the rows, `matrix` has none."""
         sample, self.rows = design.dataset.held.sample, design.dataset.held.rows(design.subset)
         self.n_fixed, self.has_intercept = design.n_fixed, design.options.fit_intercept
         self.standardizer = whole = _with_kept(design.standardizer)
@@ -40,7 +41,9 @@ class ModelMatrix:
         if whole.refill.any():
             refill = sparse.csc_array((whole.refill, (flags, filled)), (sample.X.shape[1],) * 2)
         self.matrix: Any
-        if sample.is_sparse:
+        if not copies:
+            self.matrix = np.empty((0, len(self.norms)))
+        elif sample.is_sparse:
             self.matrix = self._sparse(sample.block(self.rows), refill, means)
         else:
             what = f"A working copy of the {len(self.rows):,} x {design.p:,} table"

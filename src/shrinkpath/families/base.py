@@ -7,12 +7,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shrinkpath.families.derivatives import (
+    CURVATURE,
+    DEVIANCE,
+    LARGEST_EXPONENT,
+    RESIDUAL,
+    Form,
+    tabulate,
+)
 from shrinkpath.linalg.arrays import Matrix, Vector
 
 Values = NDArray[np.float64]
-
-# The exponential of this can still be squared and summed.
-_LARGEST_EXPONENT = 340.0
 
 
 class Unsuited(NamedTuple):
@@ -45,21 +50,22 @@ class Family(ABC):
     def inverse_link(self, eta: Values) -> Values:
         return eta
 
+    @property
     @abstractmethod
+    def form(self) -> Form:
+        """Which of the formulas in `derivatives` are this family's."""
+
     def deviance(self, y: Values, eta: Values) -> Values:
         """The unit deviance. A row's is the sum over its responses."""
+        return tabulate(self.form, DEVIANCE, y, eta)
 
-    @abstractmethod
     def residual(self, y: Values, eta: Values) -> Values:
         """Minus the derivative in eta of half the deviance: y less its mean, for most."""
+        return tabulate(self.form, RESIDUAL, y, eta)
 
-    @abstractmethod
     def curvature(self, y: Values, eta: Values) -> Values:
         """The second derivative in eta of half the deviance: the weights of a Newton step."""
-
-    def deviance_and_residual(self, y: Values, eta: Values) -> tuple[Values, Values]:
-        """Both at once, which can share the exponentials."""
-        return self.deviance(y, eta), self.residual(y, eta)
+        return tabulate(self.form, CURVATURE, y, eta)
 
     def variance(self, mean: Values) -> Values:
         """Of a response with this mean, up to the dispersion."""
@@ -91,7 +97,8 @@ class LogLinear(Family):
             return np.log(mean)
 
     def inverse_link(self, eta: Values) -> Values:
-        return exp(eta)
+        """It never overflows, so a wild fit has a huge loss and not an undefined one."""
+        return np.exp(np.minimum(eta, LARGEST_EXPONENT))
 
     def start(self, y: Matrix, shares: Vector, offset: Any) -> Vector:
         highest = np.max(offset)
@@ -101,11 +108,6 @@ class LogLinear(Family):
     def unsuited(self, y: Vector) -> Unsuited | None:
         advice = f'The {self} family needs values of 0 or more. Use family="gaussian" or "huber".'
         return first(y < 0, advice)
-
-
-def exp(eta: Values) -> Values:
-    """It never overflows, so a wild fit has a huge loss and not an undefined one."""
-    return np.exp(np.minimum(eta, _LARGEST_EXPONENT))
 
 
 def first(wrong: NDArray[np.bool_], advice: str) -> Unsuited | None:

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from shrinkpath.families.base import LogLinear, Unsuited, Values, exp, first
+from shrinkpath.families.base import LogLinear, Unsuited, Values, first
+from shrinkpath.families.derivatives import GAMMA, Form
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.runtime.records import record
 
@@ -13,20 +12,7 @@ from shrinkpath.runtime.records import record
 @dataclass(frozen=True)
 class Gamma(LogLinear):
     name = "gamma"
-
-    def deviance(self, y: Values, eta: Values) -> Values:
-        return self.deviance_and_residual(y, eta)[0]
-
-    def residual(self, y: Values, eta: Values) -> Values:
-        return self.curvature(y, eta) - 1
-
-    def deviance_and_residual(self, y: Values, eta: Values) -> tuple[Values, Values]:
-        excess = np.log(y) - eta
-        residual = exp(excess) - 1
-        return 2 * np.abs(residual - excess), residual
-
-    def curvature(self, y: Values, eta: Values) -> Values:
-        return exp(np.log(y) - eta)
+    form = Form(GAMMA)
 
     def variance(self, mean: Values) -> Values:
         return mean**2

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from shrinkpath.families.base import Family, Values, require_between
+from shrinkpath.families.base import Family, require_between
+from shrinkpath.families.derivatives import HUBER, Form
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.records import record
 
 # The median absolute value of a standard normal, to the digits that R's rlm uses.
 _NORMAL_MEDIAN = 0.6745
-# Far rows have no curvature. This share of their reweighting keeps a Newton step finite.
-_FAR_CURVATURE = 1e-4
 
 
 @record("huber")
@@ -47,16 +46,9 @@ class Huber(Family):
         assert self.scale is not None, "the scale has to be estimated first"
         return self.threshold * self.scale
 
-    def deviance(self, y: Values, eta: Values) -> Values:
-        clipped = self.residual(y, eta)
-        return clipped * (2 * (y - eta) - clipped)
-
-    def residual(self, y: Values, eta: Values) -> Values:
-        return np.clip(y - eta, -self.delta, self.delta)
-
-    def curvature(self, y: Values, eta: Values) -> Values:
-        size = np.maximum(np.abs(y - eta), self.delta)
-        return np.where(size > self.delta, _FAR_CURVATURE * self.delta / size, 1.0)
+    @property
+    def form(self) -> Form:
+        return Form(HUBER, float(self.delta))
 
     def start(self, y: Matrix, shares: Vector, offset: Any) -> Vector:
         return np.array([weighted_median(y[0] - offset, shares)])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.families.base import Family, Values
+from shrinkpath.families.derivatives import MULTINOMIAL, Form
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.records import record
 
@@ -16,6 +17,7 @@ class Multinomial(Family):
     """y has a 0/1 response for each class. The probabilities are proportional to exp(eta)."""
 
     name = "multinomial"
+    form = Form(MULTINOMIAL)
     link_name = "logit"
     has_classes = True
     has_dispersion = False
@@ -27,22 +29,6 @@ class Multinomial(Family):
     def inverse_link(self, eta: Values) -> Values:
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
-
-    def deviance(self, y: Values, eta: Values) -> Values:
-        return self.deviance_and_residual(y, eta)[0]
-
-    def residual(self, y: Values, eta: Values) -> Values:
-        return y - self.inverse_link(eta)
-
-    def deviance_and_residual(self, y: Values, eta: Values) -> tuple[Values, Values]:
-        shifted = eta - eta.max(axis=-2, keepdims=True)
-        odds = np.exp(shifted)
-        total = odds.sum(axis=-2, keepdims=True)
-        return 2 * y * (np.log(total) - shifted), y - odds / total
-
-    def curvature(self, y: Values, eta: Values) -> Values:
-        """The diagonal. Between two classes it is minus the product of their probabilities."""
-        return self.variance(self.inverse_link(eta))
 
     def variance(self, mean: Values) -> Values:
         return mean * (1 - mean)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.families.base import Family, Values, require_between
+from shrinkpath.families.derivatives import Form
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.runtime.records import record
 
@@ -30,6 +31,10 @@ class Quantile(Family):
 
     def __post_init__(self) -> None:
         require_between("level", self.level, 0, 1)
+
+    @property
+    def form(self) -> Form:
+        raise TypeError("The quantile loss has a kink, so Newton steps cannot minimise it.")
 
     def deviance(self, y: Values, eta: Values) -> Values:
         return 2 * (y - eta) * self.residual(y, eta)

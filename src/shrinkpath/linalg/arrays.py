@@ -22,6 +22,7 @@ Indices32 = Annotated[NDArray[np.int32], Layout("int32", 1)]
 IndexMatrix = Annotated[NDArray[np.int64], Layout("int64", 2)]
 Mask = Annotated[NDArray[np.bool_], Layout("boolean", 1)]
 SingleVector = Annotated[NDArray[np.float32], Layout("float32", 1)]
+SingleMatrix = Annotated[NDArray[np.float32], Layout("float32", 2)]
 SingleStack = Annotated[NDArray[np.float32], Layout("float32", 3)]
 # The user's own arrays, which may be read-only.
 InputVector = Annotated[NDArray[np.float64], Layout("float64", 1, readonly=True)]

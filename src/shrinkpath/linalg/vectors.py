@@ -28,6 +28,12 @@ def fill(target: Vector, value: float) -> None:
 
 
 @subroutine
+def copy(target: Vector, source: Vector) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@subroutine
 def gather(target: Vector, source: Vector, positions: Indices) -> None:
     for j in range(len(target)):
         target[j] = source[np.uint64(positions[j])]

@@ -41,6 +41,7 @@ from shrinkpath.solvers.loss import Loss
 from shrinkpath.solvers.newton import is_large_and_sparse
 from shrinkpath.solvers.proximal_newton import ProximalNewton
 from shrinkpath.solvers.streamed_loss import StreamedLoss, centres, in_shared_columns
+from shrinkpath.solvers.wide_loss import WideLoss, reads_design
 
 _log = logging.getLogger("shrinkpath.solver")
 
@@ -48,7 +49,7 @@ _ZERO = np.zeros(1)
 # A ridge grid starts from a fit with about this many df.
 _RIDGE_MARGIN = 1e-3
 _MOST_RESCALINGS = 100
-_FEWEST_THREADED_ROWS, _PASSES_PER_PATH = 2000, 500.0
+_PASSES_PER_PATH = 500.0
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,17 @@ class FamilyProblem:
         family: Family,
         columns: Indices | None = None,
         data: ModelMatrix | None = None,
+        sparse_fits: bool = False,
     ) -> None:
-        """`data` spares a copy of the rows to a caller that fits many subsets of one design."""
+        """`data` spares a copy of the rows to a caller that fits many subsets of one design.
+
+        With `sparse_fits`, wide data needs no copy at all.
+        """
         if not family.is_smooth:
             raise NotApplicable(f"The {family} family fits only Lasso, GLM and stepwise.")
-        self.design, self.data = design, data or ModelMatrix(design)
-        self.family = with_scale(family, design, self.data)
+        self.is_wide = sparse_fits and reads_design(design)
+        self.design, self.data = design, data or ModelMatrix(design, copies=not self.is_wide)
+        self.family = with_scale(family, design, None if self.is_wide else self.data)
         self.columns, self.basis = np.arange(design.p), np.empty((0, 0))
         self.matrix, self.norms, f = self.data.matrix, self.data.norms, design.n_fixed
         if columns is not None and len(columns) < design.p:
@@ -133,7 +139,8 @@ class FamilyProblem:
     def held_solver(self, penalty: Penalty) -> ProximalNewton:
         """On the rows that are in memory, which of a stream are a few."""
         data = self.data
-        loss = Loss(self.family, self.matrix, data.Y, data.shares, data.offset, np.arange(0))
+        given = self.family, self.matrix, data.Y, data.shares, data.offset, np.arange(0)
+        loss = WideLoss(*given, self.design) if self.is_wide else Loss(*given)
         return pose_solver(self.design, loss, self.norms, penalty)
 
     def path(
@@ -205,9 +212,8 @@ class Generalised(Method):
         return replace(self.method.pose(options), needs="columns")
 
     def work(self, dataset: Dataset) -> float:
-        """A fit of few rows is mostly Python, which threads would only slow."""
         n, p = dataset.sample.X.shape
-        return 0.0 if n < _FEWEST_THREADED_ROWS else _PASSES_PER_PATH * n * p
+        return _PASSES_PER_PATH * n * p
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, count_df=True)
@@ -220,7 +226,8 @@ class Generalised(Method):
         if isinstance(self.family, Quantile):
             exact = quantile_lasso(design, self.family, self.method.penalty(design), values)
             return FamilyPath(**vars(exact), family=self.family)
-        problem, penalty = FamilyProblem(design, self.family), self.method.penalty(design)
+        penalty = self.method.penalty(design)
+        problem = FamilyProblem(design, self.family, sparse_fits=penalty.thresholds is not None)
         is_ridge = isinstance(penalty, ElasticNetPenalty) and penalty.shape == 0
         squares, wide = design.standardizer.norms**2, design.rank_bound < design.p
         plain = penalty.bounds is None and not penalty.positive and (penalty.factors == 1).all()

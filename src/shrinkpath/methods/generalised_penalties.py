@@ -62,11 +62,7 @@ class _DownTheLadder(ProximalNewton):
             self.start[found.positions] = found.coef[row]
             (gradient,) = loss.correlate(loss.family.residual(loss.Y, self._predict(self.start)))
             steps.append(super().path(alpha, 0.0, gradient[self.n_fixed :], False))
-        positions = np.unique(np.concatenate([step.positions for step in steps]))
-        coef = np.zeros((len(steps), len(positions)))
-        for fit, step in zip(coef, steps, strict=True):
-            fit[positions.searchsorted(step.positions)] = step.coef[0]
-        return Solutions(positions, coef, *np.hstack([step[2:] for step in steps]))
+        return Solutions.joined(steps, self.n_fixed)
 
 
 class _ConcaveProblem(FamilyProblem):
@@ -77,7 +73,8 @@ class _ConcaveProblem(FamilyProblem):
 
 class GeneralisedConcave(Generalised):
     def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
-        problem, penalty = _ConcaveProblem(design, self.family), self.method.penalty(design)
+        problem = _ConcaveProblem(design, self.family, sparse_fits=True)
+        penalty = self.method.penalty(design)
         grid = (lambda top, _: self.method.grid(design, top)) if values is None else values
         path = problem.path(penalty, grid, False)
         return replace(path, df=np.count_nonzero(path.coef, axis=(1, 2)).astype(float))

@@ -55,6 +55,12 @@ def strict_subroutine(function: Callable[Arguments, Result]) -> Callable[Argumen
     return register_jitable(**_OPTIONS | {"fastmath": False})(function)
 
 
+def formula(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A `subroutine` of numbers that a loop can vectorise. Its sums keep their order."""
+    _subroutines[function] = function
+    return register_jitable(**_OPTIONS | {"fastmath": {"contract"}}, forceinline=True)(function)
+
+
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A `subroutine` that is pasted into its caller. With one caller, that compiles faster."""
     pasted = numba.njit(function, inline="always", **_OPTIONS)

@@ -25,6 +25,8 @@ class Columns(NamedTuple):
     """The residual of b = 0."""
     squares: Vector
     """The diagonal of the Gram matrix."""
+    base: Vector = np.empty(0)
+    """If not empty, the b whose residual is `origin`."""
     starts: Indices32 = np.empty(0, np.int32)
     rows: Indices32 = np.empty(0, np.int32)
     values: Vector = np.empty(0)
@@ -56,8 +58,9 @@ def combine(columns: Columns, b: Vector, share: float, residual: Vector) -> None
     fill(residual, 0.0)
     add_multiple(residual, share, columns.origin)
     for j in range(len(b)):
-        if b[j] != 0:
-            subtract(columns, j, b[j], residual)
+        step = b[j] - columns.base[j] if len(columns.base) else b[j]
+        if step != 0:
+            subtract(columns, j, step, residual)
 
 
 @subroutine

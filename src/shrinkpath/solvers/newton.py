@@ -112,8 +112,8 @@ def _choose_forms(chosen: WorkingSet, penalty: Penalty, k: int, alpha: float) ->
     return over_rows, not over_rows and width < least * LARGEST_SAFE_CONDITION
 
 
-@kernel
-def _take_rounds(
+@subroutine
+def take_rounds(
     columns: Columns, penalty: Parameters, hessian: Hessian, work: Matrix, residual: Vector,
     norms: Vector, every: Indices, y_norm: float, alphas: Vector, starts: Matrix, coef: Matrix,
     df: Vector, progress: Indices, count_df: bool, thorough: bool, most_active: int,
@@ -185,6 +185,9 @@ def _take_rounds(
     progress[0], progress[1], progress[2] = done, spent, polished
     progress[3], progress[4] = k, again
     return finished
+
+
+_take_rounds = kernel(take_rounds)
 
 
 @subroutine

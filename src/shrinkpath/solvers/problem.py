@@ -190,7 +190,7 @@ class SparseSet(WorkingSet):
         squares = np.maximum(squares, self.design.rank_tol[self.columns] ** 2)
         starts, rows = stored.indptr.astype(np.int32), stored.indices.astype(np.int32) + fixed
         origin = np.append(np.zeros(fixed), self.y)
-        return Columns(SPARSE, loadings, origin, squares, starts, rows, stored.data)
+        return Columns(SPARSE, loadings, origin, squares, origin[:0], starts, rows, stored.data)
 
     def residuals(self, coef: Matrix) -> Matrix:
         return self.y - (self._stored @ coef.T).T + coef @ self._loadings @ self._directions

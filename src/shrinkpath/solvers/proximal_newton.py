@@ -1,41 +1,32 @@
 """Any smooth loss plus any penalty, by a sequence of penalised least-squares problems.
 
-Each step minimises a quadratic model of the loss plus the penalty. On tall data a batch of
-penalties shares each pass over the rows and one Hessian, which BFGS updates fit to each of them.
-On wide data the steps use a working set, and the other columns are checked for a batch at once.
+`newton_batch` has the loop. With many columns it runs on a working set, and the other columns are
+checked for many fits at once.
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
-from shrinkpath.penalties.base import Parameters, Penalty
-from shrinkpath.penalties.dispatch import change, kkt_violation
-from shrinkpath.penalties.elastic_net import ElasticNetPenalty
-from shrinkpath.runtime.kernel import kernel
-from shrinkpath.solvers.loss import Loss, Point
-from shrinkpath.solvers.quadratic_model import QuadraticModel
-from shrinkpath.solvers.sparse_model import SparseModel
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.penalties.base import Penalty
+from shrinkpath.solvers.kkt_check import Screen, TiledScreen
+from shrinkpath.solvers.loss import Loss
+from shrinkpath.solvers.subproblem import Problem, Subproblem
+from shrinkpath.solvers.wide_loss import WideLoss
 from shrinkpath.solvers.working_set import with_stepping_stones
 
 # The violation of optimality that is allowed, as a share of the penalty.
 _ON_A_PATH, _ALONE, _ON_THE_WAY = 2e-7, 1e-11, 1e-3
-_MOST_STEPS = 1000
-_MOST_UNSCREENED, _FEWEST_CANDIDATES, _FITS_PER_CHECK = 200, 48, 8
-# What a step costs in Python, counted in multiplications.
-_STEP_WORK, _LARGEST_BATCH = 3e6, 16
-# This share of its diagonal covers the error of a Hessian in single precision.
-_ROUGH = 1e-5
+_MOST_UNSCREENED, _FEWEST_CANDIDATES = 200, 64
+_FEWEST_FITS_PER_CHECK, _MOST_FITS_PER_CHECK = 6, 36
+# A working set is given up once this share of its candidates has entered.
+_SHARE_THAT_ENTERS = 0.4
+# A new working set extrapolates from this many solutions of the last.
+_CARRIED_OVER = 3
 _EMPTYING_ALPHA = 1e100
-_MOST_FACTORED_SPARSE = 1000
-# Curvature can underflow. More than this would share a coefficient among copies of a column.
-_FLATTEST = 1e-15
-
-Model = QuadraticModel | SparseModel
 
 
 class Solutions(NamedTuple):
@@ -45,6 +36,17 @@ class Solutions(NamedTuple):
     deviance: Vector
     """The weighted mean."""
     df: Vector
+
+    @classmethod
+    def joined(cls, parts: list["Solutions"], n_fixed: int) -> "Solutions":
+        used = [part.coef.any(axis=0) | (part.positions < n_fixed) for part in parts]
+        every = np.unique(np.hstack([p.positions[u] for p, u in zip(parts, used, strict=True)]))
+        deviance, df = np.hstack([part[2:] for part in parts])
+        coef, row = np.zeros((len(df), len(every))), 0
+        for part, some in zip(parts, used, strict=True):
+            places = every.searchsorted(part.positions[some])
+            coef[row : (row := row + len(part.df)), places] = part.coef[:, some]
+        return cls(every, coef, deviance, df)
 
 
 class ProximalNewton:
@@ -58,13 +60,16 @@ class ProximalNewton:
     ) -> None:
         self.design, self.loss, self.penalty, self.norms = design, loss, penalty, norms
         self.n_fixed = f = len(norms) - len(penalty.factors)
-        self.start, self.batch_size = start.copy(), 2
+        self.start, self.may_be_sparse = start.copy(), True
         if penalty.bounds is not None:
             self.start[f:] = np.clip(start[f:], *penalty.bounds)
-        self.may_be_sparse = len(loss.Y) == 1 and penalty.separable
         self.free = np.flatnonzero(penalty.factors == 0)
         self.is_unbounded = penalty.bounds is None and not penalty.positive
-        self.is_net = isinstance(penalty, ElasticNetPenalty)
+        self.largest_norm = norms[f:].max(initial=0.0) or 1.0
+        if not design.options.fit_intercept and len(kept := design.standardizer.kept):
+            means, spreads = design.standardizer.frequencies, design.standardizer.deviations
+            ratios = means[kept] / np.where(spreads[kept], spreads[kept], np.inf)
+            self.largest_norm = max(self.largest_norm, np.hypot(ratios, 1).max())
 
         eta = self._predict(self.start)
         shares, family = loss.shares, loss.family
@@ -74,11 +79,12 @@ class ProximalNewton:
 
     def null_fit(self) -> tuple[float, Vector]:
         """The largest useful alpha and the gradient there. Paths then start from that fit."""
-        chosen = _Subproblem(self, self._needed(self.start))
-        (point,) = chosen.solve(self.start, np.array([_EMPTYING_ALPHA]), np.zeros(1))
-        self.start[chosen.positions] = point.coef
-        gradient, norms = self._gradients(chosen, [point])[0], self.norms[self.n_fixed :]
-        real = np.abs(gradient) > 10 * chosen.noise(point.coef) * norms
+        chosen = self._on(self._needed(np.flatnonzero(self.start)))
+        first = chosen.evaluate(self.start[None, chosen.positions])
+        points = chosen.solve(first, np.array([np.nan, _EMPTYING_ALPHA]), np.zeros(1))
+        self.start[chosen.positions] = points[0, : len(chosen.positions)]
+        gradient, norms = self._gradients(chosen, points)[0], self.norms[self.n_fixed :]
+        real = np.abs(gradient) > 10 * chosen.noise(points[0]) * norms
         real[self.free] = False
         scores = self.penalty.screening_score(gradient, norms)
         return float(scores.max(where=real, initial=0.0)), gradient
@@ -86,22 +92,31 @@ class ProximalNewton:
     def path(self, wanted: Vector, top: float, gradient: Vector, count_df: bool) -> Solutions:
         """The solutions at these falling alphas, given what `null_fit` returns."""
         penalty, f, p = self.penalty, self.n_fixed, len(self.penalty.factors)
-        screened = p > _MOST_UNSCREENED and penalty.thresholds is not None
-        alphas = with_stepping_stones(top, wanted, 0.7 if screened and top > 0 else 0.0)
-        is_wanted = np.isin(alphas, wanted)
+        thresholds = penalty.thresholds if p > _MOST_UNSCREENED else None
+        alphas = with_stepping_stones(top, wanted, 0.7 * (thresholds is not None and top > 0))
+        is_wanted = np.isin(alphas, wanted) if len(alphas) > len(wanted) else alphas >= 0
         tolerances = np.where(is_wanted, _ON_A_PATH if len(wanted) > 1 else _ALONE, _ON_THE_WAY)
-        coef, done, needed = self.start.copy(), 0, self._needed(self.start)
-        found: list[tuple[Indices, Point, float]] = []
-        scores = penalty.screening_score(gradient, self.norms[f:])
+        screen = None
+        if thresholds is not None and isinstance(self.loss, WideLoss):
+            screen = (TiledScreen if self.design.copyable else Screen)(
+                self.design, penalty, thresholds
+            )
+        positions = np.flatnonzero(self.start)
+        known, known_alphas = self.start[None, positions], np.array([np.nan])
+        needed, scores = self._needed(positions), penalty.screening_score(gradient, self.norms[f:])
+        done, stride, found = 0, _MOST_FITS_PER_CHECK, list[Solutions]()
         while done < len(alphas):
-            columns, at = np.arange(p), slice(done, len(alphas))
-            if screened and (size := len(needed) + max(_FEWEST_CANDIDATES, len(needed) // 2)) < p:
-                scores[needed] = np.inf
+            columns, at, entries = np.arange(p), slice(done, len(alphas)), p
+            candidates = max(_FEWEST_CANDIDATES, len(needed) // 2)
+            if thresholds is not None and self._is_worth_screening(len(needed) + candidates):
+                scores[needed], size = np.inf, len(needed) + candidates
                 columns = penalty.whole_blocks(np.sort(np.argpartition(scores, -size)[-size:]))
-                at = slice(done, done + _FITS_PER_CHECK)
-            chosen = _Subproblem(self, columns)
+                at, entries = slice(done, done + stride), int(_SHARE_THAT_ENTERS * candidates)
+            chosen = self._on(columns)
+            k, both = len(chosen.positions), np.concatenate((known_alphas, alphas[at]))
+            first = chosen.evaluate(_placed(known, positions, chosen.positions))
             try:
-                points = chosen.solve(coef, alphas[at], tolerances[at])
+                points = chosen.solve(first, both, tolerances[at], entries)
             except FloatingPointError:
                 if not chosen.is_sparse:
                     raise
@@ -109,238 +124,87 @@ class ProximalNewton:
                 continue
             good, outsiders = len(points), columns[:0]
             if len(columns) < p:
-                good, outsiders, scores = self._check(chosen, points, alphas[at])
-            kept = np.flatnonzero(is_wanted[done : done + good])
+                good, outsiders, scores = self._check(chosen, points, alphas[at][:good], screen)
+            aim = good + good // 4 + 1 if good < len(points) else 2 * good
+            stride = min(max(aim, _FEWEST_FITS_PER_CHECK), _MOST_FITS_PER_CHECK)
+            if good:
+                # What is carried over does not depend on `count_df`, which may move the points.
+                positions, end = chosen.positions, len(first) + good
+                known = np.vstack((first[:, :k], points[:good, :k]))[-_CARRIED_OVER:]
+                known_alphas = both[:end][-_CARRIED_OVER:]
+            rows = np.flatnonzero(is_wanted[done : done + good])
+            kept, df = points[rows], np.zeros(len(rows))
             if count_df:
-                counted = chosen.counted([points[i] for i in kept], alphas[done + kept])
-            else:
-                counted = [(points[i], 0.0) for i in kept]
-            found += [(chosen.positions, *pair) for pair in counted]
-            # A fit that lacked some columns is still the best place to go on from.
-            done, coef = done + good, np.zeros(len(coef))
-            coef[chosen.positions] = points[min(good, len(points) - 1)].coef
-            needed = np.union1d(self._needed(coef) if good else columns, outsiders)
-        return _gather(found, f)
+                df = chosen.count_df(kept, alphas[done + rows], _ON_A_PATH)
+            found.append(Solutions(chosen.positions, kept[:, :k], 2 * kept[:, -1].clip(0), df))
+            active = self._needed(positions[known[-1] != 0]) if good else columns
+            done, needed = done + good, np.union1d(active, outsiders)
+        return Solutions.joined(found, f)
 
-    def ridge_fits(self, alpha: float, factors: Matrix) -> list[Point]:
+    def ridge_fits(self, alpha: float, factors: Matrix) -> Solutions:
         """For a ridge penalty: the solution with each row of `factors` in place of its own."""
-        chosen, points = _Subproblem(self, np.arange(factors.shape[1])), []
-        point, model = chosen.begin(self.start)
+        chosen, points = self._on(np.arange(factors.shape[1])), []
+        point = chosen.evaluate(self.start[None])
         for row in factors:
             chosen.parameters = chosen.parameters._replace(factors=row.copy())
             tolerance = np.array([_ON_A_PATH * min(row.min(initial=1.0), 1.0)])
-            (point,), model, _ = chosen.solve_batch(point, model, np.array([alpha]), tolerance)
-            points.append(point)
-        return points
+            points.append(point := chosen.solve(point, np.array([np.nan, alpha]), tolerance))
+        found, k = np.vstack(points), len(self.start)
+        return Solutions(chosen.positions, found[:, :k], 2 * found[:, -1], np.zeros(len(found)))
+
+    def _is_worth_screening(self, size: int) -> bool:
+        """Tall data pays for a copy of its rows with each working set."""
+        p = len(self.penalty.factors)
+        return size < (p / 2 if len(self.loss.shares) > 2 * p else p)
+
+    def _on(self, columns: Indices) -> Subproblem:
+        sizes = self.largest_norm, self.residual_size, self.offset_size, self.curvature
+        whole = Problem(self.design, self.loss, self.penalty, self.norms, *sizes)
+        return Subproblem(whole, columns, self.may_be_sparse)
 
     def _check(
-        self, chosen: "_Subproblem", points: list[Point], alphas: Vector
+        self, chosen: Subproblem, points: Matrix, alphas: Vector, screen: Screen | None
     ) -> tuple[int, Indices, Vector]:
         """How many fits hold for all columns, and which columns enter the next, by what scores."""
-        norms = self.norms[self.n_fixed :]
-        for row, gradient in enumerate(self._gradients(chosen, points)):
-            scores = self.penalty.screening_score(gradient, norms, -chosen.noise(points[row].coef))
-            broken = scores > alphas[row]
-            broken[chosen.columns] = False
-            if broken.any():
-                entering, most = np.flatnonzero(broken), len(chosen.columns)
-                return row, entering[np.argsort(-scores[entering])[:most]], scores
-        return len(points), chosen.columns[:0], scores
+        loss, norms, good = chosen.loss, self.norms[self.n_fixed :], 0
+        if screen:
+            residuals = loss.family.residual(loss.Y, loss.predict(points[:, : len(chosen.norms)]))
+            weighted = (residuals * np.sqrt(loss.shares)).reshape(-1, len(loss.shares))
+            size = self.residual_size or 1.0
+            good, scores = screen.check_residuals(chosen.columns, weighted, alphas, size)
+        else:
+            for point, gradient in zip(points, self._gradients(chosen, points), strict=True):
+                scores = self.penalty.screening_score(gradient, norms, -chosen.noise(point))
+                scores[chosen.columns] = np.minimum(scores[chosen.columns], alphas[good])
+                if scores.max() > alphas[good]:
+                    break
+                good += 1
+        if good == len(points):
+            return good, chosen.columns[:0], scores
+        broken = scores > alphas[good]
+        broken[chosen.columns] = False
+        entering = np.flatnonzero(broken)
+        return good, entering[np.argsort(-scores[entering])[: len(chosen.columns)]], scores
 
-    def _gradients(self, chosen: "_Subproblem", points: list[Point]) -> Matrix:
-        coef = np.array([point.coef for point in points])
+    def _gradients(self, chosen: Subproblem, points: Matrix) -> Matrix:
+        coef = points[:, : len(chosen.positions)]
         return self.loss.gradients(chosen.loss, chosen.positions, coef)[:, self.n_fixed :]
 
-    def _needed(self, coef: Vector) -> Indices:
-        active = np.flatnonzero(coef[self.n_fixed :])
-        return self.penalty.whole_blocks(np.union1d(active, self.free))
+    def _needed(self, positions: Indices) -> Indices:
+        """The columns of a working set that holds these entries."""
+        active = positions[positions >= self.n_fixed] - self.n_fixed
+        return self.penalty.whole_blocks(
+            np.union1d(active, self.free) if len(self.free) else active
+        )
 
     def _predict(self, coef: Vector) -> Matrix:
         used = np.flatnonzero(coef)
         return self.loss.on(used).predict(coef[None, used])
 
 
-class _Subproblem:
-    """The problem on the fixed entries and some `columns` of the penalty."""
-
-    def __init__(self, whole: ProximalNewton, columns: Indices) -> None:
-        self.whole, self.columns, self.penalty = whole, columns, whole.penalty
-        self.positions = np.append(np.arange(whole.n_fixed), whole.n_fixed + columns)
-        self.loss, self.norms = whole.loss.on(self.positions), whole.norms[self.positions]
-        self.parameters, self.curvature = self.penalty.on(columns), whole.curvature
-        stored = self.loss.is_sparse and len(columns) > _MOST_FACTORED_SPARSE
-        self.is_sparse = stored and whole.may_be_sparse
-        self.is_rough = False
-        """Whether the columns are so clearly independent that a rough Hessian serves a batch."""
-        self.squares = self.curvature * self.norms[whole.n_fixed :] ** 2
-        self.largest_norm = self.norms[whole.n_fixed :].max(initial=0.0) or 1.0
-
-    def begin(self, start: Vector) -> tuple[Point, Model]:
-        (point,) = self.loss.evaluate(start[None, self.positions])
-        self.first_model = self._model(point)
-        return point, self.first_model
-
-    def solve(self, start: Vector, alphas: Vector, tolerances: Vector) -> list[Point]:
-        first, model = self.begin(start)
-        points, whole, n, k = [first], self.whole, len(self.loss.shares), len(self.positions)
-        # A step costs about k^3 / 3 multiplications besides its pass, and a Hessian n k^2 / 2.
-        largest = int(np.clip(n * k**2 / (k**3 + _STEP_WORK), 1, _LARGEST_BATCH))
-        if not (holds_rows := self.loss.holds_rows):  # then passes are all that counts
-            largest = whole.batch_size = 2 * _LARGEST_BATCH
-        elif isinstance(model, SparseModel):
-            largest = 1
-        elif largest > 1 and len(alphas) > 1:
-            self.is_rough = model.are_independent(np.arange(len(self.columns)), 100 * _ROUGH)
-        while (done := len(points) - 1) < len(alphas):
-            size = min(whole.batch_size, largest)
-            at = slice(done, done + size)
-            batch, model, strays = self.solve_batch(points[-1], model, alphas[at], tolerances[at])
-            points += batch
-            # Where passes are dear, the Hessians of stray fits share one.
-            whole.batch_size = max(size - strays, 2) if strays and holds_rows else 2 * size
-        return points[1:]
-
-    def solve_batch(
-        self, start: Point, model: Model, alphas: Vector, tolerances: Vector
-    ) -> tuple[list[Point], Model, int]:
-        """The solutions, a model at the last, and how many Hessians single fits needed."""
-        m, f = len(alphas), self.whole.n_fixed
-        limits = tolerances * np.minimum(alphas / self.largest_norm, self.whole.residual_size)
-        points, models, damping, is_exact = [start] * m, [model] * m, [1.0] * m, [False] * m
-        excess = [self._excess(start, *pair) for pair in zip(alphas, limits, strict=True)]
-        slow, strays = 0.1 if m == 1 and self.loss.holds_rows else 0.5, 0
-        for step in range(_MOST_STEPS):
-            if not (pending := [i for i in range(m) if not excess[i] <= 1]):
-                return points, models[-1], strays
-            if step == 0:
-                trials = self._minimise(model, start, alphas[pending])
-            else:
-                if step == 1:
-                    middle = pending[len(pending) // 2]
-                    models, is_exact[middle] = (
-                        [self._model(points[middle], self.is_rough)] * m,
-                        True,
-                    )
-                trials = np.empty((len(pending), len(start.coef)))
-                for trial, i in zip(trials, pending, strict=True):
-                    damped = models[i] if damping[i] == 1 else models[i].scaled(damping[i])
-                    trial[:] = self._minimise(damped, points[i], alphas[i : i + 1])
-            stalled = []
-            for i, new in zip(pending, self.loss.evaluate(trials), strict=True):
-                old, before = points[i], excess[i]
-                rise = _change(self.parameters, alphas[i], old.coef[f:], new.coef[f:])
-                # The loss moves with eta by the residual, however large the coefficients are.
-                rounding = 4 * self.whole.residual_size * self._size(old.coef) + abs(old.value)
-                rounding = NOISE * (rounding + self.noise(old.coef) * self._size(old.coef))
-                if new.value - old.value + rise <= rounding:
-                    points[i], excess[i] = new, self._excess(new, alphas[i], limits[i])
-                    damping[i], is_exact[i] = max(damping[i] / 2, 1.0), False
-                if step == 0 or excess[i] <= 1:
-                    continue
-                if is_exact[i]:
-                    damping[i] *= 4
-                elif excess[i] > slow * before:
-                    stalled.append(i)
-                else:
-                    models[i] = models[i].updated(old, new)
-            for i, exact in zip(stalled, self._models([points[i] for i in stalled]), strict=True):
-                models[i], is_exact[i], strays = exact, True, strays + 1
-        raise FloatingPointError(
-            f"no fit at alpha={alphas[pending[0]]:g} meets the optimality conditions: "
-            "the columns are too close to dependent for so small a penalty"
-        )
-
-    def _minimise(self, model: Model, point: Point, alphas: Vector) -> Matrix:
-        return model.minimise(point, self.penalty, alphas, self._ridges(alphas[0]))
-
-    def _ridges(self, alpha: float) -> Vector | None:
-        """The penalty's curvature, if it has nothing else at this alpha or below."""
-        plain = alpha == 0 or (self.whole.is_net and self.penalty.shape == 0)
-        return self.parameters.factors if plain and self.whole.is_unbounded else None
-
-    def _model(self, point: Point, rough: bool = False) -> Model:
-        if self.is_sparse:
-            return SparseModel(self.whole.design, self.columns, self.loss)
-        return self._model_of(self.loss.hessian(point.coef, rough), rough)
-
-    def _models(self, points: list[Point]) -> Iterator[Model]:
-        if self.is_sparse:
-            return map(self._model, points)
-        return map(self._model_of, self.loss.hessians(np.array([point.coef for point in points])))
-
-    def _model_of(self, hessian: Matrix, rough: bool = False) -> QuadraticModel:
-        squares = self.norms**2
-        self.curvature = (hessian.diagonal() / squares).max(initial=self.whole.curvature)
-        floor = _FLATTEST * self.curvature * squares
-        hessian.flat[:: len(hessian) + 1] += floor + rough * _ROUGH * hessian.diagonal()
-        y_norm = self.whole.residual_size / math.sqrt(self.curvature)
-        model = QuadraticModel(self.whole.design, self.columns, hessian, y_norm)
-        self.squares = model.norms**2
-        return model
-
-    def counted(self, points: list[Point], alphas: Vector) -> list[tuple[Point, float]]:
-        """Solutions and their df. Of the lasso's many, one whose columns are independent."""
-        f, penalty, pairs = self.whole.n_fixed, self.penalty, zip(points, alphas, strict=True)
-        if not self.whole.is_net or penalty.shape < 1 or penalty.bounds is not None:
-            models = self._models(points)
-            return [(at, next(models).df(at, penalty, a, self._ridges(a))) for at, a in pairs]
-        used = np.flatnonzero(np.any([point.coef[f:] for point in points], axis=0))
-        if isinstance(model := self.first_model, QuadraticModel) and not model.are_independent(
-            used
-        ):
-            points = [self._without_dependence(model, *pair) for pair in pairs]
-        return [(point, float(np.count_nonzero(point.coef[f:]))) for point in points]
-
-    def _without_dependence(self, model: QuadraticModel, point: Point, alpha: float) -> Point:
-        coef = model.without_dependence(point.coef)
-        if coef is point.coef:
-            return point
-        # Columns that are only close to dependent would move the fit.
-        step = coef - point.coef
-        moved = Point(coef, point.value, point.gradient - model.hessian @ step)
-        limit = _ON_A_PATH * alpha / self.largest_norm
-        return moved if self._excess(moved, alpha, limit) <= 2 else point
-
-    def _size(self, coef: Vector) -> float:
-        return float(np.abs(coef) @ self.norms) + self.whole.offset_size
-
-    def noise(self, coef: Vector) -> float:
-        """The rounding error of a gradient, for a column of unit length."""
-        return 4 * NOISE * (self.whole.residual_size + self.curvature * self._size(coef))
-
-    def _excess(self, point: Point, alpha: float, limit: float) -> float:
-        """The largest violation of optimality, over what is allowed."""
-        work = np.empty(len(self.columns))
-        worst = _worst_violation(
-            self.parameters, alpha, point.coef, point.gradient, self.squares, self.norms, work
-        )
-        return worst / max(limit, self.noise(point.coef), 1e-300)
-
-
-def _gather(found: list[tuple[Indices, Point, float]], n_fixed: int) -> Solutions:
-    used = [positions[point.coef != 0] for positions, point, _ in found]
-    every = np.unique(np.concatenate([np.arange(n_fixed), *used]))
-    coef = np.zeros((len(found), len(every)))
-    for row, some, (_, point, _) in zip(coef, used, found, strict=True):
-        row[every.searchsorted(some)] = point.coef[point.coef != 0]
-    values, df = np.array([(point.value, df) for _, point, df in found]).T
-    return Solutions(every, coef, np.maximum(2 * values, 0.0), df)
-
-
-@kernel
-def _worst_violation(
-    penalty: Parameters, alpha: float, coef: Vector, gradient: Vector, squares: Vector,
-    norms: Vector, work: Vector,
-) -> float:  # fmt: skip
-    """For columns of unit length. The fixed coefficients come first."""
-    f, worst = len(coef) - len(work), 0.0
-    kkt_violation(penalty, alpha, coef[f:], gradient[f:], squares, work)
-    for j in range(len(coef)):
-        violation = (abs(gradient[j]) if j < f else work[j - f]) / norms[j]
-        worst = max(worst, violation) if violation == violation else np.inf
-    return worst
-
-
-@kernel
-def _change(penalty: Parameters, alpha: float, old: Vector, new: Vector) -> float:
-    return change(penalty, alpha, old, new)
+def _placed(coef: Matrix, old: Indices, new: Indices) -> Matrix:
+    """Coefficients of the `old` positions, as those of the `new`. Both ascend."""
+    placed, places = np.zeros((len(coef), len(new))), new.searchsorted(old)
+    shared = np.append(new, -1)[places] == old
+    placed[:, places[shared]] = coef[:, shared]
+    return placed

@@ -1,7 +1,5 @@
 """A quadratic stand-in for a loss, posed for the solver of squared error."""
 
-from typing import Any
-
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpstrf
@@ -9,13 +7,9 @@ from scipy.linalg.lapack import dpstrf
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.penalties.base import Penalty
-from shrinkpath.solvers.loss import Point
 from shrinkpath.solvers.newton import active_set_newton
 from shrinkpath.solvers.problem import WorkingSet
 
-# This share of the diagonal makes any Hessian positive definite. Steps start from the true
-# gradient, so it does not change the answer.
-_DAMPING = 1e-11
 # A column depends on others that explain all but this share of its square.
 _DEPENDENT = 1e-11
 
@@ -41,44 +35,26 @@ class QuadraticModel(WorkingSet):
     def errors(self, coef: Matrix) -> Vector:
         return np.zeros(len(coef))
 
-    def scaled(self, factor: float) -> "QuadraticModel":
-        return QuadraticModel(self.design, self.columns, factor * self.hessian, self.y_norm)
+    def minimise(
+        self, anchor: Vector, gradient: Vector, start: Vector, penalty: Penalty, alpha: float
+    ) -> tuple[Vector, Vector]:
+        """The minimum of the model that has this gradient at `anchor`, and its gradient there."""
+        f, coef = self.n_fixed, anchor.copy()
+        if len(self.columns):
+            reduced = gradient[f:] - gradient[:f] @ self._loadings
+            self.correlation = reduced + self.gram @ anchor[f:]
+            begin = np.where(anchor * start > 0, anchor, start)[f:]
+            coef[f:] = active_set_newton(self, penalty, begin, np.array([alpha])).fits.coef[0]
+        coef[:f] += self._inverse @ gradient[:f] - self._loadings @ (coef - anchor)[f:]
+        return coef, gradient - self.hessian @ (coef - anchor)
 
-    def updated(self, old: Point, new: Point) -> "QuadraticModel":
-        """With the curvature that was seen between these points (BFGS)."""
-        step, seen = new.coef - old.coef, old.gradient - new.gradient
-        expected = self.hessian @ step
-        along, assumed = step @ seen, step @ expected
-        if not 0.1 * assumed < along < 10 * assumed:
-            return self
-        pair = np.array((seen, expected))
-        hessian = (pair.T / (along, -assumed)) @ pair
-        hessian += self.hessian
-        return QuadraticModel(self.design, self.columns, hessian, self.y_norm)
+    def are_independent(self) -> bool:
+        return self._pivoted(np.arange(len(self.columns)))[2] == len(self.columns)
 
-    def minimise(self, point: Point, penalty: Penalty, alphas: Vector, ridges: Any) -> Matrix:
-        """A row for each alpha. If the penalty is a plain ridge, `ridges` is its curvature at 1."""
-        f, coef = self.n_fixed, np.empty((len(alphas), len(point.coef)))
-        b, gradient = point.coef[f:], point.gradient[f:] - point.gradient[:f] @ self._loadings
-        if ridges is not None:
-            for row, alpha in zip(coef, alphas, strict=True):
-                system = self._ridged(alpha * ridges)
-                row[f:] = b + np.linalg.solve(system, gradient - alpha * ridges * b)
-        elif len(b):
-            self.correlation = gradient + self.gram @ b
-            coef[:, f:] = active_set_newton(self, penalty, b, alphas).fits.coef
-        moved = (coef[:, f:] - b) @ self._loadings.T
-        coef[:, :f] = point.coef[:f] + self._inverse @ point.gradient[:f] - moved
-        return coef
-
-    def are_independent(self, some: Indices, tolerance: float = _DEPENDENT) -> bool:
-        """Whether each has more than this share of its square that the others do not explain."""
-        return self._pivoted(some, tolerance)[2] == len(some)
-
-    def _pivoted(self, some: Indices, tolerance: float) -> tuple[Matrix, Indices, int]:
+    def _pivoted(self, some: Indices) -> tuple[Matrix, Indices, int]:
         sizes = self.norms[some]
         gram = self.gram[some].take(some, axis=1) / np.outer(sizes, sizes)
-        return dpstrf(gram.T, tolerance, overwrite_a=True)[:3] if len(some) else (gram, some, 0)
+        return dpstrf(gram.T, _DEPENDENT, overwrite_a=True)[:3] if len(some) else (gram, some, 0)
 
     def without_dependence(self, coef: Vector) -> Vector:
         """The same fit from independent columns, or `coef` itself if its own are so.
@@ -87,7 +63,7 @@ class QuadraticModel(WorkingSet):
         """
         f = self.n_fixed
         active = np.flatnonzero(coef[f:])
-        sizes, (factor, order, rank) = self.norms[active], self._pivoted(active, _DEPENDENT)
+        sizes, (factor, order, rank) = self.norms[active], self._pivoted(active)
         if rank == len(active):
             return coef
         null, b = np.zeros((len(active) - rank, len(active))), coef[f + active] * sizes
@@ -107,16 +83,15 @@ class QuadraticModel(WorkingSet):
         found[:f] -= self._loadings @ (found[f:] - coef[f:])
         return found
 
-    def _ridged(self, ridges: Vector) -> Matrix:
-        return self.gram + np.diag(np.maximum(ridges, _DAMPING * self.norms**2))
-
-    def df(self, point: Point, penalty: Penalty, alpha: float, ridges: Any) -> float:
+    def df(
+        self, coef: Vector, gradient: Vector, penalty: Penalty, alpha: float, is_ridge: bool
+    ) -> float:
         """The trace of the hat matrix at a solution, without the fixed coefficients."""
         f = self.n_fixed
         if not len(self.columns):
             return 0.0
-        if ridges is not None:
-            return float(np.linalg.solve(self._ridged(alpha * ridges), self.gram).trace())
-        self.correlation = point.gradient[f:] + self.gram @ point.coef[f:]
-        found = active_set_newton(self, penalty, point.coef[f:], np.array([alpha]), count_df=True)
-        return float(found.df[0])
+        if is_ridge:
+            ridges = np.maximum(alpha * penalty.factors[self.columns], _DEPENDENT * self.norms**2)
+            return float(np.linalg.solve(self.gram + np.diag(ridges), self.gram).trace())
+        self.correlation = gradient[f:] + self.gram @ coef[f:]
+        return float(active_set_newton(self, penalty, coef[f:], np.array([alpha]), True).df[0])

@@ -1,14 +1,12 @@
 """The quadratic model of a loss on thousands of sparse columns, whose Hessian is never formed."""
 
-from typing import Any
-
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.sample import dense
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.penalties.base import Penalty
-from shrinkpath.solvers.loss import Loss, Point
+from shrinkpath.solvers.loss import Loss
 from shrinkpath.solvers.newton import active_set_newton
 from shrinkpath.solvers.problem import SparseSet
 
@@ -28,30 +26,26 @@ class SparseModel(SparseSet):
         self.design, self.columns, self.loss, self.damping = design, columns, loss, damping
         self.n_fixed = loss.matrix.shape[1] - len(columns)
 
-    def scaled(self, factor: float) -> "SparseModel":
-        return SparseModel(self.design, self.columns, self.loss, factor)
+    def minimise(
+        self, anchor: Vector, gradient: Vector, start: Vector, penalty: Penalty, alpha: float
+    ) -> tuple[Vector, Vector]:
+        (fixed, working), b = self._pose(anchor), anchor[self.n_fixed :]
+        (coef,) = active_set_newton(self, penalty, b, np.array([alpha])).fits.coef
+        moved = np.linalg.lstsq(fixed, working - self._stored @ (coef - b))[0]
+        return np.append(anchor[: self.n_fixed] + moved, coef), gradient
 
-    def updated(self, old: Point, new: Point) -> "SparseModel":
-        return self
-
-    def minimise(self, point: Point, penalty: Penalty, alphas: Vector, ridges: Any) -> Matrix:
-        (fixed, working), b = self._pose(point), point.coef[self.n_fixed :]
-        coef = active_set_newton(self, penalty, b, alphas).fits.coef
-        left = working[:, None] - self._stored @ (coef - b).T
-        return np.hstack((point.coef[: self.n_fixed] + np.linalg.lstsq(fixed, left)[0].T, coef))
-
-    def df(self, point: Point, penalty: Penalty, alpha: float, ridges: Any) -> float:
+    def df(
+        self, coef: Vector, gradient: Vector, penalty: Penalty, alpha: float, is_ridge: bool
+    ) -> float:
         """As if the columns were orthogonal."""
-        self._pose(point)
-        found = active_set_newton(
-            self, penalty, point.coef[self.n_fixed :], np.array([alpha]), True
-        )
+        self._pose(coef)
+        found = active_set_newton(self, penalty, coef[self.n_fixed :], np.array([alpha]), True)
         return min(float(found.df[0]), self.design.rank_bound)
 
-    def _pose(self, point: Point) -> tuple[Matrix, Vector]:
+    def _pose(self, coef: Vector) -> tuple[Matrix, Vector]:
         """Returns the fixed columns and the working residual, both weighted."""
         loss, f = self.loss, self.n_fixed
-        y, eta = loss.Y[0], loss.predict(point.coef[None])[0, 0]
+        y, eta = loss.Y[0], loss.predict(coef[None])[0, 0]
         curvature = self.damping * loss.family.curvature(y, eta)
         curvature = np.maximum(curvature, _LEAST_CURVATURE * (curvature @ loss.shares))
         roots = np.sqrt(curvature * loss.shares)
@@ -60,7 +54,7 @@ class SparseModel(SparseSet):
         stored.data = stored.data * roots[stored.indices]
         self._stored, self._directions = stored, np.linalg.qr(fixed)[0].T
         self._loadings = np.ascontiguousarray(stored.T @ self._directions.T)
-        self.y = working + stored @ point.coef[f:]
+        self.y = working + stored @ coef[f:]
         self.y -= self._directions @ self.y @ self._directions
         self.norms = np.sqrt(np.add.reduceat(stored.data**2, stored.indptr[:-1]))
         self.y_norm = float(np.linalg.norm(self.y))

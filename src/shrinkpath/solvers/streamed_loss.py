@@ -17,7 +17,7 @@ from shrinkpath.design.sufficient_stats import merge
 from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.runtime.memory import require_memory
-from shrinkpath.solvers.loss import Loss, Point
+from shrinkpath.solvers.loss import Loss
 
 Result = TypeVar("Result")
 
@@ -50,7 +50,7 @@ def in_shared_columns(models: Models, centre: Vector) -> Matrix:
 
 
 def ask(sample: StreamedSample, question: Question) -> Any:
-    """For each fit, weighted sums: its Hessian, or half its deviance followed by its gradient."""
+    """For each fit, weighted sums: its Hessian, or its gradient and then half its deviance."""
     if (channel := _channel.get()) is None:
         return _answer(sample, [question])[0]
     reply: Future[Any] = Future()
@@ -118,7 +118,7 @@ def _of_block(centre: Vector, questions: list[Question], block: Sample, folds: A
         elif wants_hessians:
             answers.append(np.array(list(loss.hessians(coef))))
         else:
-            answers.append(np.array([np.append(*point[1:]) for point in loss.evaluate(coef)]))
+            answers.append(loss.evaluate(coef))
     return answers
 
 
@@ -132,19 +132,19 @@ class StreamedLoss(Loss):
     shared: Matrix
     """A row for each entry: the model with that coefficient at 1, as in `Question.coef`."""
 
-    def on(self, positions: Indices) -> "StreamedLoss":
-        return replace(super().on(positions), shared=self.shared[positions])
+    def on(self, positions: Indices) -> Loss:
+        return replace(super().on(positions), shared=self.shared[positions])  # type: ignore[call-arg]
 
-    def evaluate(self, coef: Matrix) -> list[Point]:
+    def evaluate(self, coef: Matrix) -> Matrix:
         sums = self._ask(coef, False)
-        return list(map(Point, coef, sums[:, 0].tolist(), sums[:, 1:] @ self.shared.T))
+        return np.column_stack((sums[:, :-1] @ self.shared.T, sums[:, -1]))
 
     def gradients(self, part: Loss, positions: Indices, coef: Matrix) -> Matrix:
         whole = np.zeros((len(coef), len(self.entries)))
         whole[:, positions] = coef
-        return np.array([point.gradient for point in self.evaluate(whole)])
+        return self.evaluate(whole)[:, :-1]
 
-    def hessian(self, coef: Vector, rough: bool = False) -> Matrix:
+    def hessian(self, coef: Vector) -> Matrix:
         return next(self.hessians(coef[None]))
 
     def hessians(self, coef: Matrix) -> Iterator[Matrix]:

@@ -117,7 +117,7 @@ class Deviance(Metric):
             return super().held_out(dataset, design, path, test)
         coef = in_shared_columns(path.models(design), centres(sample))
         sums = ask(sample, Question(self.family, test.folds, coef))
-        return HeldOut(2 * sums[:, 0] / dataset.weight(test))
+        return HeldOut(2 * sums[:, -1] / dataset.weight(test))
 
 
 def metric_of(sample: Sample) -> Metric:

@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 from shrinkpath.linalg.arrays import InputMatrix, Matrix
 from shrinkpath.linalg.simd.emit import array_fields
 from shrinkpath.linalg.simd.lanes import LANES, POSITIONS, VECTOR
-from shrinkpath.runtime.kernel import kernel, subroutine
+from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -56,6 +56,11 @@ def transpose(target: Matrix, left: int, source: InputMatrix, first: int) -> Non
 @kernel
 def mirror(matrix: Matrix) -> None:
     """Copy the upper triangle to the lower."""
+    mirror_upper(matrix)
+
+
+@inlined
+def mirror_upper(matrix: Matrix) -> None:
     for left in range(0, len(matrix), LANES):
         right = min(left + LANES, len(matrix))
         for i in range(left, right):

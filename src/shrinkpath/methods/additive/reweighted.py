@@ -144,14 +144,12 @@ class _TrainingRows:
         penalty = ElasticNetPenalty(np.ones(len(live)), 0.0)
         solver = pose_solver(self.design, loss, np.append(np.ones(f), norms[live]), penalty)
         factors = (1 / variances[:, live]).repeat(len(self.Y), axis=1)
-        points = solver.ridge_fits((curvature or solver.curvature) / n, factors)
-        found = np.array([point.coef for point in points])
+        _, found, deviance, _ = solver.ridge_fits((curvature or solver.curvature) / n, factors)
         by_response = solver.loss.by_response(found).reshape(len(found), len(self.Y), -1)
         coef = np.zeros((len(found), len(self.Y), columns.shape[1] + 1))
         coef[..., live], coef[..., -1] = by_response[..., f:], by_response[..., :f].sum(axis=2)
         if len(self.Y) > 1:
             coef[..., -1] -= coef[..., -1].mean(axis=1, keepdims=True)
-        deviance = 2 * np.array([point.value for point in points])
         return _Fits(coef, deviance, solver.loss.predict(found[-1:])[0])
 
 
