@@ -45,15 +45,18 @@ class Model(NamedTuple):
 
     @classmethod
     def empty(cls, n_fixed: int, width: int, slots: int) -> "Model":
-        matrices = np.empty((n_fixed, n_fixed + width)), np.empty((width, width))
-        by_slot = (
-            np.empty((slots, width), np.int64),
-            np.empty((slots, width)),
-            np.empty((slots, width)),
+        return cls(
+            head=np.empty((n_fixed, n_fixed + width)),
+            gram=np.empty((width, width)),
+            vectors=np.empty((_SPARE + 1, width)),
+            factors=np.empty((slots, width, width)),
+            active=np.empty((slots, width), np.int64),
+            curvatures=np.empty((slots, width)),
+            ridges=np.empty((slots, width)),
+            sizes=np.empty(slots + 1, np.int64),
+            every=np.arange(width),
+            progress=np.empty(5, np.int64),
         )
-        counts = np.empty(slots + 1, np.int64), np.arange(width), np.empty(5, np.int64)
-        vectors, factors = np.empty((_SPARE + 1, width)), np.empty((slots, width, width))
-        return cls(*matrices, vectors, factors, *by_slot, *counts)
 
 
 @inlined

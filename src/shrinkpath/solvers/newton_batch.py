@@ -6,7 +6,7 @@ corrects an old Hessian as conjugate gradients would. A new one is made when tha
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,14 +81,22 @@ class Batch(NamedTuple):
         k, width = len(task.norms), len(task.penalty.factors)
         counts = np.zeros(HESSIANS + 1, np.int64)
         counts[: SIZE + 1] = PAUSED, known, known, 0, min(slots, 2)
-        pending, depths = np.zeros((2, slots), np.int64)
-        by_slot: list[Any] = [np.empty((slots, size)) for size in (k, k + 1, 2 * k, k)]
         return cls(
-            counts, np.array([task.least_curvature, 1.0]), pending, *by_slot, np.empty(slots),
-            np.empty((slots, _REMEMBERED + 1, 3 * k)), depths, np.empty((1, k)),
-            np.empty((hessians, k, k)), task.least_curvature * task.norms[k - width :] ** 2,
-            np.empty(3 * k),
-        )  # fmt: skip
+            counts=counts,
+            scales=np.array([task.least_curvature, 1.0]),
+            pending=np.empty(slots, np.int64),
+            trials=np.empty((slots, k)),
+            sums=np.empty((slots, k + 1)),
+            anchors=np.empty((slots, 2 * k)),
+            foreseen=np.empty((slots, k)),
+            excess=np.empty(slots),
+            history=np.empty((slots, _REMEMBERED + 1, 3 * k)),
+            depths=np.empty(slots, np.int64),
+            centre=np.empty((1, k)),
+            hessian=np.empty((hessians, k, k)),
+            squares=task.least_curvature * task.norms[k - width :] ** 2,
+            work=np.empty(3 * k),
+        )
 
 
 @kernel
@@ -296,4 +304,7 @@ def _excess(task: Task, batch: Batch, row: int) -> float:
     for j in range(k):
         violation = work[j] / task.norms[j]
         worst = max(worst, violation) if violation == violation else np.inf
-    return worst / max(task.limits[row], _noise(task, batch, _size(task, point)), 1e-300)
+    # The bound on rounding is generous, so a limit a little below it is worth a few steps.
+    limit, noise = task.limits[row], _noise(task, batch, _size(task, point))
+    is_worth_trying = limit > noise / 100 and batch.counts[_STEP] < 3 * _FEWEST_STEPS
+    return worst / (limit if is_worth_trying else max(limit, noise, 1e-300))
