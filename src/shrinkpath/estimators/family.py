@@ -10,6 +10,7 @@ from sklearn.utils import ClassifierTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import whole_design
 from shrinkpath.design.sample import Sample
@@ -47,13 +48,24 @@ def _by_rows(function: Callable[[Any], Any], values: Any, dtype: Any = np.float6
     return values.map_blocks(function, meta=np.empty(0, dtype)) if lazy else function(values)
 
 
+def _null_deviance(design: Design, family: Family) -> float:
+    """With an intercept alone, the mean of classes, counts or amounts needs no solver."""
+    dataset, is_mean = design.dataset, family.has_classes or family.link_name == "log"
+    sample = dataset.sample
+    if is_mean and dataset.holds_rows and design.options.fit_intercept and sample.offset is None:
+        rows = dataset.rows(design.subset)
+        return _null_deviance_of_rows(family, sample.Y[rows], sample.weights_of(rows), None)
+    return null_deviance(design, family)
+
+
 def _null_deviance_of_rows(
     family: Family, Y: Matrix, weights: Vector, offset: Vector | None
 ) -> float:
+    """For any family but Huber's, whose start is never its fit."""
     if offset is None or not Y.any():  # the start is then the fit, or as near as a finite one is
-        offset = np.zeros(len(Y)) if offset is None else offset
-        eta = family.start(Y.T, weights / weights.sum(), offset) + offset
-        return float(family.deviance(Y.T, eta)[0] @ weights)
+        known = 0.0 if offset is None else offset
+        eta = family.start(Y.T, weights / weights.sum(), known)[:, None] + known
+        return float((family.deviance(Y.T, eta) @ weights).sum())
     sample = Sample(np.ones((len(Y), 1)), Y, weights, Structure(np.arange(1)), None, family, offset)
     return null_deviance(whole_design(unsplit(sample), DesignOptions()), family)
 
@@ -220,7 +232,7 @@ class FamilyEstimator(Estimator):
         self.family_, self.offset_ = getattr(choice.path, "family", table.family), table.offset
         self.deviance_ = self.rss_
         del self.rss_
-        self.null_deviance_ = null_deviance(choice.design, self.family_)
+        self.null_deviance_ = _null_deviance(choice.design, self.family_)
         if table.classes is not None:
             self.classes_ = table.classes
 

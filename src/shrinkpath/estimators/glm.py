@@ -22,7 +22,7 @@ from shrinkpath.methods.complete_rows import complete_sample
 from shrinkpath.methods.family_regression import FamilyRegression
 from shrinkpath.methods.family_tests import family_regression, log_likelihood
 from shrinkpath.methods.generalised import FamilyPath, null_deviance, unpenalised_fit
-from shrinkpath.methods.linearised import fisher_step, working_sample
+from shrinkpath.methods.linearised import fisher_step, linear_predictor, working_sample
 from shrinkpath.methods.regression import Regression
 from shrinkpath.methods.wald import FTest
 from shrinkpath.streaming.blocks import collected
@@ -141,7 +141,8 @@ class GLM(FamilyEstimator, _SquaredErrorTests):
                 step = fisher_step(family, float(sample.Y.mean()))
                 if self.complete_ is not None and self.missingness_ is not None:
                     sample = complete_sample(sample, self.missingness_.flags, sample.structure)
-                working = working_sample(sample, tested.estimates, step, sample.structure)
+                (eta,) = linear_predictor(sample, tested.estimates)
+                working = working_sample(sample, eta, step, sample.structure)
                 robust = tested.robust("hc3", working, None)
             self.unequal_noise_ = robust if robust.noise_is_unequal else None
 

@@ -81,14 +81,19 @@ class FamilyRegression(Regression):
 
 
 def linearised_regression(
-    design: Design, family: Family, estimates: Matrix, kind: str | None, groups: Indices | None
+    design: Design,
+    family: Family,
+    estimates: Matrix,
+    eta: Vector,
+    kind: str | None,
+    groups: Indices | None,
 ) -> Regression:
-    """For a family with one linear predictor. `kind` is that of the sandwich, if one is wanted."""
+    """For a family with one linear predictor, `eta`. `kind` is that of any sandwich."""
     n_coef, step = design.n_fixed + len(design.ordered_factor[0]), None
     if isinstance(family, Quantile):
-        step = linearised.density_step(family, design.sample, estimates)
+        step = linearised.density_step(family, design.sample, eta)
     elif isinstance(family, Huber) and kind is None:
-        step = linearised.huber_step(family, design, estimates, n_coef)
+        step = linearised.huber_step(family, design, eta, n_coef)
     elif isinstance(family, Huber):
         step = linearised.newton_step(family)
     else:
@@ -97,7 +102,7 @@ def linearised_regression(
         return replace(Regression.in_order(design, polish=False), estimates=estimates)
 
     structure = linearised.frozen_structure(design)
-    sample = linearised.working_sample(design.sample, estimates, step, structure)
+    sample = linearised.working_sample(design.sample, eta, step, structure)
     working = whole_design(unsplit(sample), design.options)
     regression = replace(Regression.in_order(working, polish=False), estimates=estimates)
     if kind is not None:

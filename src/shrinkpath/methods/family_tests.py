@@ -15,6 +15,7 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.methods.class_contrasts import ClassContrasts, contrast_root
 from shrinkpath.methods.family_regression import FamilyRegression, linearised_regression
 from shrinkpath.methods.generalised import FamilyPath
+from shrinkpath.methods.linearised import linear_predictor
 from shrinkpath.methods.regression import Regression
 from shrinkpath.methods.separation import find_separation
 
@@ -34,13 +35,14 @@ def family_regression(
     family, estimates = fit.family, estimates_of(design, fit)
     deviance = float(fit.error[0]) * design.weight
     own = {"family": family, "deviance": deviance, "null_deviance": null_deviance}
-    own |= {"estimates": estimates, "separation": find_separation(design, family, estimates)}
+    eta = linear_predictor(design.sample, estimates)
+    own |= {"estimates": estimates, "separation": find_separation(design, family, estimates, eta)}
     if design.rank_bound < design.p:
         rank, unknown = design.rank_bound, np.full(1, np.nan)
         nothing = Regression(estimates, design.n, rank, 0, unknown, unknown, None, unknown)
         return FamilyRegression.around(nothing, **own)
     if len(estimates) == 1:
-        regression = linearised_regression(design, family, estimates, kind, groups)
+        regression = linearised_regression(design, family, estimates, eta[0], kind, groups)
         return FamilyRegression.around(regression, **own)
     plain = Regression.in_order(design, polish=False)
     assert plain.covariance is not None

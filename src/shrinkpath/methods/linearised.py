@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import add
 
 import numpy as np
 from scipy import special
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.derived import derived
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.families.base import Family
@@ -25,21 +25,21 @@ _NORMAL_IQR = 1.34
 
 def linear_predictor(sample: Sample, estimates: Matrix) -> Matrix:
     """(responses, rows), for estimates of shape (responses, 1 + p)."""
-    eta = (sample.X @ estimates[:, 1:].T).T + estimates[:, :1]
-    return eta if sample.offset is None else eta + sample.offset
+
+    def of_slab(part: Sample) -> list[Matrix]:
+        eta = (part.X @ estimates[:, 1:].T).T + estimates[:, :1]
+        return [eta if part.offset is None else eta + part.offset]
+
+    return np.hstack(sample.reduce(of_slab, add))
 
 
-def working_sample(sample: Sample, estimates: Matrix, step: Step, structure: Structure) -> Sample:
-    """The sample whose least-squares fit is one more Newton step from `estimates`."""
-
-    def linearise(part: Sample) -> Sample:
-        (eta,), weights = linear_predictor(part, estimates), part.weights
-        weights = np.ones(len(eta)) if weights is None else weights
-        curvature, residual = step(part.Y[:, 0], eta, weights)
-        response = eta + residual / curvature - (0.0 if part.offset is None else part.offset)
-        return Sample(part.X, response[:, None], weights * curvature, structure)
-
-    return derived(sample, linearise, structure)
+def working_sample(sample: Sample, eta: Vector, step: Step, structure: Structure) -> Sample:
+    """The sample whose least-squares fit is one more Newton step from this linear predictor."""
+    weights = np.ones(len(eta)) if sample.weights is None else sample.weights
+    curvature, residual = step(sample.Y[:, 0], eta, weights)
+    response = residual / curvature
+    response += eta if sample.offset is None else eta - sample.offset
+    return Sample(sample.X, response[:, None], weights * curvature, structure)
 
 
 def frozen_structure(design: Design) -> Structure:
@@ -62,25 +62,21 @@ def newton_step(family: Family) -> Step:
     return lambda y, eta, weights: (family.curvature(y, eta), family.residual(y, eta))
 
 
-def huber_step(family: Huber, design: Design, estimates: Matrix, n_coef: int) -> Step:
+def huber_step(family: Huber, design: Design, eta: Vector, n_coef: int) -> Step:
     """Huber's pseudo-observations, with his correction for small samples, as in R's `rlm`."""
-
-    def near_weight(part: Sample) -> float:
-        near = np.abs(part.Y.T - linear_predictor(part, estimates))[0] <= family.delta
-        return float(part.weights_of(np.flatnonzero(near)).sum())
-
-    near = max(design.sample.reduce(near_weight, float.__add__) / design.weight, 1 / design.n)
+    rows = np.flatnonzero(np.abs(design.sample.Y[:, 0] - eta) <= family.delta)
+    near = max(design.sample.weights_of(rows).sum() / design.weight, 1 / design.n)
     factor = (1 + n_coef * (1 - near) / (near * max(design.n - 1, 1))) / near
     return lambda y, eta, weights: (np.ones(len(y)), factor * family.residual(y, eta))
 
 
-def density_step(family: Quantile, sample: Sample, estimates: Matrix) -> Step | None:
+def density_step(family: Quantile, sample: Sample, eta: Vector) -> Step | None:
     """Powell's kernel estimate of the noise's density at the quantile, if there is any noise.
 
     Its bandwidth is Hall and Sheather's. A weight is the reciprocal of the noise's scale.
     """
     level, rows = family.level, sample.rows
-    eta = linear_predictor(sample, estimates)[0, rows]
+    eta = eta[rows]
     residuals = (sample.Y[rows, 0] - eta) * sample.weights_of(rows)
     rounding = 1e-12 * float(np.abs(eta).max() * sample.weights_of(rows).max())
     deviation, between = residuals.std(ddof=1), _interquartile_range(residuals)

@@ -8,7 +8,7 @@ Otherwise a linear programme decides, within the directions that they leave.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import add, or_
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +43,18 @@ class Separation(NamedTuple):
     """(responses, 1 + p): the coefficients that the other rows do not determine."""
 
 
-def find_separation(design: Design, family: Family, estimates: Matrix) -> Separation | None:
-    """Given the converged fit, (responses, 1 + p), of a design of all its sample's rows."""
+def find_separation(
+    design: Design, family: Family, estimates: Matrix, eta: Matrix | None = None
+) -> Separation | None:
+    """Given the converged fit, (responses, 1 + p), of a design of all its sample's rows.
+
+    `eta` is its linear predictor, if that is at hand.
+    """
     if not family.has_classes and not isinstance(family, LogLinear):
         return None
     sample, typical = design.sample, typical_response(design)
-    if not sample.reduce(lambda part: _sure(part, family, estimates, typical)[1].any(), or_):
+    eta = linear_predictor(sample, estimates) if eta is None else eta
+    if not _ruled_out(sample.Y.T, eta, family, typical).any():
         return None
     if design.rank_bound < design.p:  # any response can be fitted exactly
         used = estimates[:, 1:].any(axis=0)
@@ -97,14 +103,19 @@ def find_separation(design: Design, family: Family, estimates: Matrix) -> Separa
 
 def _sure(part: Sample, family: Family, estimates: Matrix, typical: float) -> tuple[Indices, Mask]:
     """Each row's class, and (classes, rows): which others the fit all but rules out."""
-    y, eta = part.Y.T, linear_predictor(part, estimates)
+    y = part.Y.T
+    sure = _ruled_out(y, linear_predictor(part, estimates), family, typical)
     if len(y) > 1:
-        return y.argmax(axis=0), (y == 0) & (family.inverse_link(eta) < _SURE)
-    if family.has_classes:
-        sure = eta * (1 - 2 * y) < np.log(_SURE)
-    else:
-        sure = (y == 0) & (eta < np.log(_SURE * typical))
+        return y.argmax(axis=0), sure
     return (y[0] > 0).astype(np.int64), np.broadcast_to(sure, (2, y.shape[1]))
+
+
+def _ruled_out(y: Matrix, eta: Matrix, family: Family, typical: float) -> Mask:
+    if len(y) > 1:
+        return (y == 0) & (family.inverse_link(eta) < _SURE)
+    if family.has_classes:
+        return eta * (1 - 2 * y) < np.log(_SURE)
+    return (y == 0) & (eta < np.log(_SURE * typical))
 
 
 def _count_sure(part: Sample, family: Family, estimates: Matrix, typical: float) -> int:
