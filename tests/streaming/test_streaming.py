@@ -222,3 +222,44 @@ def test_a_sorted_response_suggests_the_family_that_it_does_in_memory(values):
     found, expected = (prepare(rows, "y", **how) for rows in (frame.lazy(), frame))
     assert found.stream is not None and found.family == expected.family
     np.testing.assert_array_equal(found.classes, expected.classes)
+
+
+def with_copies(n_copies, n_columns=24):
+    """Few enough rows for each column that a copy would matter. The response has ties."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((N - n_copies, n_columns))
+    frame = pl.DataFrame(X).with_columns(y=np.round(X[:, 0] + rng.standard_normal(len(X)), 1))
+    return pl.concat((frame, frame[:n_copies]))
+
+
+VARIANTS = {
+    "plain": lambda frame: frame,
+    "row counter": lambda frame: frame.with_row_index("row"),
+    "text and missing values": lambda frame: frame.with_columns(
+        kind=(pl.col("column_1") > 0).cast(pl.String) + "x",
+        column_2=pl.when(pl.col("column_2") < 2).then("column_2"),
+        y=pl.when(pl.col("column_3") < 2).then("y"),
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_copies_are_held_out_together_as_in_memory(variant, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 150_000)
+    frame = VARIANTS[variant](with_copies(3000))
+    found, expected = (sp.compare(rows, "y", "ridge", cv=4) for rows in (frame.lazy(), frame))
+    assert_same_comparison(found, expected)
+    assert found.validation == "groups" and found.checks[0].kind == "duplicates"
+    assert found.checks[0] == expected.checks[0]
+
+
+def test_copies_are_held_out_together_in_rows_of_no_fixed_order():
+    frame = with_copies(N // 2)
+    rows = frame.lazy().map_batches(lambda rows: rows.sample(fraction=1, shuffle=True))
+    assert_same_model(sp.Ridge().fit(rows, "y"), sp.Ridge().fit(frame, "y"))
+
+
+def test_ruling_out_copies_takes_no_pass(passes):
+    frame = with_copies(0)
+    assert_same_model(sp.Ridge().fit(frame.lazy(), "y"), sp.Ridge().fit(frame, "y"))
+    assert len(passes) == 1

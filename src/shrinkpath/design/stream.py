@@ -77,6 +77,8 @@ class StreamedSample(Sample):
         vars(self).update(count=n, fill_values=fill_values, log_weights=log_weights)
 
     rows: Any = property(_refuse)
+    n_copies = 0
+    """How many rows repeat another beyond chance. Each is in the fold of that row."""
     held: Dataset | None = None
     """Unless the loss is plain squared error: an even share of each fold."""
 

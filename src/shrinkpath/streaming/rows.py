@@ -33,11 +33,12 @@ from shrinkpath.streaming.survey import (
     BlockRows,
     FoldAssigner,
     Folds,
+    Groups,
     Survey,
     open_block,
     survey_block,
 )
-from shrinkpath.tuning import fold_assignment
+from shrinkpath.tuning import copies, fold_assignment
 from shrinkpath.tuning.fold_assignment import Folding
 from shrinkpath.tuning.folds import seeded
 
@@ -94,6 +95,12 @@ class StreamedRows(RowSource):
         function = partial(survey_block, request=self.request, assigner=self.assigner, spelt=spelt)
         return self.blocks.reduce(function, Survey.followed_by)
 
+    def _assigner(self, groups: Groups | None) -> FoldAssigner:
+        if groups is None or (count := self.assigner.n_folds) == 1:
+            return self.assigner
+        folds = fold_assignment.by_size(groups.sizes, count, seeded(self.folding.random_state))
+        return self.assigner._replace(groups=groups.labels, group_folds=folds)
+
     def _encoder(self, encoding: Encoding) -> "_Encoder":
         columns = self.columns
         return _Encoder(self.request, encoding, columns.numeric, columns.coded, columns.spellings)
@@ -117,18 +124,19 @@ class StreamedRows(RowSource):
             held, offset = _gather(self.blocks, encoder, is_sparse)
             return Table(*held, *described, has_groups=grouped, offset_values=offset, **loss)
 
-        if survey.groups is not None and assigner.n_folds > 1:
-            labels, sizes = survey.groups
-            generator = seeded(self.folding.random_state)
-            group_folds = fold_assignment.by_size(sizes, assigner.n_folds, generator)
-            assigner = assigner._replace(groups=labels, group_folds=group_folds)
-        passes = _Passes(self.blocks, encoder, assigner, n)
-        first = survey.folds or passes.read(factored=False)
+        passes = _Passes(self.blocks, encoder, self._assigner(survey.groups), n)
+        first, copied = survey.folds or passes.read(factored=False), None
+        if not grouped and assigner.n_folds > 1 and copies.copies_matter(survey.counts[1], p):
+            copied = passes.find_copies(first)
+        if copied is not None:
+            passes = replace(passes, assigner=self._assigner(copied))
+            first = passes.read(factored=False)
         folds = passes.in_order(first)
         passes = replace(passes, first=folds if assigner.keeps_order else None)
         structure, fill_values = encoding.structure, encoding.fill_values
         excerpt = first.excerpt.sample(survey.counts[0] - 1, structure)
         sample = StreamedSample(folds, passes, structure, fill_values, survey.log_weights, excerpt)
+        sample.n_copies = 0 if copied is None else n - len(copied.labels)
         if family != GAUSSIAN or survey.offset is not None:
             means = merge(folds).mean[p:]
             require_something_to_learn(means, survey.response_names[0], family, classes)
@@ -223,6 +231,14 @@ class _Passes:
         return self.blocks.reduce(
             lambda block: assigner.compute_stats(*encoder(block), factored), Folds.followed_by
         )
+
+    def find_copies(self, first: Folds) -> Groups | None:
+        """It takes a pass, unless the few columns that the first one kept rule them out."""
+        if first.few_columns and not copies.any_equal(np.concatenate(first.few_columns)):
+            return None
+        sketches = self.reduce(lambda part: [copies.sketch(part)] if part.count else [], add)
+        keys = copies.copied_keys(np.concatenate(sketches), self.assigner.n_folds)
+        return None if keys is None else Groups.of(keys)
 
     def compute_stats(self, factored: bool) -> list[SufficientStats]:
         folds = self.in_order(self.read(factored))

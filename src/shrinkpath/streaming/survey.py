@@ -23,6 +23,7 @@ from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.runtime.memory import require_memory
 from shrinkpath.streaming.base import CHANGED, Block, has_rows
 from shrinkpath.streaming.excerpt import Excerpt
+from shrinkpath.tuning import copies
 from shrinkpath.tuning.fold_assignment import by_content, by_position, rows_by_label
 
 if TYPE_CHECKING:
@@ -38,9 +39,16 @@ class Folds(NamedTuple):
     stats: dict[int, SufficientStats]
     """Of each fold that has rows."""
     excerpt: Excerpt
+    few_columns: tuple[Matrix, ...] | None = ()
+    """Of each block, to rule out copies. None once there are too many rows for them to matter."""
 
     def followed_by(self, later: "Folds") -> "Folds":
-        return Folds(merge_folds(self.stats, later.stats), self.excerpt.followed_by(later.excerpt))
+        first, second = self.few_columns, later.few_columns
+        return Folds(
+            merge_folds(self.stats, later.stats),
+            self.excerpt.followed_by(later.excerpt),
+            None if first is None or second is None else first + second,
+        )
 
     def of_columns(self, columns: Indices) -> "Folds":
         """With only these columns of X."""
@@ -49,7 +57,8 @@ class Folds(NamedTuple):
             at = np.append(columns, np.arange(p, len(old.origin)))
             matrix = old.matrix[np.ix_(at, at)]
             stats[fold] = replace(old, origin=old.origin[at], offset=old.offset[at], matrix=matrix)
-        return Folds(stats, self.excerpt._replace(X=self.excerpt.X[:, columns]))
+        responses = self.few_columns and tuple(some[:, -1:] for some in self.few_columns)
+        return Folds(stats, self.excerpt._replace(X=self.excerpt.X[:, columns]), responses)
 
 
 class BlockRows(NamedTuple):
@@ -69,7 +78,7 @@ class FoldAssigner(NamedTuple):
     entropy: int
     keeps_order: bool
     groups: NDArray[Any] | None = None
-    """The sorted labels of the groups, if there are any."""
+    """The sorted labels of the user's groups, or else the keys of rows if some are copies."""
     group_folds: Any = None
 
     def compute_stats(self, sample: Sample, block: BlockRows, factored: bool) -> Folds:
@@ -79,12 +88,14 @@ class FoldAssigner(NamedTuple):
             return Folds({}, excerpt)
         p = sample.X.shape[1]
         require_memory(3 * self.n_folds * p**2, f"The cross-products of {p:,} columns")
-        folds = [rows] if self.n_folds == 1 else rows_by_label(rows, self._assign(block, rows))
+        folds = [rows] if self.n_folds == 1 else rows_by_label(rows, self.folds_of(sample, block))
         present = [fold for fold, members in enumerate(folds) if len(members)]
         # The fit names the column whose values are out of range.
         with np.errstate(over="ignore", invalid="ignore"):
             found = compute_stats(sample, [folds[fold] for fold in present], factored)
-        return Folds(dict(zip(present, found, strict=True)), excerpt)
+        looks = self.n_folds > 1 and copies.copies_matter(block.positions[-1] + 1, p)
+        few = (copies.few_columns(sample),) if looks else None
+        return Folds(dict(zip(present, found, strict=True)), excerpt, few)
 
     def draw(self, sample: Sample, block: BlockRows, share: float) -> tuple[Indices, NDArray[Any]]:
         """About this share of the rows that count, and their folds."""
@@ -95,15 +106,15 @@ class FoldAssigner(NamedTuple):
             drawn = is_drawn(block.positions[rows], share)
         else:
             drawn = by_content(_contents(block, rows), _LOTS, self.entropy + 1) < share * _LOTS
-        return rows[drawn], self._assign(block, rows)[drawn]
+        return rows[drawn], self.folds_of(sample, block)[drawn]
 
     def folds_of(self, sample: Sample, block: BlockRows) -> NDArray[Any]:
         """Of the rows that count."""
-        return self._assign(block, sample.rows) if sample.count else sample.rows
-
-    def _assign(self, block: BlockRows, rows: Indices) -> NDArray[Any]:
-        if self.groups is not None and block.outcomes.groups is not None:
-            labels = block.outcomes.groups[rows]
+        rows, given = sample.rows, block.outcomes.groups
+        if not len(rows):
+            return rows
+        if self.groups is not None:
+            labels = copies.keys(copies.sketch(sample)) if given is None else given[rows]
             found = self.groups.searchsorted(labels).clip(max=len(self.groups) - 1)
             if (self.groups[found] != labels).any():
                 raise ValueError(CHANGED)

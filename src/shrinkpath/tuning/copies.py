@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkpath.design.sample import Sample
-from shrinkpath.linalg.arrays import Indices, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 
 # With more rows than this for each column, a row's copy has next to no pull on its prediction.
 _MOST_ROWS_PER_COLUMN = 1000
@@ -19,34 +19,64 @@ _MOST_REPEATS = 10
 def find_copies(sample: Sample, fewest: int) -> Indices | None:
     """A label for each row, shared by its copies. None unless some cannot be chance.
 
-    It is also None if fewer than `fewest` rows are distinct, as they could not fill the folds.
+    It is also None if fewer than `fewest` rows are distinct, as they could not fill the folds, and
+    for a stream, whose folds took account of copies when it was read.
     """
-    n, p = sample.X.shape
-    if n > _MOST_ROWS_PER_COLUMN * p or not isinstance(sample.Y, np.ndarray):
+    if not copies_matter(*sample.X.shape) or not isinstance(sample.Y, np.ndarray):
         return None
     ordered = np.sort(sample.Y[:, 0])
-    if (ordered[1:] != ordered[:-1]).all():
+    if (ordered[1:] != ordered[:-1]).all() or not any_equal(few_columns(sample)):
         return None
-    rows, some = sample.rows, np.arange(_COLUMNS_SAMPLED) * (p - 1) // (_COLUMNS_SAMPLED - 1)
-    sampled = np.column_stack((sample.submatrix(rows, some), sample.Y[rows, 0]))
-    if not _equal_pairs(_combined(sampled, _weights(sampled.shape[1]))):
+    found = copied_keys(sketch(sample), fewest)
+    if found is None:
         return None
+    labels = np.unique(found, return_inverse=True)[1]
+    return np.bincount(sample.rows, labels, minlength=len(sample.Y)).astype(np.int64)
 
-    # Chance would also give rows that agree in all but the most varied of those columns.
-    pairs_in_column = [_equal_pairs(column) for column in sampled.T]
-    varied = int(np.argmin(pairs_in_column))
+
+def copies_matter(n_rows: int, n_columns: int) -> bool:
+    return n_rows <= _MOST_ROWS_PER_COLUMN * n_columns
+
+
+def few_columns(sample: Sample) -> Matrix:
+    """Some inputs and then a response, of the rows that count. They mostly rule copies out."""
+    rows = sample.rows
+    return np.column_stack((sample.submatrix(rows, _sampled(sample)), sample.Y[rows, 0]))
+
+
+def any_equal(rows: Matrix) -> bool:
+    return _equal_pairs(keys(rows)) > 0
+
+
+def sketch(sample: Sample) -> Matrix:
+    """`few_columns`, and a last one that stands for all the others."""
+    p = sample.X.shape[1]
     weights = _weights(p + sample.Y.shape[1])
-    weights[np.append(some, p)[varied]] = 0.0
-    rest = _fingerprints(sample, weights)
-    whole = rest + sampled[:, varied]
-    equal, nearly = _equal_pairs(whole), _equal_pairs(rest)
-    by_chance = nearly * pairs_in_column[varied] / (len(rows) * (len(rows) - 1) / 2)
+    weights[_sampled(sample)] = weights[p] = 0.0
+    return np.column_stack((few_columns(sample), _fingerprints(sample, weights)))
+
+
+def keys(rows: Matrix) -> Vector:
+    """A number for each row, which only equal rows share."""
+    return _combined(rows, _weights(rows.shape[1]))
+
+
+def copied_keys(sketched: Matrix, fewest: int) -> Vector | None:
+    """The `keys` of the sketch of all rows, or None as in `find_copies`."""
+    # Chance would also give rows that agree in all but the most varied of the few columns.
+    pairs_in_column = [_equal_pairs(column) for column in sketched.T[:-1]]
+    varied, whole, n = int(np.argmin(pairs_in_column)), keys(sketched), len(sketched)
+    equal, nearly = _equal_pairs(whole), _equal_pairs(keys(np.delete(sketched, varied, axis=1)))
+    by_chance = nearly * pairs_in_column[varied] / (n * (n - 1) / 2)
     if equal <= _BEYOND_CHANCE * by_chance and not _FEWEST_WITHOUT_NEAR_MISS <= equal == nearly:
         return None
-    distinct, labels = np.unique(whole, return_inverse=True)
-    if len(distinct) < max(fewest, len(rows) / _MOST_REPEATS):
-        return None
-    return np.bincount(rows, labels, minlength=n).astype(np.int64)
+    return whole if len(np.unique(whole)) >= max(fewest, n / _MOST_REPEATS) else None
+
+
+def _sampled(sample: Sample) -> Indices:
+    p = sample.X.shape[1]
+    count = min(p, _COLUMNS_SAMPLED)
+    return np.arange(count) * (p - 1) // max(count - 1, 1)
 
 
 def _weights(count: int) -> Vector:

@@ -37,10 +37,11 @@ def choose_folds(
         return Validation.of("groups", sample, cv, table.groups, random_state), []
 
     copies, checks = find_copies(sample, fewest=cv), []
-    kind: Any = "shuffled" if copies is None else "groups"
-    validation = Validation.of(kind, sample, cv, copies, random_state)
+    extra = 0 if table.stream is None else table.stream.n_copies
     if copies is not None:
         extra = sample.count - len(np.unique(copies[sample.rows]))
+    validation = Validation.of("groups" if extra else "shuffled", sample, cv, copies, random_state)
+    if extra:
         message = (
             f"{counted(extra, 'row')} of {sample.count:,} repeat another in every column, which "
             "cannot be chance. Each was held out together with its copies."
