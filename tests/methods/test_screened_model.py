@@ -81,3 +81,13 @@ def test_the_bounds_hold_and_stay_tight_through_drops():
         basis = np.linalg.qr(design.Z[:, model.holds])[0]
         excess = 1 - ((basis.T @ design.Z) ** 2).sum(axis=0) - model._outside
         assert 0 <= excess.min() <= excess.max() < 1e-4
+
+
+@pytest.mark.parametrize("kind", ["plain", "copies", "smooth", "kept"])
+@pytest.mark.parametrize("n_best", [1, 3])
+def test_swaps_start_from_the_same_subsets(kind, n_best, monkeypatch):
+    X, y, _, options = problem(kind)
+    model = sp.BestSubset(max_k=4, prove=False, n_best=n_best, **options)
+    expected = model.path(X, y)
+    monkeypatch.setattr(screened_model, "_FEWEST_CELLS", 0)
+    assert_allclose(model.path(X, y).coef, expected.coef, rtol=1e-7)

@@ -20,9 +20,15 @@ class LeastAngle(Method):
     lasso: bool = False
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
+        return self._path(design, values, with_errors=True)
+
+    def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
+        return [self._path(design, values, with_errors=False)]
+
+    def _path(self, design: Design, values: Vector | None, with_errors: bool) -> DesignPath:
         steps = sys.maxsize - 1 if values is None else int(values[-1])
         penalty = ElasticNetPenalty(np.ones(design.p))
-        columns, fits, error, df, solvers = knots(design, penalty, self.lasso, steps)
+        columns, fits, error, df, solvers = knots(design, penalty, self.lasso, steps, with_errors)
         # Each step begins with one column entering (+1) or leaving (-1).
         change = np.diff(fits.signs != 0, axis=0).nonzero()[1]
         entered = fits.signs[np.arange(1, len(change) + 1), change] != 0
@@ -36,7 +42,13 @@ class LeastAngle(Method):
         return path.at_counts(values)
 
 
-def knots(design: Design, penalty: Penalty, drops: bool, steps: int = sys.maxsize - 1) -> Solution:
+def knots(
+    design: Design,
+    penalty: Penalty,
+    drops: bool,
+    steps: int = sys.maxsize - 1,
+    with_errors: bool = True,
+) -> Solution:
     """The start of the path and the end of each of its first `steps` steps."""
 
     def solver(chosen: WorkingSet, start: Fit, done: int, entries: int, most: int) -> Solution:
@@ -48,6 +60,7 @@ def knots(design: Design, penalty: Penalty, drops: bool, steps: int = sys.maxsiz
             resumed=done > 0,
         )
         df = np.count_nonzero(fits.coef if drops else fits.signs, axis=1).astype(float)
-        return Solution(chosen.columns, fits, chosen.errors(fits.coef), df, ("lars_homotopy",))
+        error = chosen.errors(fits.coef) if with_errors else np.full(len(df), np.nan)
+        return Solution(chosen.columns, fits, error, df, ("lars_homotopy",))
 
     return solve_path(design, penalty, Fit.of(*penalty.null_fit(design)), solver, steps + 1)

@@ -99,6 +99,16 @@ class _Walker:
         return _with_history(path, self.history, self.first_size, reverse)
 
 
+def walk_forward(design: Design, count: int) -> _Walker:
+    walker, tie = _Walker(design, drops=False, from_full=False), tie_of(design)
+    for _ in range(count):
+        term = best_addition(walker.gains().norm, tie)
+        if term < 0:
+            break
+        walker.move(term)
+    return walker
+
+
 def tie_of(design: Design) -> float:
     return _TIE * math.sqrt(design.variance[0])
 
@@ -140,13 +150,7 @@ class Forward(Method):
             history = [(1, column) for column in design.standardizer.columns[order].tolist()]
             path = nested.nested_fits(design, order)
             return _with_history(path, history, 0, reverse=False).at_counts(values)
-        walker = _Walker(design, drops=False, from_full=False)
-        for _ in range(count):
-            term = best_addition(walker.gains().norm, tie)
-            if term < 0:
-                break
-            walker.move(term)
-        return walker.walk().at_counts(values)
+        return walk_forward(design, count).walk().at_counts(values)
 
 
 @dataclass(frozen=True)

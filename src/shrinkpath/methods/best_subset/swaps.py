@@ -15,10 +15,13 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.methods import screened_model
+from shrinkpath.methods.active_model import ActiveModel
 from shrinkpath.methods.gram_model import model_to_grow
-from shrinkpath.methods.sparse_fits import SparseFit
-from shrinkpath.methods.stepwise import best_addition, best_drop, tie_of
+from shrinkpath.methods.sparse_fits import SparseFit, term_starts
+from shrinkpath.methods.stepwise import best_addition, best_drop, tie_of, walk_forward
 from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.progress import Advance
 
 # In the units of `Search.work`: the cost of a call, and of each entry that it reads.
@@ -40,18 +43,27 @@ class SwapSearch:
     """`leaders[size]` holds the `n_best` lowest subsets that it has met, lowest first."""
 
     def __init__(self, design: Design, n_best: int, advance: Advance) -> None:
-        self.model = model_to_grow(design, price_drops=True)
-        self.leaders = [[Subset(math.sqrt(design.variance[0]), (), self.model.fit())]]
+        self._design, empty = design, SparseFit(np.arange(0), np.empty(0), design.variance[0])
+        self.leaders = [[Subset(math.sqrt(empty.error), (), empty)]]
         self.work = 0
         self._n_best, self._advance, self._tie = n_best, advance, tie_of(design)
         self._size, self._norm = 0, self.leaders[0][0].norm
         self._unpolished: set[int] = set()
         # Pricing a factor orthonormalises its columns.
-        self._factor_work = int((self.model.widths**2).sum(where=self.model.widths > 1))
+        widths = np.diff(term_starts(design.terms))
+        self._factor_work = int((widths**2).sum(where=widths > 1))
         self._random = np.random.default_rng(0)
+        self._paid_for: set[int] = set()
+        """Terms whose entry has been charged, though the model has yet to take them."""
+
+    @lazy
+    def model(self) -> ActiveModel:
+        return model_to_grow(self._design, price_drops=True)
 
     def extend(self, largest: int, budget: float) -> bool:
         """Select forward, which settles the sizes to search. False if the budget ended it."""
+        if screened_model.applies(self._design):
+            return self._extend_by_screening(largest, budget)
         while self._size < largest:
             if self.work >= budget:
                 return False
@@ -60,6 +72,17 @@ class SwapSearch:
                 self.leaders.pop()
                 break
         return True
+
+    def _extend_by_screening(self, largest: int, budget: float) -> bool:
+        """Leaves the model empty, as a short search never comes back to the large sizes."""
+        entries = (self._design.Y.shape[1] + 16) * self._design.p
+        count = math.ceil(min(largest, budget / (3 * _CALL_WORK + _ENTRY_WORK * entries)))
+        for fit in walk_forward(self._design, count).fits[1:]:
+            self._charge(entries, calls=3)
+            self._paid_for = set(fit.columns.tolist())
+            self._unpolished.add(len(self.leaders))
+            self.leaders.append([Subset(math.sqrt(fit.error), tuple(sorted(self._paid_for)), fit)])
+        return count == largest or len(self.leaders) <= count
 
     def start_from(self, terms: Iterable[int]) -> None:
         """Rank a subset that was found elsewhere, and its best extension."""
@@ -87,7 +110,9 @@ class SwapSearch:
                 self.start_from(self.leaders[size][0].terms)
 
     def _visit(self, terms: Iterable[int]) -> None:
-        wanted, held = set(terms), set(self._terms())
+        wanted = set(terms)
+        self._size += sum(self.model.add(term) for term in sorted(wanted & self._paid_for))
+        held, self._paid_for = set(self._terms()), set()
         for term in sorted(held - wanted):
             self._drop(term)
         for term in sorted(wanted - held):
