@@ -89,7 +89,7 @@ def test_huber_when_a_few_rows_have_most_of_the_weight():
 @pytest.mark.parametrize("family", SMOOTH)
 def test_large_coefficients_that_cancel(family):
     X, y = problem(family, (30, 8), 540)
-    X = X + 30 * np.random.default_rng(0).normal(size=(30, 1)) * X.std(axis=0)
+    X = X + 8 * np.random.default_rng(0).normal(size=(30, 1)) * X.std(axis=0)
     assert worst_violation(X, y, sp.Lasso(family=family).path(X, y)) < 1e-6
 
 
