@@ -197,5 +197,7 @@ class Subproblem:
         # Columns that are only close to dependent would move the fit.
         for row, new in zip(moved, self.evaluate(coef[moved]), strict=True):
             shift = np.abs((new - points[row])[k:-1] / self.norms).max()
-            if shift <= max(tolerance * alphas[row] / self.whole.largest_norm, self.noise(new)):
+            if shift <= max(
+                tolerance * alphas[row] / self.whole.largest_norm, self.noise(new) / 100
+            ):
                 points[row] = new

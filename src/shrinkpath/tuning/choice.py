@@ -33,6 +33,8 @@ _EXTENSION = 10.0 ** -np.linspace(0.05, 2.0, 40)
 _MOST_EXTENSIONS = 6
 # A curve that gains less than this share over its last decade has reached the full fit.
 _FLAT = 1e-5
+# Classes with less mean deviance are separated. A smaller penalty would only inflate the fit.
+_SEPARATED = 1e-3
 
 
 @read_only
@@ -151,6 +153,7 @@ class _Tuner:
         paths: dict[int, list[DesignPath]] = {}
         scores: dict[int, list[Scores]] = {}
         pending = dict(enumerate(grids))
+        has_classes = self.source.dataset.sample.family.has_classes
         may_extend = method.penalised and grids[0] is None
         for _ in range(1 + _MOST_EXTENSIONS * may_extend):
             found = parallel_map(
@@ -169,7 +172,9 @@ class _Tuner:
             pending = {
                 i: np.append(values, values[-1] * _EXTENSION)
                 for i, values in ends.items()
-                if may_extend and _still_falling(values, scores[i])
+                if may_extend
+                and _still_falling(values, scores[i])
+                and not (has_classes and paths[i][0].error[-1] < _SEPARATED)
             }
             if not pending:
                 break
