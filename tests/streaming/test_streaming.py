@@ -219,9 +219,11 @@ def test_a_sorted_response_suggests_the_family_that_it_does_in_memory(values):
     y = np.array(values)[np.arange(N) * len(values) // N]
     frame = pl.DataFrame(numbers()[0]).with_columns(y=y)
     how = {"family": "auto", "folding": Folding(3), "rereads": lambda: True}
-    found, expected = (prepare(rows, "y", **how) for rows in (frame.lazy(), frame))
-    assert found.stream is not None and found.family == expected.family
-    np.testing.assert_array_equal(found.classes, expected.classes)
+    expected = prepare(frame, "y", **how)
+    for rows in frame.lazy(), dd.from_pandas(frame.to_pandas(), 5):
+        found = prepare(rows, "y", **how)
+        assert found.stream is not None and found.family == expected.family
+        np.testing.assert_array_equal(found.classes, expected.classes)
 
 
 def with_copies(n_copies, n_columns=24):

@@ -202,6 +202,17 @@ class MayHoldClasses(Exception):
     """With the family "auto", it takes more than one block to tell what the response is."""
 
 
+def _open_as_gaussian(block: Block, request: Request) -> tuple[Source, Outcomes, Indices]:
+    """The first block decides, but on a cluster a later one may meet a class's name before it."""
+    if block.start == 0:
+        _rule_out_classes(block, request)
+    try:
+        return open_block(block, request._replace(family=GAUSSIAN))
+    except ValueError:
+        _rule_out_classes(block, request)
+        raise
+
+
 def _rule_out_classes(block: Block, request: Request) -> None:
     response = read_response(request.open(block.X), block.y, request)
     if response.text is not None:
@@ -216,10 +227,8 @@ def survey_block(
     block: Block, request: Request, assigner: FoldAssigner, spelt: list[int]
 ) -> Survey:
     """The text in the columns `spelt` is known to hold numbers."""
-    if request.named_family is None:
-        _rule_out_classes(block, request)
-        request = request._replace(family=GAUSSIAN)
-    source, outcomes, positions = open_block(block, request)
+    opener = open_block if request.named_family else _open_as_gaussian
+    source, outcomes, positions = opener(block, request)
     weights, labels, tallies = outcomes.weights, outcomes.groups, {}
     declared = source.declared(request.categorical)
     numeric_positions, text = source.by_storage(declared)
