@@ -73,3 +73,18 @@ def test_an_unsuited_response_names_a_family_that_suits():
 def test_bad_parameters_are_refused(make):
     with pytest.raises(ValueError, match="must be"):
         make()
+
+
+def test_compiled_exponentials_and_logarithms_keep_every_digit():
+    eta = np.concatenate((np.linspace(-700, 340, 5001), np.geomspace(1e-18, 1, 99)))
+    poisson, binomial, zeros = as_family("poisson"), as_family("binomial"), np.zeros(len(eta))
+    np.testing.assert_allclose(poisson.curvature(zeros, eta), np.exp(eta), rtol=1e-15)
+    np.testing.assert_allclose(binomial.deviance(zeros, eta), 2 * np.logaddexp(0, eta), rtol=1e-15)
+    y = np.geomspace(1e-200, 1e200, 999)
+    truth = 2 * (y * (np.log(y) + 720) - y)
+    np.testing.assert_allclose(poisson.deviance(y, np.full(999, -720.0)), truth, rtol=1e-15)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_missing_predictor_has_no_loss(name):
+    assert np.isnan(as_family(name).deviance(CASES[name][0], np.nan * ETA)).all()

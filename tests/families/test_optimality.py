@@ -6,6 +6,8 @@ from family_truth import SHAPES, SMOOTH, gradients, problem, worst_violation
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
+from shrinkpath.design.model_matrix import ModelMatrix
+from shrinkpath.methods import generalised
 from shrinkpath.solvers import subproblem
 from shrinkpath.solvers.sparse_model import SparseModel
 
@@ -116,3 +118,17 @@ def test_results_do_not_depend_on_the_threads():
     X, y = problem("binomial", "batched")
     one, two = (sp.Lasso(family="binomial", n_jobs=k).path(X, y).coef for k in (1, 2))
     assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson"])
+@pytest.mark.parametrize("positive", [False, True])
+def test_wide_data_is_screened_without_a_copy(family, positive, monkeypatch):
+    X, y = problem(family, (60, 2500))
+    weights = 1.0 + np.arange(60) % 3
+    model = sp.Lasso(family=family, positive=positive, alphas=np.geomspace(0.3, 0.01, 30))
+    with monkeypatch.context() as patch:
+        patch.setattr(ModelMatrix, "_dense", None)
+        path = model.path(X, y, weights)
+    assert positive or worst_violation(X, y, path, weights=weights) < 1e-6
+    monkeypatch.setattr(generalised, "reads_design", lambda design: False)
+    assert_allclose(path.deviance, model.path(X, y, weights).deviance, rtol=1e-5)

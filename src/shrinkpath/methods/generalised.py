@@ -148,7 +148,9 @@ class FamilyProblem:
     ) -> FamilyPath:
         """`alphas` may be a function of the largest useful one and of the loss's curvature."""
         solver, f, responses = self.solver(penalty), self.design.n_fixed, len(self.data.Y)
-        top, gradient = solver.null_fit()
+        top, gradient = 0.0, np.zeros(len(solver.penalty.factors))
+        if callable(alphas) or alphas.any() or penalty.thresholds is not None:
+            top, gradient = solver.null_fit()
         alphas = alphas(top, solver.curvature) if callable(alphas) else alphas
         require_room(alphas, responses * min(self.width, self.design.n))
         positions, found, deviance, df = solver.path(alphas, top, gradient, count_df)
