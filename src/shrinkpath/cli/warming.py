@@ -20,7 +20,6 @@ from shrinkpath.runtime.threads import available_cores
 SLOW_KERNELS = {
     "lasso": "shrinkpath.solvers.homotopy._advance",
     "elastic-net": "shrinkpath.solvers.newton.",
-    "pls": "shrinkpath.methods.pls.",
     "additive": "shrinkpath.methods.additive.",
 }
 _PACKAGE = Path(__file__).parents[1]
