@@ -207,7 +207,7 @@ def _judge(task: Task, batch: Batch) -> bool:
             copy(point[k:], sums)
             batch.excess[slot] = _excess(task, batch, row)
             if i == 0:
-                batch.scales[DAMPING] = max(batch.scales[DAMPING] / 2, 1.0)
+                batch.scales[DAMPING] = max(batch.scales[DAMPING] / 3, 1.0)
             if batch.excess[slot] <= 1:
                 continue
             _mix(batch, slot, point, task.price > 0)
