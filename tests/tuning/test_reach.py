@@ -9,6 +9,7 @@ from shrinkpath.methods.stepwise import Forward
 from shrinkpath.tuning import reach
 
 METHODS = ["forward-stepwise", "lasso", "relaxed-lasso", "lar", "forward-stagewise"]
+METHODS += ["elastic-net", "ridge", "pcr", "backward-stepwise"]
 
 
 def problem(n_true):
@@ -45,3 +46,28 @@ def test_only_the_folds_of_all_the_rows_go_to_the_end(monkeypatch):
     sp.compare(*problem(4), ["forward-stepwise"], cv=4)
     assert sorted(sizes)[-4:] == [120] * 4
     assert sorted(sizes)[-5] < 40
+
+
+def test_only_all_the_rows_and_their_folds_are_fitted_to_the_end(monkeypatch):
+    lengths, path = [], Forward.path
+
+    def recorded(*arguments):
+        found = path(*arguments)
+        lengths.append(len(found.df))
+        return found
+
+    monkeypatch.setattr(Forward, "path", recorded)
+    sp.compare(*problem(4), ["forward-stepwise"], cv=4)
+    assert lengths.count(121) == 1 + 4
+
+
+@pytest.mark.parametrize("stop", [3, 100, 115])
+def test_paths_that_end_before_the_first_look_does(stop, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((125, 400))
+    y = X[:, :5].sum(axis=1) + rng.standard_normal(125)
+    methods = ["forward-stepwise", "lar", "pcr", sp.Stepwise(criterion="cv")]
+    monkeypatch.setattr(reach, "first_stop", lambda *arguments: stop)
+    staged = sp.compare(X, y, methods, cv=4)
+    monkeypatch.setattr(reach, "is_long", lambda path: False)
+    assert_allclose(staged.fold_errors, sp.compare(X, y, methods, cv=4).fold_errors, rtol=1e-9)

@@ -55,6 +55,9 @@ class ComponentMethod(Method):
     def directions(self, design: Design, count: int) -> Directions:
         """Up to `count`, of Z or, if it `decomposes`, of the diagonal matrix of its spectrum."""
 
+    def first_values(self, design: Design, count: int) -> Vector:
+        return np.arange(min(count, self._wanted(design, None) + 1), dtype=float)
+
     def decomposes(self, design: Design, count: int) -> bool:
         few = count > 0 and design.p >= max(SMALLEST_FACTORED, 8 * count)
         # In mixed units, what the components leave is lost in the rounding of the Gram matrix.

@@ -19,6 +19,9 @@ from shrinkpath.solvers.working_set import solve_path
 class LeastAngle(Method):
     lasso: bool = False
 
+    def first_values(self, design: Design, count: int) -> Vector:
+        return np.arange(count, dtype=float)
+
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, with_errors=True)
 

@@ -108,6 +108,13 @@ class Method(ABC):
         """The candidate paths that one computation yields. They differ in their `settings`."""
         return [self.path(design, values)]
 
+    def first_values(self, design: Design, count: int) -> Vector | None:
+        """The first `count` values of its own sequence, if they are known without fitting.
+
+        The path may end before the last of them.
+        """
+        return None
+
     def among(self, n_fits: float) -> "Method":
         """The method for one of `n_fits` fits that share its work budget, if it has one."""
         return self

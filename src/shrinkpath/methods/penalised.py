@@ -38,6 +38,9 @@ class PenalisedMethod(Method):
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         return self._path(design, values, count_df=True)
 
+    def first_values(self, design: Design, count: int) -> Vector:
+        return self.grid(design, self.penalty(design).null_fit(design)[0])[:count]
+
     def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
         return [self._path(design, values, count_df=False)]
 

@@ -42,6 +42,10 @@ def recorded_steps(last: int) -> Indices:
     return np.append(steps[steps < last], last)
 
 
+def _default_steps(design: Design) -> int:
+    return max(_FEWEST_DEFAULT_STEPS, int(_DEFAULT_WORK / (design.p + 32)))
+
+
 @dataclass(frozen=True)
 class Stagewise(Method):
     """Move the coefficient of the column most correlated with the residual, and no other."""
@@ -49,10 +53,14 @@ class Stagewise(Method):
     step: float | None = None
     """How far. None is all the way to the column's own least-squares fit of the residual."""
 
+    def first_values(self, design: Design, count: int) -> Vector:
+        return recorded_steps(_default_steps(design))[:count].astype(float)
+
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         p = design.p
-        most = max(_FEWEST_DEFAULT_STEPS, int(_DEFAULT_WORK / (p + 32)))
-        marks = recorded_steps(most) if values is None else values.astype(np.int64)
+        marks = (
+            recorded_steps(_default_steps(design)) if values is None else values.astype(np.int64)
+        )
         products = _Products(design)
         # The next step goes to the column whose gradient, times its weight, is largest.
         gradient, weight, current = np.zeros((3, products.rows.shape[1]))

@@ -143,6 +143,9 @@ class Forward(Method):
 
     largest: int = sys.maxsize
 
+    def first_values(self, design: Design, count: int) -> Vector:
+        return np.arange(min(count, self.largest + 1), dtype=float)
+
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         count, tie = self.largest if values is None else int(values[-1]), tie_of(design)
         if design.sample.is_least_squares and nested.applies(design):
@@ -180,6 +183,9 @@ class BothWays(Method):
     adds: bool = True
     drops: bool = True
     from_full: bool = False
+
+    def first_values(self, design: Design, count: int) -> Vector:
+        return np.arange(count, dtype=float)
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         walker, score = _Walker(design, self.drops, self.from_full), self.scorer(design)

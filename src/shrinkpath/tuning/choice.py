@@ -156,16 +156,11 @@ class _Tuner:
         has_classes = self.source.dataset.sample.family.has_classes
         may_extend = method.penalised and grids[0] is None
         for _ in range(1 + _MOST_EXTENSIONS * may_extend):
-            found = parallel_map(
-                lambda task: method.paths(self.designs[task[0]], task[1]),
-                list(pending.items()),
-                len(pending) * method.work(self.source.dataset),
-            )
-            paths.update(zip(pending, found, strict=True))
-            known = {i: len(scores[i][0].mean) if i in scores else 0 for i in pending}
-            in_stages = len(pending) > 1 and not scores and reach.is_long(paths[0][0])
-            if in_stages and self.plan.criterion == "cv":
-                scores, known = self._score_early_fits(method, paths)
+            if len(pending) > 1 and not scores and self.plan.criterion == "cv":
+                paths, scores, known = self._score_early_fits(method, grids)
+            else:
+                paths |= self._paths(method, pending)
+                known = {i: len(scores[i][0].mean) if i in scores else 0 for i in pending}
             for i, more in self._score_from(method, paths, known).items():
                 scores[i] = list(map(Scores.followed_by, scores[i], more)) if known[i] else more
             ends = {i: paths[i][0].values for i in pending}
@@ -180,19 +175,43 @@ class _Tuner:
                 break
         return [list(zip(paths[i], scores[i], strict=True)) for i in range(len(grids))]
 
+    def _paths(
+        self, method: Method, grids: dict[int, Vector | None], most: int | None = None
+    ) -> dict[int, list[DesignPath]]:
+        """The paths of these trials, which may end after `most` fits."""
+
+        def fit(trial: int) -> list[DesignPath]:
+            design, grid = self.designs[trial], grids[trial]
+            if most is not None:
+                grid = method.first_values(design, most) if grid is None else grid[:most]
+            return method.paths(design, grid)
+
+        work = len(grids) * method.work(self.source.dataset)
+        return dict(zip(grids, parallel_map(fit, list(grids), work), strict=True))
+
     def _score_early_fits(
-        self, method: Method, paths: dict[int, list[DesignPath]]
-    ) -> tuple[dict[int, list[Scores]], dict[int, int]]:
-        """All of the first trial's scores and some of the others', and where to go on from."""
+        self, method: Method, grids: list[Vector | None]
+    ) -> tuple[dict[int, list[DesignPath]], dict[int, list[Scores]], dict[int, int]]:
+        """The paths, the scores so far, and the row from which each trial has still to be scored.
+
+        A trial whose curve turns early on a long path is neither fitted nor scored to its end.
+        """
+        paths, others = self._paths(method, {0: grids[0]}), dict(enumerate(grids[1:], 1))
+        if not reach.is_long(whole := paths[0][0]):
+            return paths | self._paths(method, others), {}, dict.fromkeys([0, *others], 0)
         scores = self._score_from(method, paths, {0: 0})
-        stops = {i: reach.first_stop(paths[i][0], paths[0][0], scores[0]) for i in paths if i}
-        scores |= self._score_from(method, paths, dict.fromkeys(stops, 0), stops)
-        return scores, {
-            i: stop
-            for i, stop in stops.items()
-            if len(scores[i][0].mean) == stop < len(paths[i][0].df)
-            and not reach.have_turned(scores[i], self._weights(i))
-        }
+        stop = reach.first_stop(whole, scores[0])
+        if stop >= len(whole.df):
+            return paths | self._paths(method, others), scores, dict.fromkeys(others, 0)
+        paths |= self._paths(method, others, stop)
+        scores |= self._score_from(method, paths, dict.fromkeys(others, 0), stop)
+        unsure = [
+            i
+            for i in others
+            if len(scores[i][0].mean) == stop and not reach.have_turned(scores[i], self._weights(i))
+        ]
+        paths |= self._paths(method, {i: others[i] for i in unsure if len(paths[i][0].df) == stop})
+        return paths, scores, {i: stop if len(paths[i][0].df) > stop else 0 for i in unsure}
 
     def _weights(self, trial: int) -> Vector:
         return np.array([self.source.dataset.weight(s.test) for s in self.trials[trial].splits])
@@ -202,11 +221,11 @@ class _Tuner:
         method: Method,
         paths: dict[int, list[DesignPath]],
         starts: dict[int, int],
-        stops: dict[int, int] | None = None,
+        stop: int | None = None,
     ) -> dict[int, list[Scores]]:
-        """Score these trials' paths from these rows on, to their ends or to `stops`."""
-        plan, stops = self.plan, stops or {}
-        values = {i: paths[i][0].values[start : stops.get(i)] for i, start in starts.items()}
+        """Score these trials' paths from these rows on, to their ends or to `stop`."""
+        plan = self.plan
+        values = {i: paths[i][0].values[start:stop] for i, start in starts.items()}
         if plan.criterion == "cv":
             splits = [split for i in starts for split in self.trials[i].splits]
             grids = [values[i] for i in starts for _ in self.trials[i].splits]

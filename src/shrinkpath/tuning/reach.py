@@ -20,10 +20,10 @@ def is_long(path: DesignPath) -> bool:
     return len(path.df) >= _FEWEST_FITS and path.df.max() >= _FEWEST_DF
 
 
-def first_stop(path: DesignPath, whole: DesignPath, scores: list[Scores]) -> int:
-    """How many fits of `path` to score first, given the scores of the path on all the rows."""
+def first_stop(whole: DesignPath, scores: list[Scores]) -> int:
+    """How many fits of the other trials to score first, given the path on all the rows."""
     lowest = min(scores, key=lambda each: each.mean.min()).minimum()
-    beyond = path.df > _BEYOND * whole.df[lowest] + _EXTRA_DF
+    beyond = whole.df > _BEYOND * whole.df[lowest] + _EXTRA_DF
     return int(beyond.argmax()) + 1 if beyond.any() else len(beyond)
 
 
