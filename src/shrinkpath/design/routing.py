@@ -1,6 +1,8 @@
 """From the shape of the data, and what a method needs, to the design that suits both."""
 
+import copy
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -37,20 +39,29 @@ class Designs:
     def __init__(self, dataset: Dataset, room: float = 0) -> None:
         self.dataset, self._room = dataset, room
         self._kept: dict[tuple[object, DesignOptions], Design] = {}
+        self._merges = room > 0 and not dataset.sample.structure.factors
         self._ill_conditioned: set[DesignOptions] = set()
         large = dataset.fit_work > _SMALLEST_MEASURED_WORK
         self._in_use = address_space_in_use() / 8 if large else 0.0
 
     def of(self, subset: RowSubset, options: DesignOptions) -> Design:
-        design = self._kept.get((subset.key, options)) if self._kept else None
+        # Without factors there are no levels to leave out, so more methods can share a design.
+        key = subset.key, replace(options, every_level=True) if self._merges else options
+        design = self._kept.get(key) if self._kept else None
         if design is None:
             design = self._build(self._route, subset, options)
             # With its Gram matrix and spectrum, a design is about four times its rows.
             size = 32 * (design.p + len(design.Y)) * design.Y.shape[1]
-            if size < self._room:
-                self._room -= size
-                self._kept[subset.key, options] = design
-        return design
+            if isinstance(design, WideDesign):  # some figures of each column, and `outer`
+                size = 8 * (12 * design.p + design.n**2)
+            if size >= self._room:
+                return design
+            self._room -= size
+            self._kept[key] = design
+        elif isinstance(design, WideDesign) and options.needs == "dense":
+            design.budget.require(1.5 * design.n * design.p, _working_copy(design.n, design.p))
+        # Whatever a method derives from wide data is large, and must go when that is done.
+        return copy.copy(design) if isinstance(design, WideDesign) else design
 
     def _build(self, route: _Route, subset: RowSubset, options: DesignOptions) -> Design:
         # Fitting the standardizer reports values that are out of range.
@@ -91,8 +102,7 @@ class Designs:
         else:
             wide = n <= p and large
             copies = 0.5 if wide and needs != "dense" else 2
-            what = f"A working copy of the {n:,} x {p:,} table"
-            budget = self._budget().require(n * (copies * p + 2 * responses), what)
+            budget = self._budget().require(n * (copies * p + 2 * responses), _working_copy(n, p))
             design = (WideDesign if wide else from_rows)(sample, dataset.rows(subset), options)
         design.budget = budget
         return design
@@ -130,6 +140,10 @@ class Designs:
             by_fold = dataset.stats.get(factored)
             pieces += [by_fold[fold] for fold in subset.folds]
         return merge(pieces)
+
+
+def _working_copy(n: int, p: int) -> str:
+    return f"A working copy of the {n:,} x {p:,} table"
 
 
 def whole_design(dataset: Dataset, options: DesignOptions) -> Design:

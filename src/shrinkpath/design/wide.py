@@ -78,6 +78,7 @@ class WideDesign(Design):
         self._origin, self._offset = origin[standardizer.columns], offset[standardizer.columns]
         self._sources, self._factors = standardizer.columns, 1 / standardizer.scale
         self._loadings: Matrix | None = None
+        self._outer: list[Matrix] = []  # once made, which copies of the design then share
         Y = (sample.Y[rows] - origin[p:] - offset[p:]) * (standardizer.response_norms > 0)
         super().__init__(
             sample,
@@ -127,6 +128,8 @@ class WideDesign(Design):
         return products
 
     def outer(self) -> Matrix:
+        if self._outer:
+            return self._outer[0]
         blocks = self._blocks(self.p)
         stripes = min(_MOST_STRIPES, max(2, self.p // (16 * self.n)))
         self._require_decomposition((stripes + 2) * self.n**2)
@@ -140,6 +143,7 @@ class WideDesign(Design):
 
         total = reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
         mirror(total)
+        self._outer.append(total)
         return total
 
     def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:
