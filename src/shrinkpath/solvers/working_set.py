@@ -44,7 +44,7 @@ def solve_path(
     active = np.flatnonzero((start.signs != 0) | (thresholds == 0))
     chosen = working_set(design, penalty.whole_blocks(active))
     while done < count and not (done and last.alpha == 0):
-        candidates = max(chosen.fewest_candidates, len(active))
+        candidates = max(chosen.fewest_candidates, _candidates_beside(len(active)))
         size = min(len(active) + candidates, design.p)
         if size > design.most_held and (compressed := _compressed(design)) is not design:
             accepted.append(solver(WorkingSet(compressed), last, done, sys.maxsize, count - done))
@@ -70,6 +70,11 @@ def solve_path(
         last.coef[chosen.columns], last.signs[chosen.columns] = part.coef[-1], part.signs[-1]
         active = np.flatnonzero((last.signs != 0) | (thresholds == 0))
     return concatenate(accepted)
+
+
+def _candidates_beside(active: int) -> int:
+    """As many again, until their products cost more than starting another batch."""
+    return max(min(active, 256), 3 * active // 5)
 
 
 def _compressed(design: Design) -> Design:
