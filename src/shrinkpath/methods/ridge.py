@@ -13,8 +13,9 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.linalg import systems
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.linalg.conditioning import LARGEST_SAFE_CONDITION
+from shrinkpath.linalg.shifted import shifted_solve
+from shrinkpath.methods import row_space
 from shrinkpath.methods.path import DesignPath, LeftOut, Method, penalty_grid, require_room
-from shrinkpath.methods.row_space import RowSpacePath
 
 # The grid runs from a fit with this many df to one where no direction shrinks by more.
 _GRID_MARGIN = 1e-3
@@ -22,8 +23,8 @@ _GRID_MARGIN = 1e-3
 _SMALLEST_COMPLEMENT = 1e-6
 # Below this rank a decomposition is cheap, and it gives the singular values in full accuracy.
 SMALLEST_FACTORED = 100
-# A wide design with fewer entries than this has its coefficients formed in no time.
-_SMALLEST_IN_ROW_SPACE = 2**17
+# Below this, eigenvectors cost little, and other methods can use them too.
+_SMALLEST_TRIDIAGONAL = 300
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,20 @@ class Ridge(Method):
         return DesignPath(values, np.arange(design.p), coef, error, df, {}, settings)
 
     def fold_paths(self, design: Design, values: Vector) -> list[DesignPath]:
-        """Wide data has far fewer held-out rows to predict than coefficients to hold."""
-        wide = design.p >= design.n and design.n * design.p > _SMALLEST_IN_ROW_SPACE
-        if (
-            not wide
-            or design.sample.is_sparse
-            or design.standardizer.refill.any()
-            or len(values) == 1
-        ):
+        """Tall data needs no eigenvectors, and wide data no coefficients."""
+        large = design.well_conditioned and design.rank_bound == design.p >= _SMALLEST_TRIDIAGONAL
+        # A factor's dependent levels, or columns in mixed units, make the Gram matrix singular.
+        safe = design.options.standardize and not (design.options.stretch or design.has_spectrum)
+        if large and safe and len(values) > 1 and not len(design.standardizer.references):
+            require_room(values, design.p * len(design.Y))
+            coef = shifted_solve(design.gram, design.correlation, values / self._unit(design))
+            unknown = np.full(len(values), np.nan)
+            return [DesignPath(values, np.arange(design.p), coef, unknown, unknown)]
+        if len(values) == 1 or not row_space.applies(design):
             return self.paths(design, values)
-        spectrum, unknown = design.spectrum, np.full(len(values), np.nan)
-        if spectrum.left is None or spectrum.right is not None:
-            return self.paths(design, values)
-        retained = self._shrinkage(design, values)[0]
-        coef = retained[:, None] * (spectrum.projection / spectrum.singular**2) @ spectrum.left.T
-        return [RowSpacePath(values, np.arange(design.p), coef, unknown, unknown)]
+        spectrum, retained = design.spectrum, self._shrinkage(design, values)[0]
+        coordinates = retained[:, None] * (spectrum.projection / spectrum.singular)
+        return [row_space.path_of(design, values, coordinates)]
 
     def _by_cholesky(self, design: Design, values: Vector) -> tuple[Stack, Vector, Vector] | None:
         """One penalty needs no decomposition, which costs five to ten times as much."""
