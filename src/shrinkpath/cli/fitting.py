@@ -16,6 +16,7 @@ from shrinkpath.cli.json_output import describe_model, records, show_json
 from shrinkpath.cli.options import Columns, File, MethodParameters, Output, Tuning, refuse_set_twice
 from shrinkpath.cli.reading import Streaming, connected
 from shrinkpath.cli.reports import check_outputs, write_report
+from shrinkpath.cli.warming import compiling_ahead
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.family import FamilyEstimator
@@ -79,8 +80,9 @@ def _compare(
     output: Output,
     columns: Columns | None = None,
 ) -> None:
-    with busy("Comparing methods"):
-        result = compare_table(table, _line_up(methods, tuning, keep, table.family))
+    lineup = _line_up(methods, tuning, keep, table.family)
+    with busy("Comparing methods"), compiling_ahead(lineup.estimators, tuning.n_jobs):
+        result = compare_table(table, lineup)
     best = result.models[result.best_method]
     _save(result.best_method, best, output, table.log_target)
     if not output.as_json:
@@ -120,7 +122,7 @@ def fit(
         folding, rereads = None if clustered else model.spec().folding, partial(_rereads, model)
         streaming = Streaming(folding, model.n_jobs, on_cluster, wants_rows, rereads)
         table = _table_for(model, source, columns, streaming)
-        with busy("Fitting"):
+        with busy("Fitting"), compiling_ahead([method], tuning.n_jobs):
             model.fit_table(table)
     _save(method, model, output, columns.log_target)
     if output.as_json:
