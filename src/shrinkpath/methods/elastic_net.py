@@ -105,7 +105,8 @@ def _lasso(design: Design, penalty: Penalty, start: Fit, wanted: Vector) -> Solu
         gradients, error = chosen.gradients_and_errors(fits.coef)
         faults, df = np.empty(len(error)), np.empty(len(error))
         coef, parameters = fits.coef, penalty.on(chosen.columns)
-        _check(parameters, targets, coef, gradients, chosen.norms, chosen.y_norm, faults, df)
+        work = np.empty(len(chosen))
+        _check(parameters, targets, coef, gradients, chosen.norms, chosen.y_norm, work, faults, df)
         for row in (drifted := faults.nonzero()[0]):
             found = active_set_newton(chosen, penalty, np.nan_to_num(coef[row]), targets[[row]])
             fits.coef[row], fits.signs[row] = found.fits.coef[0], found.fits.signs[0]
@@ -123,14 +124,15 @@ def _check(
     gradients: Matrix,
     norms: Vector,
     y_norm: float,
+    violations: Vector,
     faults: Vector,
     sizes: Vector,
 ) -> None:
-    """Count each fit's violations and its non-zeros. Overwrites `gradients`."""
+    """Count each fit's violations and its non-zeros. `violations` is work space."""
     for i in range(len(coef)):
         b, gradient = coef[i], gradients[i]
-        kkt_violation(penalty, alphas[i], b, gradient, norms, gradient)
-        faults[i] = count_violations(gradient, norms, _DRIFT * rounding(b, norms, y_norm))
+        kkt_violation(penalty, alphas[i], b, gradient, norms, violations)
+        faults[i] = count_violations(violations, norms, _DRIFT * rounding(b, norms, y_norm))
         size = 0
         for j in range(len(b)):
             size += b[j] != 0

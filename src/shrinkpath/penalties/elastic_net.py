@@ -78,6 +78,15 @@ def prox(
 def expand(penalty: Parameters, alpha: float, b: Vector, expansion: Expansion) -> None:
     slope, curvature, low, high = expansion
     l1, l2 = alpha * penalty.shape, alpha * (1 - penalty.shape)
+    if not (len(penalty.bounds) or penalty.positive):
+        for j in range(len(b)):
+            value, factor = b[j], penalty.factors[j]
+            kinked = penalty.shape * factor > 0
+            low[j] = 0.0 if kinked & (value >= 0) else -np.inf
+            high[j] = 0.0 if kinked & (value <= 0) else np.inf
+            slope[j] = factor * (math.copysign(l1, value) + l2 * value)
+            curvature[j] = np.inf if kinked & (value == 0) else factor * l2
+        return
     for j in range(len(b)):
         least, most = _limits(penalty, j)
         kinked = penalty.shape * penalty.factors[j] > 0
@@ -92,6 +101,12 @@ def kkt_violation(
     penalty: Parameters, alpha: float, b: Vector, gradient: Vector, squares: Vector, out: Vector
 ) -> None:
     l1, l2 = alpha * penalty.shape, alpha * (1 - penalty.shape)
+    if not (len(penalty.bounds) or penalty.positive):  # a loop without limits is vectorised
+        for j in range(len(b)):
+            smooth, weight = gradient[j] - penalty.factors[j] * l2 * b[j], penalty.factors[j] * l1
+            moving = abs(smooth - math.copysign(weight, b[j]))
+            out[j] = abs(smooth) - weight if b[j] == 0 else moving
+        return
     for j in range(len(b)):
         factor, (low, high) = penalty.factors[j], _limits(penalty, j)
         # How fast the objective falls as the coefficient goes up, and as it goes down.
