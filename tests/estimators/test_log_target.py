@@ -14,7 +14,13 @@ def unequally_noisy(n=200):
     return X, np.exp(X[:, :2] * [2.0, 0.1] + rng.normal(size=(n, 2)) * [0.1, 1.0])
 
 
-@pytest.mark.parametrize("model", [sp.LeastSquares()])
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(sp.LeastSquares(), sp.Ridge(5.0, keep=[0]), sp.PLS(2), sp.PCR(2)),
+        *(sp.MultiTaskLasso(0.1), sp.ReducedRank(1), sp.CurdsWhey()),
+    ],
+)
 def test_each_response_is_scaled_by_its_own_noise(model, tmp_path):
     X, Y = unequally_noisy()
     fitted = sp.LogTarget(model).fit(X, Y)
@@ -29,3 +35,9 @@ def test_a_formula_without_an_intercept_spends_no_degree_of_freedom_on_it():
     model = sp.LogTarget(sp.LeastSquares(formula="~ . - 1")).fit(X, Y[:, 1])
     variance = np.linalg.lstsq(X, np.log(Y[:, 1]))[1] / (12 - 3)
     assert_allclose(model.predict_mean(X), model.predict(X) * np.exp(variance / 2), rtol=1e-9)
+
+
+def test_a_model_without_the_errors_of_each_response_gives_no_mean():
+    X, Y = unequally_noisy()
+    with pytest.raises(ValueError, match="errors of each response"):
+        sp.LogTarget(sp.Additive(alpha=1.0)).fit(X, Y).predict_mean(X)

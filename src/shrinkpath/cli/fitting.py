@@ -133,7 +133,7 @@ def fit(
 
 
 def _rereads(model: Estimator, family: Family) -> bool:
-    return replace(model.spec(), family=family)._rereads()
+    return replace(model.spec(), family=family).rereads()
 
 
 def model_and_table(

@@ -118,6 +118,9 @@ class Additive(FamilyEstimator, TunedEstimator):
         if (used := len(path.expansion.rows.weights)) < self.n_samples_:
             self.notes_ = [*self.notes_, f"Fitted on an even sample of {used:,} of the rows."]
 
+    def _record_rss_by_response(self, design: Design, fit: DesignPath) -> None:
+        """The design does not hold the curves."""
+
     @property
     def pairs_(self) -> list[tuple[str, ...]]:
         terms = self.encoding_.terms

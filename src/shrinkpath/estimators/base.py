@@ -26,7 +26,7 @@ from shrinkpath.estimators.selectors import SeenBySelectors, size_by_input
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.fitting.run import FitResult, run, working_on
 from shrinkpath.fitting.spec import FitSpec, Tuning
-from shrinkpath.methods.path import Method
+from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.streaming.blocks import collected, map_rows
 from shrinkpath.tuning.choice import CRITERIA, HELD_OUT, RULES
 from shrinkpath.tuning.fold_assignment import Folding
@@ -86,7 +86,7 @@ class Estimator(RegressorMixin, BaseEstimator):
     title: ClassVar[str]
     """The method's name, as summaries and plots give it."""
     saved_attributes: ClassVar[tuple[str, ...]] = (
-        *("df_", "rss_", "deviations_", "response_deviations_"),
+        *("df_", "rss_", "deviations_", "response_deviations_", "response_rss_"),
         *("n_samples_", "n_features_in_", "total_weight_", "bands_", "marginals_"),
     )
     """What a saved model holds besides its coefficients. Each subclass lists its own."""
@@ -329,11 +329,17 @@ class Estimator(RegressorMixin, BaseEstimator):
         self.n_samples_, self.n_features_in_ = design.n, table.encoding.n_inputs
         self.total_weight_ = design.weight
         self.response_deviations_ = design.standardizer.response_norms
+        if len(table.response_names) > 1:
+            self._record_rss_by_response(design, result.choice.fit)
         self.encoding_, self.response_names_ = table.encoding, table.response_names
         self.marginals_ = learn_marginals(table, design.standardizer.frequencies, coef)
         if result.choice.bands is not None:
             self.bands_ = result.choice.bands
         self.notes_ = table.notes + _note_constants(table.encoding, design)
+
+    def _record_rss_by_response(self, design: Design, fit: DesignPath) -> None:
+        residuals = design.Y - fit.coef[0] @ design.take(fit.columns).T
+        self.response_rss_ = design.weight * np.vecdot(residuals, residuals)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

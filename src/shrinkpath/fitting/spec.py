@@ -87,7 +87,7 @@ class FitSpec:
             missing=self.missing,
             several_responses=self.several_responses,
             family=self.family,
-            rereads=self._rereads,
+            rereads=self.rereads,
             folding=folding,
             n_jobs=self.n_jobs,
             **how,
@@ -111,7 +111,7 @@ class FitSpec:
     def _plan(self, options: DesignOptions) -> Plan:
         return Plan(self.methods, options, self.fixed, self.grid, *self.tuning[:3])
 
-    def _rereads(self) -> bool:
+    def rereads(self) -> bool:
         """Whether its methods can fit other losses by many passes over a stream."""
         needs_noise = self.tuning.criterion == "cp" and self.family.has_dispersion
         return not needs_noise and all(map(streams, self._for_family()))
