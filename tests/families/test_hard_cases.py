@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from family_truth import problem, worst_violation
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import shrinkpath as sp
 
@@ -149,3 +150,24 @@ def test_car_claims(shared):
     model.fit(pl.read_csv(shared / "data/car_claims.csv.gz"), exposure="exposure")
     assert model.intercept_ == pytest.approx(-1.49650, abs=5e-6)
     assert model.deviance_ == pytest.approx(25398.127, abs=5e-4)
+
+
+@pytest.mark.parametrize("model", [sp.GLM(), sp.Lasso(1e-12), sp.Ridge(1e-12)])
+@pytest.mark.parametrize("family", ["gamma", "poisson", "binomial"])
+def test_a_wild_start_does_not_loosen_the_fit(family, model):
+    X, y = problem(family, (200, 4))
+    expected = sp.GLM(family=family).fit(X, y).coef_
+    offset = np.full(200, {"gamma": -30.0, "poisson": 28.0, "binomial": 800.0}[family])
+    model.set_params(family=family, fit_intercept=False)
+    found = model.fit(np.c_[X, np.ones(200)], y, offset=offset).coef_[:-1]
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_kept_columns_that_are_close_to_dependent(container):
+    X, y = problem("binomial", (200, 6))
+    close = np.c_[X[:, 0], X[:, 0] + 1e-8 * X[:, 1], X[:, 2:]]
+    model = sp.Lasso(0.01, family="binomial", keep=[0, 1])
+    expected = model.fit(X, y).predict_proba(X)
+    found = model.fit(container(close), y).predict_proba(close)
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -27,7 +27,6 @@ def test_deviance_and_weights_equal_statsmodels(name):
     np.testing.assert_allclose(family.link(mean), ETA)
     np.testing.assert_allclose(family.deviance(y, ETA).sum(), theirs.deviance(y[0], mean[0]))
     np.testing.assert_allclose(family.fisher_weights(ETA)[0], theirs.weights(mean[0]))
-    np.testing.assert_allclose(family.variance(mean)[0], theirs.variance(mean[0]))
 
 
 @pytest.mark.parametrize("name", [*CASES, "huber", "multinomial"])

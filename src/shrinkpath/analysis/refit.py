@@ -17,7 +17,7 @@ from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.methods.complete_rows import completeness
-from shrinkpath.methods.family_tests import family_regression
+from shrinkpath.methods.family_inference import family_regression
 from shrinkpath.methods.generalised import unpenalised_fit
 from shrinkpath.methods.regression import Regression
 from shrinkpath.methods.wald import Estimates

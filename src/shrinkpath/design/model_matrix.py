@@ -15,6 +15,8 @@ from shrinkpath.runtime.threads import parallel_map
 _BLOCK_CELLS = 2**16
 # Sparse products are slower than dense ones unless fewer than this share of entries are stored.
 _DENSEST_SPARSE = 0.05
+# No penalty steadies the kept columns, and a Hessian squares their condition number.
+_LARGEST_KEPT_CONDITION = 1e3
 
 
 class ModelMatrix:
@@ -49,6 +51,17 @@ class ModelMatrix:
             what = f"A working copy of the {len(self.rows):,} x {design.p:,} table"
             design.budget.require(len(self.rows) * len(self.norms), what)
             self.matrix = self._dense(sample.X, refill, means)
+        if (whitening := _whitening(design.standardizer)) is not None:
+            self._whiten_kept(whitening)
+
+    def _whiten_kept(self, whitening: Matrix) -> None:
+        matrix, first, f = self.matrix, int(self.has_intercept), self.n_fixed
+        self.shifts[: f - first] = self.shifts[: f - first] @ whitening.T
+        if isinstance(matrix, np.ndarray):
+            matrix[:, first:f] = matrix[:, first:f] @ whitening.T
+        else:
+            parts = matrix[:, :first], matrix[:, first:f] @ whitening.T, matrix[:, f:]
+            self.matrix = sparse.hstack([sparse.csc_array(part) for part in parts], format="csc")
 
     def _dense(self, X: Any, refill: Any, means: Vector) -> Matrix:
         columns, factors = self.standardizer.columns, 1 / self.standardizer.scale
@@ -101,8 +114,18 @@ def restore(design: Design, columns: Indices, coef: Stack, fixed: Stack) -> Mode
     whole, kept = _with_kept(design.standardizer), len(design.standardizer.kept)
     first = int(design.options.fit_intercept)
     places = np.append(np.arange(kept), kept + columns)
-    used, coef = whole.to_user(places, np.concatenate((fixed[..., first:], coef), axis=-1))
+    of_kept, whitening = fixed[..., first:], _whitening(design.standardizer)
+    of_kept = of_kept if whitening is None else of_kept @ whitening
+    used, coef = whole.to_user(places, np.concatenate((of_kept, coef), axis=-1))
     return Models(used, coef, fixed[..., :first].sum(axis=-1) - coef @ whole.centre[used])
+
+
+def _whitening(standardizer: Standardizer) -> Matrix | None:
+    """Rows that combine the kept columns into orthonormal ones, if they are close to dependent."""
+    if standardizer.kept_scores is None:
+        return None
+    rows = standardizer.kept_scores * _with_kept(standardizer).scale[: len(standardizer.kept)]
+    return rows if np.abs(rows).max(initial=0.0) > _LARGEST_KEPT_CONDITION else None
 
 
 def _with_kept(standardizer: Standardizer) -> Standardizer:

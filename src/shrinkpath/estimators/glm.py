@@ -19,8 +19,8 @@ from shrinkpath.families.base import LogLinear
 from shrinkpath.families.huber import Huber
 from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.methods.complete_rows import complete_sample
+from shrinkpath.methods.family_inference import family_regression, log_likelihood
 from shrinkpath.methods.family_regression import FamilyRegression
-from shrinkpath.methods.family_tests import family_regression, log_likelihood
 from shrinkpath.methods.generalised import FamilyPath, null_deviance, unpenalised_fit
 from shrinkpath.methods.linearised import fisher_step, linear_predictor, working_sample
 from shrinkpath.methods.regression import Regression

@@ -67,10 +67,6 @@ class Family(ABC):
         """The second derivative in eta of half the deviance: the weights of a Newton step."""
         return tabulate(self.form, CURVATURE, y, eta)
 
-    def variance(self, mean: Values) -> Values:
-        """Of a response with this mean, up to the dispersion."""
-        return np.ones_like(mean)
-
     def fisher_weights(self, eta: Values) -> Values:
         """The expected curvature, on which standard errors rest."""
         return self.curvature(self.inverse_link(eta), eta)

@@ -29,9 +29,6 @@ class Binomial(Family):
     def inverse_link(self, eta: Values) -> Values:
         return expit(eta)
 
-    def variance(self, mean: Values) -> Values:
-        return mean * (1 - mean)
-
     def start(self, y: Matrix, shares: Vector, offset: Any) -> Vector:
         mean = np.clip(y @ shares, shares.min() / 2, 1 - max(shares.min() / 2, 1e-15))
         return logit(mean) - np.sum(offset * shares)

@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkpath.linalg.arrays import Matrix, Stack
 from shrinkpath.linalg.simd.elementary import exp, log, log1p
-from shrinkpath.linalg.vectors import copy
+from shrinkpath.linalg.vectors import copy, fill
 from shrinkpath.runtime.kernel import formula, kernel, subroutine
 
 RESPONSE, DEVIANCE, RESIDUAL, CURVATURE, _SATURATED, PARTS = range(6)
@@ -39,7 +39,7 @@ def differentiate(form: Form, eta: Matrix, block: Stack, is_new: bool) -> None:
     y, at, shape = block[RESPONSE, 0], eta[0], form.shape
     deviance, residual, curvature = block[DEVIANCE, 0], block[RESIDUAL, 0], block[CURVATURE, 0]
     saturated = block[_SATURATED, 0]
-    for i in range(len(y) if is_new and POISSON <= form.kind <= TWEEDIE else 0):
+    for i in range(len(y) if is_new and form.kind in (POISSON, GAMMA, TWEEDIE) else 0):
         saturated[i] = log(y[i] if y[i] > 0 else 1.0)
     for i in range(len(y) if is_new and form.kind == TWEEDIE else 0):
         saturated[i] = exp((2 - shape) * saturated[i]) if y[i] > 0 else 0.0
@@ -56,9 +56,11 @@ def differentiate(form: Form, eta: Matrix, block: Stack, is_new: bool) -> None:
     elif form.kind == TWEEDIE:
         for i in range(len(y)):
             deviance[i], residual[i], curvature[i] = _tweedie(y[i], saturated[i], at[i], shape)
-    else:
+    elif form.kind == HUBER:
         for i in range(len(y)):
             deviance[i], residual[i], curvature[i] = _huber(y[i] - at[i], shape)
+    else:
+        fill(block.reshape(-1), np.nan)
 
 
 @formula

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shrinkpath.families.base import LogLinear, Unsuited, Values, first
+from shrinkpath.families.base import LogLinear, Unsuited, first
 from shrinkpath.families.derivatives import GAMMA, Form
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.runtime.records import record
@@ -13,9 +13,6 @@ from shrinkpath.runtime.records import record
 class Gamma(LogLinear):
     name = "gamma"
     form = Form(GAMMA)
-
-    def variance(self, mean: Values) -> Values:
-        return mean**2
 
     def unsuited(self, y: Vector) -> Unsuited | None:
         advice = 'The gamma family needs values above 0. For zeros too, use family="tweedie".'

@@ -30,8 +30,5 @@ class Multinomial(Family):
         odds = np.exp(eta - eta.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
 
-    def variance(self, mean: Values) -> Values:
-        return mean * (1 - mean)
-
     def start(self, y: Matrix, shares: Vector, offset: Any) -> Vector:
         return self.link(np.maximum(y @ shares, shares.min() / 2)[:, None])[:, 0]

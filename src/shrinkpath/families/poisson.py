@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shrinkpath.families.base import LogLinear, Values
+from shrinkpath.families.base import LogLinear
 from shrinkpath.families.derivatives import POISSON, Form
 from shrinkpath.runtime.records import record
 
@@ -15,6 +15,3 @@ class Poisson(LogLinear):
     name = "poisson"
     form = Form(POISSON)
     has_dispersion = False
-
-    def variance(self, mean: Values) -> Values:
-        return mean

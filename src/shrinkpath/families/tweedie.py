@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shrinkpath.families.base import LogLinear, Values, require_between
+from shrinkpath.families.base import LogLinear, require_between
 from shrinkpath.families.derivatives import TWEEDIE, Form
 from shrinkpath.runtime.records import record
 
@@ -27,6 +27,3 @@ class Tweedie(LogLinear):
     @property
     def form(self) -> Form:
         return Form(TWEEDIE, float(self.power))
-
-    def variance(self, mean: Values) -> Values:
-        return mean**self.power

@@ -228,27 +228,42 @@ class Generalised(Method):
         if isinstance(self.family, Quantile):
             exact = quantile_lasso(design, self.family, self.method.penalty(design), values)
             return FamilyPath(**vars(exact), family=self.family)
-        penalty = self.method.penalty(design)
-        problem = FamilyProblem(design, self.family, sparse_fits=penalty.thresholds is not None)
-        is_ridge = isinstance(penalty, ElasticNetPenalty) and penalty.shape == 0
-        squares, wide = design.standardizer.norms**2, design.rank_bound < design.p
-        plain = penalty.bounds is None and not penalty.positive and (penalty.factors == 1).all()
-        if is_ridge and wide and plain and not (is_large_and_sparse(design) and len(design.Y) == 1):
-            problem.rotate(whiten=False)
-            penalty = replace(penalty, factors=np.ones(problem.width))
-
-        def grid(top: float, curvature: float) -> Vector:
-            decades = 2 if wide else 4
-            if not is_ridge or top == 0:
-                return penalty_grid(top, decades)
-            largest = curvature * squares.sum() / _RIDGE_MARGIN
-            return penalty_grid(largest, decades + np.log10(design.rank_bound / _RIDGE_MARGIN))
-
+        problem, penalty = self._problem(design)
         unit = 1.0 if self.per_weight else design.weight
-        path = problem.path(penalty, grid if values is None else values / unit, count_df)
+        alphas = partial(_grid, design, penalty) if values is None else values / unit
+        path = problem.path(penalty, alphas, count_df)
         settings = self.method.settings if self.per_weight else {}
         values = path.values * unit if values is None else values
         return replace(path, values=values, settings=settings)
+
+    def first_values(self, design: Design, count: int) -> Vector | None:
+        if type(self) is not Generalised or not self.family.is_smooth:
+            return None
+        problem, penalty = self._problem(design)
+        solver, unit = problem.solver(penalty), 1.0 if self.per_weight else design.weight
+        return unit * _grid(design, penalty, solver.null_fit()[0], solver.curvature)[:count]
+
+    def _problem(self, design: Design) -> tuple[FamilyProblem, Penalty]:
+        penalty = self.method.penalty(design)
+        problem = FamilyProblem(design, self.family, sparse_fits=penalty.thresholds is not None)
+        plain = penalty.bounds is None and not penalty.positive and (penalty.factors == 1).all()
+        stored = is_large_and_sparse(design) and len(design.Y) == 1
+        if _is_ridge(penalty) and design.rank_bound < design.p and plain and not stored:
+            problem.rotate(whiten=False)
+            penalty = replace(penalty, factors=np.ones(problem.width))
+        return problem, penalty
+
+
+def _is_ridge(penalty: Penalty) -> bool:
+    return isinstance(penalty, ElasticNetPenalty) and penalty.shape == 0
+
+
+def _grid(design: Design, penalty: Penalty, top: float, curvature: float) -> Vector:
+    decades = 2 if design.rank_bound < design.p else 4
+    if not _is_ridge(penalty) or top == 0:
+        return penalty_grid(top, decades)
+    largest = curvature * (design.standardizer.norms**2).sum() / _RIDGE_MARGIN
+    return penalty_grid(largest, decades + np.log10(design.rank_bound / _RIDGE_MARGIN))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from shrinkpath.solvers.group_hessian import degrees_of_freedom, newton_step
 from shrinkpath.solvers.group_steps import Steps, find_step
 from shrinkpath.solvers.hessian import STIFF
 from shrinkpath.solvers.kkt_check import count_violations, rounding
-from shrinkpath.solvers.problem import Fits, Solution, WorkingSet
+from shrinkpath.solvers.problem import Fits, Solution, WorkingSet, unsolved
 
 _MOST_ROUNDS, _MOST_ROUGH_ROUNDS = 2000, 12
 _WORK_PER_CALL = 2e9
@@ -68,10 +68,7 @@ def group_newton(
     while (status := _take_rounds(*problem, *wanted, status == _STALLED, stalls > 2)) != _FINISHED:
         checkpoint()
         if progress[1] >= _MOST_ROUNDS:
-            raise FloatingPointError(
-                f"no fit at alpha={alphas[progress[0]]:g} meets the optimality conditions: "
-                "the columns are too close to dependent for so small a penalty"
-            )
+            raise unsolved(alphas[progress[0]])
         if status == _STALLED:
             stalls += 1
             slope = state.gradient - expansion.slope

@@ -28,6 +28,7 @@ from shrinkpath.solvers.problem import (
     SparseSet,
     StackedSet,
     WorkingSet,
+    unsolved,
 )
 from shrinkpath.solvers.working_set import solve_path, with_stepping_stones
 
@@ -92,10 +93,7 @@ def active_set_newton(
     while not _take_rounds(*problem, chosen.y_norm, alphas, starts, coef, df, progress, *wanted):
         checkpoint()
         if progress[1] >= most_rounds:
-            raise FloatingPointError(
-                f"no fit at alpha={alphas[progress[0]]:g} meets the optimality conditions: "
-                "the columns are too close to dependent for so small a penalty"
-            )
+            raise unsolved(alphas[progress[0]])
     count, name = progress[0], "conjugate_gradients" if chosen.is_sparse else "active_set_newton"
     fits = Fits.without_slopes(alphas[:count], coef[:count])
     return Solution(chosen.columns, fits, chosen.errors(fits.coef), df[:count], (name,))

@@ -16,7 +16,7 @@ from shrinkpath.penalties.base import Parameters
 from shrinkpath.penalties.dispatch import change, kkt_violation
 from shrinkpath.runtime.kernel import inlined, kernel, subroutine
 from shrinkpath.solvers.model_step import Model, minimise, pose
-from shrinkpath.solvers.row_sums import Rows, Space, add_rows
+from shrinkpath.solvers.row_sums import Rows, Space, fill_sums
 
 FINISHED, FAILED, PAUSED, WANTS_HESSIAN, WANTS_STEPS, WANTS_SUMS = range(6)
 """Why `advance` returns. The caller does what it wants, and calls again."""
@@ -109,7 +109,9 @@ def advance(task: Task, batch: Batch, model: Model, rows: Rows, space: Space, st
             wants_hessian = status == WANTS_SUMS and _judge(task, batch)
             status = WANTS_HESSIAN if wants_hessian else WANTS_STEPS
             status = status if counts[PENDING] else _next_batch(task, batch)
-            status = counts[STATUS] = status if counts[_STEP] < _MOST_STEPS else FAILED
+            status = counts[STATUS] = (
+                FAILED if counts[PENDING] and counts[_STEP] >= _MOST_STEPS else status
+            )
         elif status == WANTS_HESSIAN:
             status = counts[STATUS] = WANTS_STEPS
             _condition(task, batch)
@@ -131,7 +133,7 @@ def advance(task: Task, batch: Batch, model: Model, rows: Rows, space: Space, st
         if status != WANTS_STEPS:
             fits = counts[PENDING] if status == WANTS_SUMS else 0
             coef = batch.trials[:fits] if fits else batch.centre
-            add_rows(rows, 0, n, coef, batch.sums[:fits], batch.hessian, space)
+            fill_sums(rows, 0, n, coef, batch.sums[:fits], batch.hessian, space)
     return PAUSED
 
 

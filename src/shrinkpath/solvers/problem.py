@@ -19,6 +19,13 @@ NO_MATRIX = np.empty((0, 0))
 _GRAM_COLUMNS = 96
 
 
+def unsolved(alpha: float) -> FloatingPointError:
+    return FloatingPointError(
+        f"no fit at alpha={alpha:g} meets the optimality conditions: "
+        "the columns are too close to dependent for so small a penalty"
+    )
+
+
 class Fit(NamedTuple):
     """The solution at one penalty."""
 

@@ -71,11 +71,17 @@ class ProximalNewton:
             ratios = means[kept] / np.where(spreads[kept], spreads[kept], np.inf)
             self.largest_norm = max(self.largest_norm, np.hypot(ratios, 1).max())
 
-        eta = self._predict(self.start)
-        shares, family = loss.shares, loss.family
-        self.residual_size = math.sqrt((family.residual(loss.Y, eta[0]) ** 2 @ shares).max())
-        self.curvature = float((family.curvature(loss.Y, eta[0]) @ shares).max())
-        self.offset_size = 0.0 if loss.offset is None else math.sqrt(loss.offset**2 @ shares)
+        # These set the rounding that is allowed. Under a link a start can be wild, so they are
+        # taken at the mean, and the inverse link's own rounding counts as an offset.
+        shares, family, has_link = loss.shares, loss.family, loss.family.link_name != "identity"
+        eta = (
+            family.start(loss.Y, shares, 0.0)[:, None] if has_link else self._predict(self.start)[0]
+        )
+        self.residual_size = math.sqrt((family.residual(loss.Y, eta) ** 2 @ shares).max())
+        self.curvature = float((family.curvature(loss.Y, eta) @ shares).max())
+        self.offset_size = has_link + (
+            0.0 if loss.offset is None else math.sqrt(loss.offset**2 @ shares)
+        )
 
     def null_fit(self) -> tuple[float, Vector]:
         """The largest useful alpha and the gradient there. Paths then start from that fit."""

@@ -60,7 +60,7 @@ class Space(NamedTuple):
 
 
 @subroutine
-def add_rows(
+def fill_sums(
     rows: Rows, first: int, stop: int, coef: Matrix, sums: Matrix, hessian: Stack, space: Space
 ) -> None:
     """Fill each row of `sums` with the gradient at that row of `coef`, and then the value.
@@ -154,4 +154,4 @@ def _scale(
 def sum_rows(
     rows: Rows, first: int, stop: int, coef: Matrix, sums: Matrix, hessian: Stack, space: Space
 ) -> None:
-    add_rows(rows, first, stop, coef, sums, hessian, space)
+    fill_sums(rows, first, stop, coef, sums, hessian, space)

@@ -16,6 +16,7 @@ from shrinkpath.runtime.threads import checkpoint
 from shrinkpath.solvers import newton_batch as loop
 from shrinkpath.solvers.loss import NO_ROWS, Loss
 from shrinkpath.solvers.model_step import Model
+from shrinkpath.solvers.problem import unsolved
 from shrinkpath.solvers.quadratic_model import QuadraticModel
 from shrinkpath.solvers.row_sums import Space
 from shrinkpath.solvers.sparse_model import SparseModel
@@ -117,11 +118,7 @@ class Subproblem:
                         anchor[:k], anchor[k:], points[row, :k], self.penalty, alphas[row]
                     )
             elif status == loop.FAILED:
-                raise FloatingPointError(
-                    f"no fit at alpha={alphas[counts[loop.FIRST] + pending[0]]:g} meets the "
-                    "optimality conditions: the columns are too close to dependent for so small "
-                    "a penalty"
-                )
+                raise unsolved(alphas[counts[loop.FIRST] + pending[0]])
         self.curvature = batch.scales[loop.CURVATURE]
         if counts[loop.HESSIANS] and hessians:
             self._hessian = batch.hessian[0]
