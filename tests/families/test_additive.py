@@ -63,3 +63,11 @@ def test_held_out_deviance_is_that_of_the_model(monkeypatch):
     model.fit(frame, "y", exposure="t")
     half = sp.Additive(family="poisson").fit(frame[:300], "y", exposure="t")
     assert_allclose(model.cv_.mean, half.path_.deviance / 300, rtol=1e-5)
+
+
+def test_many_classes_get_coarser_curves_and_no_refusal():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (1400, 10))
+    y = np.minimum(11 * np.abs(2 * X[:, 0] - 1) + rng.uniform(0, 0.5, len(X)), 10).astype(int)
+    model = sp.Additive(family="multinomial", alpha=1).fit(X[:900], y[:900])
+    assert np.mean(np.abs(model.predict(X[900:]) - y[900:]) <= 1) > 0.95

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shrinkpath.design.sample import Sample
 from shrinkpath.linalg.arrays import EPSILON, Indices, Matrix, Vector
 
 MOST_KNOTS = 32
@@ -12,6 +13,8 @@ MOST_KNOTS = 32
 _FEWEST_KNOTS, _KNOT_EXPONENT = 5, 0.45
 # The curves share this many columns, but each has at least two.
 _CURVE_COLUMNS, _FEWEST_COLUMNS = 300, 2
+# The coefficients of all classes are solved for together, so many classes get fewer columns.
+_CURVE_COEFFICIENTS = 600
 _NEGLIGIBLE_VARIANCE = 1e-9
 # Far above rounding, so that a change of units cannot move a knot between two equal choices.
 _TIE = 1e-6
@@ -54,22 +57,25 @@ class InputBasis:
         return _locate(self.input, self.knots, X)
 
 
-def curve_width(n_numbers: int) -> int:
+def curve_width(n_numbers: int, sample: Sample) -> int:
     """The most columns that each curve gets."""
-    return min(MOST_KNOTS - 1, max(_FEWEST_COLUMNS, _CURVE_COLUMNS // max(n_numbers, 1)))
+    n_classes = sample.Y.shape[1] if sample.family.has_classes else 1
+    shared = min(_CURVE_COLUMNS, _CURVE_COEFFICIENTS // n_classes)
+    return min(MOST_KNOTS - 1, max(_FEWEST_COLUMNS, shared // max(n_numbers, 1)))
 
 
 def learn_bases(
-    inputs: tuple[Input, ...], X: Matrix, weights: Vector
+    inputs: tuple[Input, ...], sample: Sample, weights: Vector
 ) -> tuple[list[InputBasis], list[Vector]]:
     """The bases of the inputs that vary, and the rows' positions in each."""
+    X = sample.X
     count = int(np.clip(len(X) ** _KNOT_EXPONENT, _FEWEST_KNOTS, MOST_KNOTS))
     knots = {}
     for item in inputs:
         if len(item.columns) == 1:
             known = slice(None) if item.indicator < 0 else X[:, item.indicator] == 0
             knots[item] = place_knots(X[known, item.columns[0]], count)
-    most = curve_width(sum(len(found) > 2 for found in knots.values()))
+    most = curve_width(sum(len(found) > 2 for found in knots.values()), sample)
     bases, positions, shares = [], [], weights / weights.sum()
     for item in inputs:
         size = len(knots[item]) if item in knots else len(item.columns)

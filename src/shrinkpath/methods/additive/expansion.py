@@ -63,7 +63,7 @@ class Expansion:
         X, Y, weights = sample.X, sample.Y, sample.weights_of(sample.rows)
         self._standardize(sample, weights / weights.sum(), options)
         offered = tuple(item for item in inputs if item.columns[0] not in options.exclude)
-        self.bases, positions = learn_bases(offered, X, weights)
+        self.bases, positions = learn_bases(offered, sample, weights)
         constant = len(self.bases)
         self.values = np.zeros((constant + 1, MOST_KNOTS + 2, MOST_KNOTS))
         self.values[constant, 0, 0] = 1.0

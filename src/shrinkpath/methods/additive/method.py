@@ -108,7 +108,7 @@ class Additive(Method):
     def _width(self, sample: Sample) -> int:
         """Of the columns with the curves, at most."""
         n_numbers = sum(len(item.columns) == 1 for item in self.inputs)
-        return sample.X.shape[1] + n_numbers * curve_width(n_numbers) + sample.Y.shape[1]
+        return sample.X.shape[1] + n_numbers * curve_width(n_numbers, sample) + sample.Y.shape[1]
 
     def _require_suitable(self, dataset: Dataset) -> None:
         sample = dataset.sample
