@@ -57,10 +57,30 @@ def combine(columns: Columns, b: Vector, share: float, residual: Vector) -> None
     """Fill `residual` with that of b, for this `share` of y."""
     fill(residual, 0.0)
     add_multiple(residual, share, columns.origin)
+    # Dense columns go four at a time, so that loads and stores of the residual do not set the pace.
+    waiting, j1, j2, j3, s1, s2, s3 = 0, 0, 0, 0, 0.0, 0.0, 0.0
     for j in range(len(b)):
         step = b[j] - columns.base[j] if len(columns.base) else b[j]
-        if step != 0:
+        if step == 0:
+            continue
+        if columns.form == SPARSE:
             subtract(columns, j, step, residual)
+        elif waiting < 3:
+            waiting, j1, j2, j3, s1, s2, s3 = waiting + 1, j, j1, j2, step, s1, s2
+        else:
+            _subtract_four(columns.dense, (j, j1, j2, j3), (step, s1, s2, s3), residual)
+            waiting, s1, s2, s3 = 0, 0.0, 0.0, 0.0
+    if waiting:
+        _subtract_four(columns.dense, (j1, j1, j2, j3), (0.0, s1, s2, s3), residual)
+
+
+@subroutine
+def _subtract_four(
+    dense: Matrix, rows: tuple[int, ...], steps: tuple[float, ...], residual: Vector
+) -> None:
+    a, b, c, d = dense[rows[0]], dense[rows[1]], dense[rows[2]], dense[rows[3]]
+    for i in range(len(a)):
+        residual[i] -= steps[0] * a[i] + steps[1] * b[i] + steps[2] * c[i] + steps[3] * d[i]
 
 
 @subroutine

@@ -31,7 +31,10 @@ def sweep(
     excess: Vector, everywhere: bool,
 ) -> None:  # fmt: skip
     """Update b and the residual `everywhere`, or where `excess` is positive. Overwrites that."""
+    by_column = len(penalty.starts) > len(b) and not everywhere
     for block in range(len(penalty.starts) - 1):
+        if by_column and not excess[block] > 0:
+            continue
         first, stop = penalty.starts[block], penalty.starts[block + 1]
         wanted, square = everywhere, 0.0  # the trace bounds the loss's curvature in the block
         for j in range(first, stop):
