@@ -1,7 +1,9 @@
 """Problems for each family, and their optimality conditions from first principles."""
 
 import numpy as np
+import sklearn
 from scipy import sparse, special
+from sklearn.utils.estimator_checks import check_estimator
 
 SMOOTH = ("binomial", "multinomial", "poisson", "gamma", "tweedie", "huber")
 SHAPES = {"tall": (300, 8), "batched": (9000, 30), "wide": (40, 260), "sparse": (500, 300)}
@@ -67,3 +69,14 @@ def worst_violation(X, y, path, l1_ratio=1.0, factors=1.0, unit=1.0, **how):
         violation = np.where(b == 0, np.abs(left) - limit, np.abs(left - limit * np.sign(b)))
         worst = max(worst, violation.max() / alpha, np.abs(constant).max() / alpha)
     return worst
+
+
+def failed_checks(model):
+    """Of scikit-learn's checks of an estimator, at least 45 of which must have run."""
+    results = check_estimator(model, on_skip=None, on_fail=None)
+    assert sum(result["status"] == "passed" for result in results) > 45
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    if model.family == "binomial" and sklearn.__version__.startswith("1.6."):
+        # That version shuffles y before making it binary, so its two fits get different classes.
+        failed.pop("check_sample_weight_equivalence_on_dense_data", None)
+    return failed

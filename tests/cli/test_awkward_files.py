@@ -276,4 +276,4 @@ def test_new_rows_are_read_in_the_same_way(run, fitted, mode, name):
         pl.read_csv(run(f"predict m.json '{FILES}'/{file} {mode}").stdout.encode()).to_numpy()
         for file in (name, "clean.csv")
     )
-    assert found == pytest.approx(expected)
+    assert found.ravel().tolist() == pytest.approx(expected.ravel().tolist())

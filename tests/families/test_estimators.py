@@ -7,11 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
-from family_truth import SMOOTH, problem
+from family_truth import SMOOTH, failed_checks, problem
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import StratifiedKFold
-from sklearn.utils.estimator_checks import check_estimator
 
 import shrinkpath as sp
 from shrinkpath.streaming.prepare import prepare
@@ -28,15 +27,12 @@ def untidy(family):
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma", "huber"])
 def test_check_estimator(family):
-    results = check_estimator(sp.Ridge(1.0, family=family), on_skip=None, on_fail=None)
-    assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    assert sum(result["status"] == "passed" for result in results) > 45
+    assert not failed_checks(sp.Ridge(1.0, family=family))
 
 
 def test_check_estimator_of_a_classifier_that_tunes_itself():
     model = sp.Lasso(family="binomial", alphas=[0.2, 0.05, 0.01], cv=3)
-    results = check_estimator(model, on_skip=None, on_fail=None)
-    assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert not failed_checks(model)
 
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson"])

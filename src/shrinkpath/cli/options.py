@@ -139,7 +139,7 @@ class Parameters:
 
 @dataclass
 class Tuning(Parameters):
-    cv: Annotated[int | None, _tuning("The number of folds; 10 by default.", "K")] = None
+    cv: Annotated[int | None, _tuning("Folds: 10, or 5 for an additive model alone.", "K")] = None
     criterion: Annotated[str | None, _tuning("cv, loo, gcv, aic, bic or cp.", "NAME")] = None
     rule: Annotated[
         str | None, _tuning("min (default), or 1se for the simplest within one SE.", "RULE")

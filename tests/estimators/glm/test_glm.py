@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from family_truth import failed_checks
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.utils.estimator_checks import check_estimator
 
 import shrinkpath as sp
 from shrinkpath.report.words.least_squares import inference_as_json
@@ -187,9 +187,7 @@ def test_what_cannot_be_given_is_refused():
 def test_check_estimator(family):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sp.SeparationWarning)
-        results = check_estimator(sp.GLM(family=family), on_skip=None, on_fail=None)
-    assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    assert sum(result["status"] == "passed" for result in results) > 45
+        assert not failed_checks(sp.GLM(family=family))
 
 
 @pytest.mark.parametrize(
