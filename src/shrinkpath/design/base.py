@@ -150,7 +150,7 @@ class Design(ABC):
     @lazy
     def spectrum(self) -> Spectrum:
         rank, short = self.rank_bound, min(self.Y.shape[1], self.p)
-        self._require_decomposition(6 * short**2)
+        self._require_decomposition(8 * short**2)
         found = None
         if rank < self.p:
             found = from_outer(self.short_gram, self, self.Y, self.rank_tol, rank)
