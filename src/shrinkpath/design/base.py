@@ -158,7 +158,7 @@ class Design(ABC):
             found = from_gram(self.gram, self.correlation, self.variance)
         if found:
             return found
-        self._require_decomposition(5 * self.Y.shape[1] * self.p + 6 * short**2)
+        self._require_decomposition(5 * self.Y.shape[1] * self.p + 8 * short**2)
         return from_columns(self.take, self.Y, self.standardizer.norms, self.rank_tol, rank)
 
     def _require_decomposition(self, doubles: float) -> None:
