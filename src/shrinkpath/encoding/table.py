@@ -240,7 +240,9 @@ def take_outcomes(
         if offset is not None:
             outcomes = _with_offset(outcomes, *offset)
     if family is not GAUSSIAN and not is_block:
-        totals = outcomes.Y.T @ (shares := np.ones(len(Y)) if weights is None else weights)
+        shares = np.ones(len(Y)) if weights is None else weights
+        # BLAS is not held to one thread yet, and its other threads would spin through the fit.
+        totals = np.einsum("i,ij->j", shares, outcomes.Y)
         if shares.any():
             require_something_to_learn(totals / shares.sum(), names[0], family, outcomes.classes)
     return outcomes._replace(Y=np.log(Y)) if request.log_target else outcomes

@@ -55,7 +55,7 @@ class Space(NamedTuple):
         outputs, depth = padded(fits * responses), -(-_FEWEST_SCALED_ROWS // (height or 1)) * height
         flat = aligned_empty(3, outputs * max(width, height))
         scaled = np.empty((min(responses, 2), depth * for_hessians, len(rows.entries)))
-        block, etas = np.zeros((PARTS, responses, height)), np.zeros((outputs, height))
+        block, etas = np.empty((PARTS, responses, height)), np.empty((outputs, height))
         return cls(block, etas, flat, scaled)
 
 
