@@ -13,6 +13,7 @@ from shrinkpath.encoding.missing import are_absent, pandas_na
 from shrinkpath.encoding.na_values import NaValues, na_text, without_codes
 from shrinkpath.encoding.sparse import canonical, first_non_finite, is_sparse
 from shrinkpath.linalg.arrays import Matrix, Vector
+from shrinkpath.runtime.threads import parallel_map
 
 Numbers = NDArray[Any]
 """Booleans, integers or floats of any width and layout. Inputs may also be a sparse array."""
@@ -193,11 +194,16 @@ def ranges(array: Matrix) -> Matrix:
     """(2, p): each column's least and greatest value. NaN if it has none."""
     found = np.full((2, array.shape[1]), np.nan)
     # Both are taken from a piece while it is in the cache.
-    width = max(1, 2**16 // max(len(array), 1)) if array.flags.f_contiguous else array.shape[1]
-    for first in range(0, array.shape[1] if len(array) else 0, max(width, 1)):
+    width = max(1, 2**19 // max(len(array), 1)) if array.flags.f_contiguous else array.shape[1]
+
+    def measure(first: int) -> None:
         at = slice(first, first + width)
         np.fmin.reduce(array[:, at], out=found[0, at])
         np.fmax.reduce(array[:, at], out=found[1, at])
+
+    parallel_map(
+        measure, range(0, array.shape[1] if len(array) else 0, max(width, 1)), 8 * array.size
+    )
     return found
 
 

@@ -206,4 +206,5 @@ def prepare(
                 asked = None if rereads is None else lambda family: rereads()
                 return prepare_blocks(whole, request, folding, n_jobs, asked)
         whole = whole.collect()
-    return HeldRows(request, *whole[1:]).table()
+    with cores(n_jobs):
+        return HeldRows(request, *whole[1:]).table()
