@@ -1,6 +1,6 @@
 """Time shrinkpath beside its peers, and print a Markdown table of ratios and accuracy.
 
-uv run python benchmarks/run.py [PATTERN] [--seed N] [--alone | --recorded]
+uv run python benchmarks/run.py [PATTERN] [--seed N] [--alone | --recorded] [--no-avx512]
 """
 
 import argparse
@@ -26,6 +26,13 @@ ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not re.search("OPENBLAS|BYTECODE", name)
 }
 
+WITHOUT_AVX512 = {
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi2,+sse4.2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
@@ -35,7 +42,12 @@ def main():
     parser.add_argument(
         "--recorded", action="store_true", help="time only the peer that docs/speed.md names"
     )
+    parser.add_argument(
+        "--no-avx512", action="store_true", help="hold BLAS, NumPy and Numba to AVX2, for all"
+    )
     arguments = parser.parse_args()
+    if arguments.no_avx512:
+        ENVIRONMENT.update(WITHOUT_AVX512)
     if not arguments.alone:
         subprocess.run([HERE / "install-peers.sh"], check=True)
     print("| Job | Data | shrinkpath | Fastest peer | Ratio | Accuracy | Memory |")

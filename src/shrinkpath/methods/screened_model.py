@@ -17,7 +17,7 @@ from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.solvers.kkt_check import TiledScreen
 
 # A smaller table is rewritten in the time that the bookkeeping here takes.
-_FEWEST_CELLS, _COLUMNS_PER_ROW = 2**18, 8
+_FEWEST_CELLS, _COLUMNS_PER_ROW = 2**21, 8
 # Gains within this share of the residual of the best are priced too, which covers ties in a score.
 _NEAR = 1e-7
 # What updating a bound in single precision can lose.
