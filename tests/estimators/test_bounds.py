@@ -139,3 +139,9 @@ def test_sparse_and_streamed_input():
 def test_bad_bounds_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*problem("summaries"))
+
+
+def test_a_column_that_is_left_out_cannot_be_bounded_away_from_zero():
+    X = np.random.default_rng(0).standard_normal((30, 3))
+    with pytest.raises(ValueError, match="holds 'x1' at 0"):
+        sp.Lasso(0.1, bounds=(0.5, None), penalty_factor=[1, np.inf, 1]).fit(X, X[:, 0])

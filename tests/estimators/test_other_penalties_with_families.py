@@ -81,3 +81,18 @@ def test_a_tuned_classifier_is_saved_and_as_good_as_logistic_regression(make, tm
     make(family="binomial", cv=3).fit(X[:300], y[:300]).save(tmp_path / "model.json")
     yardstick = LogisticRegression(max_iter=2000).fit(X[:300], y[:300]).score(X[300:], y[300:])
     assert sp.load(tmp_path / "model.json").score(X[300:], y[300:]) > yardstick - 0.03
+
+
+def test_penalty_factors_have_no_part_in_the_first_fit_of_the_adaptive_lasso():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((30, 25))
+    y, model = 2 * X[:, 0] + rng.standard_normal(30), sp.AdaptiveLasso(0.02)
+    expected = model.set_params(penalty_factor=[20] + [1] * 24).fit(X, y).coef_
+    assert expected[0] > 0.1
+    assert_allclose(model.fit(X, y, offset=np.full(30, 1e-12)).coef_, expected, atol=1e-7)
+
+
+def test_the_group_lasso_gets_no_mix_from_a_quantile_loss():
+    X = np.random.default_rng(0).standard_normal((30, 3))
+    model = sp.GroupLasso(0.01, family=sp.Quantile(0.5)).fit(X, X[:, 0] ** 3)
+    assert getattr(model, "l1_ratio_", model.l1_ratio) == 0

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import shrinkpath as sp
 from shrinkpath.design.model_matrix import ModelMatrix
-from shrinkpath.methods import generalised
+from shrinkpath.methods import family_problem
 from shrinkpath.solvers import subproblem
 from shrinkpath.solvers.sparse_model import SparseModel
 
@@ -130,5 +130,5 @@ def test_wide_data_is_screened_without_a_copy(family, positive, monkeypatch):
         patch.setattr(ModelMatrix, "_dense", None)
         path = model.path(X, y, weights)
     assert positive or worst_violation(X, y, path, weights=weights) < 1e-6
-    monkeypatch.setattr(generalised, "reads_design", lambda design: False)
+    monkeypatch.setattr(family_problem, "reads_design", lambda design: False)
     assert_allclose(path.deviance, model.path(X, y, weights).deviance, rtol=1e-5)

@@ -1,12 +1,13 @@
 """Ridge's folds of many columns, which are solved without eigenvectors."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
 import shrinkpath as sp
 from shrinkpath.linalg.shifted import shifted_solve
-from shrinkpath.methods import ridge
+from shrinkpath.methods import ridge, row_space
 
 
 def test_every_shift_is_solved():
@@ -28,3 +29,18 @@ def test_the_curve_is_that_of_the_spectrum(options, monkeypatch):
     monkeypatch.setattr(ridge, "shifted_solve", lambda *a: calls.append(1) or shifted_solve(*a))
     assert_allclose(sp.Ridge(criterion="cv", **options).fit(X, Y).cv_.mean, expected, rtol=1e-10)
     assert len(calls) >= 10
+
+
+@pytest.mark.parametrize("formula", [". + x:g", ". + g:h + x:g:h"])
+def test_wide_folds_that_lack_a_level_of_an_interaction(formula):
+    rng, n = np.random.default_rng(0), 80
+    X = pl.DataFrame(rng.standard_normal((n, 1)) + 0.05 * rng.standard_normal((n, 2400)))
+    x, g, h = rng.standard_normal(n) + 3, rng.choice(["u", "v"], n), rng.choice(["a", "b"], n)
+    g[:6], h[3:9] = "z", "c"
+    X, y = X.with_columns(x=x, g=g, h=h), x * (1 + 3 * (g != "u")) + 0.1 * rng.standard_normal(n)
+    cv = [(np.setdiff1d(np.arange(n), test), test) for test in np.split(np.arange(n), 4)]
+    model = sp.Ridge(formula=formula, cv=cv)
+    found = model.fit(X, y).cv_.mean
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(row_space, "applies", lambda design: False)
+        assert_allclose(found, model.fit(X, y).cv_.mean, rtol=1e-7)

@@ -61,6 +61,7 @@ def test_few_columns_are_priced(monkeypatch):
         return price(self, columns, *arguments)
 
     monkeypatch.setattr(ScreenedModel, "_price", counted)
+    monkeypatch.setattr(screened_model, "_FEWEST_CELLS", 0)
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((100, 6000)), rng.standard_normal(100)
     moves = sp.Stepwise().path(X, y).moves

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
@@ -162,3 +163,12 @@ def test_looking_ahead_for_products_changes_no_step(step, monkeypatch):
     monkeypatch.setattr(stagewise, "_CACHED_ENTRIES", 0)
     found = sp.ForwardStagewise(60, step=step).fit(X, y).coef_
     np.testing.assert_allclose(found, with_every_product, atol=1e-12)
+
+
+def test_a_full_step_takes_the_most_correlated_column_whatever_its_scale():
+    rng = np.random.default_rng(0)
+    x, g = rng.standard_normal(200), np.where(np.arange(200) < 4, "rare", "usual")
+    frame = pl.DataFrame({"x": x, "g": g, "y": 10 * (g == "rare") + 0.9 * x})
+    assert list(sp.ForwardStagewise(1).fit(frame, "y").selected_) == ["g"]
+    X = np.c_[x, 50 + rng.standard_normal(200)]
+    assert sp.ForwardStagewise(1, fit_intercept=False).fit(X, x + 0.2).coef_[1] == 0

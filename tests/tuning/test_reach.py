@@ -5,7 +5,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkpath as sp
+from shrinkpath.analysis.lineup import line_up
+from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.routing import whole_design
+from shrinkpath.fitting.run import working_on
 from shrinkpath.methods.stepwise import Forward
+from shrinkpath.streaming.prepare import prepare
 from shrinkpath.tuning import reach
 
 METHODS = ["forward-stepwise", "lasso", "relaxed-lasso", "lar", "forward-stagewise"]
@@ -71,3 +76,26 @@ def test_paths_that_end_before_the_first_look_does(stop, monkeypatch):
     staged = sp.compare(X, y, methods, cv=4)
     monkeypatch.setattr(reach, "is_long", lambda path: False)
     assert_allclose(staged.fold_errors, sp.compare(X, y, methods, cv=4).fold_errors, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "binomial", "several"])
+def test_every_method_foresees_its_own_values(kind):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 6))
+    y = X[:, 0] + rng.standard_normal(60)
+    y = {"gaussian": y, "binomial": y > 0, "several": np.c_[X[:, 5] / 100 + y / 1e3, y]}[kind]
+    table = prepare(X, y, None, None, several_responses=True, family="auto")
+    specs, _ = line_up("all").specs(table)
+    foreseen = []
+    for spec in specs.values():
+        if kind == "several" and not spec.several_responses:
+            continue
+        plan = spec.plan(table)
+        with working_on(table, 1) as sample:
+            design = whole_design(Dataset(sample), plan.options)
+            for method in plan.methods:
+                if (first := method.first_values(design, 4)) is not None:
+                    foreseen.append((first, method.paths(design)[0].values[:4]))
+    assert len(foreseen) >= 3
+    for first, values in foreseen:
+        assert_allclose(first[: len(values)], values, rtol=1e-9)  # a path may end early

@@ -18,8 +18,8 @@ from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.methods.complete_rows import completeness
 from shrinkpath.methods.family_inference import family_regression
-from shrinkpath.methods.generalised import unpenalised_fit
 from shrinkpath.methods.regression import Regression
+from shrinkpath.methods.unpenalised import unpenalised_fit
 from shrinkpath.methods.wald import Estimates
 from shrinkpath.runtime.lazy import lazy
 

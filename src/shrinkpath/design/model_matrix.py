@@ -23,7 +23,7 @@ class ModelMatrix:
     """The intercept's column, the kept columns and then the design's, all unweighted.
 
     They keep the centres and scales that the rows' own weights gave them, so that a penalty means
-    the same at every step of a fit. Nothing is projected out. Of a stream it has a few rows.
+    the same at every step of a fit. Nothing is projected out. Of a stream it has a sample.
     """
 
     def __init__(self, design: Design, copies: bool = True) -> None:

@@ -1,5 +1,6 @@
 """The linear map between the user's columns and a design's, learnt from one training set."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -99,17 +100,21 @@ class Standardizer:
         filled, flags = self.structure.missing.T
         if self.refill.any():  # several columns may share an indicator
             np.add.at(full.T, flags, (full[..., filled] * self.refill).T)
-        for levels in self.structure.factors:
-            shares = self.frequencies[levels]
-            if not shares.all():
-                full[..., levels[shares == 0]] = (full[..., levels] @ shares)[..., None]
-        for levels, crossed in self.structure.interactions:
-            shares = self.frequencies[levels]
-            if not shares.all():
-                average = np.where(crossed < 0, 0.0, full[..., crossed]) @ shares
-                others, absent = np.nonzero((crossed >= 0) & (shares == 0))
-                full[..., crossed[others, absent]] = average[..., others]
+        for absent, others, shares in self.stand_ins():
+            full[..., absent] = (full[..., others] @ shares)[..., None]
         return np.arange(len(self.frequencies)), full
+
+    def stand_ins(self) -> Iterator[tuple[Indices, Indices, Vector]]:
+        """The columns of levels without rows, and the columns and shares whose mean replaces them.
+
+        Each is applied to the result of those before it.
+        """
+        alone = ((levels, levels[None]) for levels in self.structure.factors)
+        for levels, crossed in (*alone, *self.structure.interactions):
+            shares = self.frequencies[levels]
+            for columns in () if shares.all() else crossed:
+                exists = columns >= 0
+                yield columns[exists & (shares == 0)], columns[exists], shares[exists]
 
 
 def fit_standardizer(

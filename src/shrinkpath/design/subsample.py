@@ -10,7 +10,8 @@ from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.linalg.arrays import Indices, Mask
 
-# Its fraction, in 64 bits. Multiples of a float would lose their fractions in billions of rows.
+# The golden ratio's fractional part, as a 64-bit integer. Multiples of a float would lose their
+# fractions in billions of rows.
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -33,7 +33,7 @@ class SufficientStats:
     count: int
     weight: float
     origin: Vector
-    """One of the rows. Means are stored relative to it, so large offsets cost no digits."""
+    """A point near the rows. Means are stored relative to it, so large offsets cost no digits."""
     offset: Vector
     matrix: Matrix
     """The cross-products or, if `factored`, rows whose Gram matrix they are."""

@@ -27,8 +27,8 @@ from shrinkpath.families.lookup import FAMILIES, as_family
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.methods.generalised import null_deviance
 from shrinkpath.methods.path import Method
+from shrinkpath.methods.unpenalised import null_deviance
 from shrinkpath.streaming.blocks import collected
 from shrinkpath.tuning.fold_assignment import Folding
 

@@ -20,10 +20,11 @@ from shrinkpath.families.huber import Huber
 from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.methods.complete_rows import complete_sample
 from shrinkpath.methods.family_inference import family_regression, log_likelihood
+from shrinkpath.methods.family_problem import FamilyPath
 from shrinkpath.methods.family_regression import FamilyRegression
-from shrinkpath.methods.generalised import FamilyPath, null_deviance, unpenalised_fit
 from shrinkpath.methods.linearised import fisher_step, linear_predictor, working_sample
 from shrinkpath.methods.regression import Regression
+from shrinkpath.methods.unpenalised import null_deviance, unpenalised_fit
 from shrinkpath.methods.wald import FTest
 from shrinkpath.streaming.blocks import collected
 from shrinkpath.tuning.criteria import information

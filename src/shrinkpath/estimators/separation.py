@@ -9,7 +9,7 @@ from shrinkpath.design.routing import whole_design
 from shrinkpath.encoding.messages import listed
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.methods.family_inference import estimates_of
-from shrinkpath.methods.generalised import FamilyPath
+from shrinkpath.methods.family_problem import FamilyPath
 from shrinkpath.methods.separation import Separation, find_separation
 from shrinkpath.tuning.choice import Choice
 

@@ -84,6 +84,12 @@ def _with_bounds(
             limits[columns] = pair
     else:
         limits[:] = bounds
+    for column in options.exclude:
+        if not limits[column, 0] <= 0 <= limits[column, 1]:
+            name = encoding.term_names[encoding.structure.terms[column]]
+            raise ValueError(
+                f"An infinite penalty_factor holds {name!r} at 0, which its bounds do not allow."
+            )
     # A kept column would be projected out, beyond the reach of its bounds. It goes unpenalised.
     limited = [column for column in options.keep if np.isfinite(limits[column]).any()]
     factors = np.array(options.penalty_factors or np.ones(len(limits)))

@@ -53,19 +53,19 @@ def fortran_routine(name: str, address: int) -> Any:
     return intrinsic(lambda _, arguments: (types.int64(arguments), generate))
 
 
-def _bind(library: str, name: str) -> Any:
+def bind(library: str, name: str) -> Any:
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     return fortran_routine(name, address)
 
 
-_dgemm = _bind("blas", "dgemm")
-_dsyrk = _bind("blas", "dsyrk")
-_dtrsm = _bind("blas", "dtrsm")
-_dpotrf = _bind("lapack", "dpotrf")
-_dpocon = _bind("lapack", "dpocon")
-_dtrtri = _bind("lapack", "dtrtri")
-_dsyev = _bind("lapack", "dsyev")
-_dgeqrt = _bind("lapack", "dgeqrt")
+_dgemm = bind("blas", "dgemm")
+_dsyrk = bind("blas", "dsyrk")
+_dtrsm = bind("blas", "dtrsm")
+_dpotrf = bind("lapack", "dpotrf")
+_dpocon = bind("lapack", "dpocon")
+_dtrtri = bind("lapack", "dtrtri")
+_dsyev = bind("lapack", "dsyev")
+_dgeqrt = bind("lapack", "dgeqrt")
 
 # fmt: off
 
@@ -129,7 +129,10 @@ def reciprocal_condition(R: Matrix, size: int, norm: float, work: Vector,
 
 @inlined
 def eigenvectors(matrix: Matrix, work: Vector) -> None:
-    """Overwrite the rows with those of its upper triangle, largest last. Needs 4 size reals."""
+    """Overwrite the matrix, given by its upper triangle, with its eigenvectors as rows.
+
+    The largest eigenvalue comes last. `work` needs four entries for each row.
+    """
     size = len(matrix)
     _dsyev((_VECTORS, _LOWER, size, matrix, size, work, work[size:], 3 * size, 0))
 

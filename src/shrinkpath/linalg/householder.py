@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.routines import add_product, substitute
-from shrinkpath.linalg.simd.lanes import LANES, aligned_empty
+from shrinkpath.linalg.simd.lanes import LANES, aligned_empty, padded
 from shrinkpath.linalg.simd.transpose import transpose
 from shrinkpath.linalg.vectors import add_multiple, dot, fill
 from shrinkpath.runtime.kernel import inlined, kernel, strict_subroutine
@@ -23,7 +23,7 @@ _TINY = 1e-140
 
 def qr_r(blocks: Iterable[Matrix], width: int) -> Matrix:
     """The R of a QR factorisation of all these blocks of rows, which are left as they are."""
-    R, stride = np.zeros((width, width)), -(-width // LANES) * LANES
+    R, stride = np.zeros((width, width)), padded(width)
     rows, products = aligned_empty(_HEIGHT, stride), aligned_empty(LANES, stride)
     panel = aligned_empty(LANES, _HEIGHT), aligned_empty(_HEIGHT, LANES), np.empty((LANES, LANES))
     for block in blocks:

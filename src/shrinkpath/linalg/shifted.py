@@ -4,19 +4,15 @@ Its tridiagonal form serves them all, and costs a third as much as its eigenvect
 """
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from scipy.linalg.lapack import dptsv
 
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
-from shrinkpath.linalg.blas import fortran_routine
+from shrinkpath.linalg.blas import bind
 from shrinkpath.runtime.kernel import kernel
 
 _LEFT = _LOWER = ord("L")
 _BLOCK = 64
-_dsytrd, _dormtr = (
-    fortran_routine(name, get_cython_function_address("scipy.linalg.cython_lapack", name))
-    for name in ("dsytrd", "dormtr")
-)
+_dsytrd, _dormtr = bind("lapack", "dsytrd"), bind("lapack", "dormtr")
 
 
 def shifted_solve(matrix: Matrix, rows: Matrix, shifts: Vector) -> Stack:

@@ -4,16 +4,15 @@ The matrix is `rows[:k * m]` as (k, m), and the r vectors lie one after another.
 """
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from shrinkpath.linalg.arrays import SingleVector
-from shrinkpath.linalg.blas import fortran_routine
+from shrinkpath.linalg.blas import bind
 from shrinkpath.runtime.kernel import inlined
 
 _PLAIN, _TRANSPOSED = map(ord, "NT")
 # BLAS multiplies products this small without repacking them.
 _ROWS = 192
-_sgemm = fortran_routine("sgemm", get_cython_function_address("scipy.linalg.cython_blas", "sgemm"))
+_sgemm = bind("blas", "sgemm")
 
 # fmt: off
 

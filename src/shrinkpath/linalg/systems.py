@@ -20,8 +20,8 @@ from shrinkpath.runtime.threads import parallel_map
 def cholesky_factor(matrix: Matrix, least: float = 0.0) -> float:
     """Overwrite the upper triangle with R, where R'R is the matrix, and give its condition number.
 
-    That is infinite if there is no R. Given that no eigenvalue is below `least`, a safe one may be
-    overstated.
+    That is infinite if there is no R. `least` is a lower bound on the eigenvalues. If it proves the
+    matrix safe, the result is only an upper bound.
     """
     size, total = len(matrix), float(matrix.trace())
     safe = total < least * LARGEST_SAFE_CONDITION

@@ -192,7 +192,7 @@ def _advance(
     others: Matrix,
     draws: Matrix,
 ) -> None:
-    """Take a round for each row of `draws`. A known value is 0 if it is not known.
+    """Take a round for each row of `draws`. A known value of 0 is to be sampled instead.
 
     `matrices` holds the factors for the spread and its proposal and, if wide, Z diag(local) Z'.
     """

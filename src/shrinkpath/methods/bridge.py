@@ -9,7 +9,14 @@ from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.methods.elastic_net import ElasticNet
 from shrinkpath.methods.lar import knots
-from shrinkpath.methods.path import DesignPath, Method, NotApplicable, penalty_grid, require_room
+from shrinkpath.methods.path import (
+    DesignPath,
+    Method,
+    NotApplicable,
+    grid_decades,
+    penalty_grid,
+    require_room,
+)
 from shrinkpath.methods.ridge import Ridge
 from shrinkpath.penalties.base import is_real
 from shrinkpath.penalties.bridge import LARGEST_EXPONENT, BridgePenalty
@@ -62,7 +69,7 @@ class _Search:
     count_df: bool
 
     def _lasso_decades(self) -> int:
-        return 2 if self.design.interpolates else 4
+        return grid_decades(self.design)
 
 
 class _Convex(_Search):

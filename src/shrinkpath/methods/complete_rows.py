@@ -26,7 +26,7 @@ class Completeness(NamedTuple):
     flags: Indices
     """The 0/1 columns that mark an incomplete row."""
     n_complete: int
-    """Of the other rows."""
+    """The number of rows that no flag marks."""
     noise_share: Vector
     """For each response, their mean squared residual over that of all rows."""
 

@@ -1,6 +1,6 @@
 """Where new rows lie in the coordinates of a design, which need not be kept for that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,22 +32,16 @@ class Coordinates:
         loadings = np.empty((0, p))
         if standardizer.kept_fit is not None and standardizer.kept_scores is not None:
             loadings = np.vstack((-standardizer.kept_fit[:p], standardizer.kept_scores)).T
-        seen = cls(centre, standardizer.columns, standardizer.scale, standardizer.kept, loadings)
-        others, rows = [standardizer.kept], [loadings]
-        for levels in standardizer.structure.factors:
-            if len(absent := levels[standardizer.frequencies[levels] == 0]):
-                # Such a level stands for the mean of its factor.
-                average = np.zeros((1, len(centre)))
-                average[0, levels] = standardizer.frequencies[levels]
-                others.append(absent)
-                rows.append(seen.of_changes(average).repeat(len(absent), axis=0))
-        return cls(
-            centre,
-            standardizer.columns,
-            standardizer.scale,
-            np.concatenate(others),
-            np.vstack(rows),
-        )
+        found = cls(centre, standardizer.columns, standardizer.scale, standardizer.kept, loadings)
+        for absent, others, shares in standardizer.stand_ins():
+            average = np.zeros((1, len(centre)))
+            average[0, others] = shares
+            stay = ~np.isin(found.others, absent)
+            rows = found.loadings[stay], found.of_changes(average).repeat(len(absent), axis=0)
+            found = replace(
+                found, others=np.append(found.others[stay], absent), loadings=np.vstack(rows)
+            )
+        return found
 
     def of_rows(self, X: NDArray[Any]) -> Matrix:
         return self.of_changes(X - self.centre)

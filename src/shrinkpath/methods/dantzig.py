@@ -17,7 +17,7 @@ from scipy.linalg.lapack import dtrtrs
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Vector
-from shrinkpath.methods.path import DesignPath, Method, penalty_grid, require_room
+from shrinkpath.methods.path import DesignPath, Method, grid_decades, penalty_grid, require_room
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.runtime.threads import checkpoint
 
@@ -30,7 +30,7 @@ class Dantzig(Method):
 
     def path(self, design: Design, values: Vector | None = None) -> DesignPath:
         top = ElasticNetPenalty(np.ones(design.p)).null_fit(design)[0]
-        alphas = penalty_grid(top, 2 if design.interpolates else 4) if values is None else values
+        alphas = penalty_grid(top, grid_decades(design)) if values is None else values
         require_room(alphas, design.rank_bound)
         fits = _follow(design, top, alphas)
         columns = np.unique(np.concatenate([used for used, _ in fits]))

@@ -13,8 +13,8 @@ from shrinkpath.families.gamma import Gamma
 from shrinkpath.families.poisson import Poisson
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
 from shrinkpath.methods.class_contrasts import ClassContrasts, contrast_root
+from shrinkpath.methods.family_problem import FamilyPath
 from shrinkpath.methods.family_regression import FamilyRegression, linearised_regression
-from shrinkpath.methods.generalised import FamilyPath
 from shrinkpath.methods.linearised import linear_predictor
 from shrinkpath.methods.regression import Regression
 from shrinkpath.methods.separation import find_separation

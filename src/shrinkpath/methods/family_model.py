@@ -15,8 +15,9 @@ from shrinkpath.families.quantile import Quantile
 from shrinkpath.linalg.arrays import Indices, Mask, Matrix, Vector
 from shrinkpath.linalg.qr_update import independent_factor
 from shrinkpath.methods.active_model import Changes
-from shrinkpath.methods.generalised import FamilyPath, unpenalised_fit, with_scale
+from shrinkpath.methods.family_problem import FamilyPath, with_scale
 from shrinkpath.methods.sparse_fits import term_starts
+from shrinkpath.methods.unpenalised import unpenalised_fit
 from shrinkpath.runtime.threads import checkpoint
 
 # Where `_is_near` holds, a term gains less than this many times its score statistic.
@@ -51,7 +52,7 @@ class FamilyModel:
         return self._fit
 
     def add_all(self) -> None:
-        """Bar the terms that add nothing to earlier ones."""
+        """Add every term, except those that add nothing to earlier ones."""
         independent = self.design.ordered_factor[0]
         self.holds[self.starts.searchsorted(independent, side="right") - 1] = True
         self._fit = self._refit(self.holds)

@@ -9,8 +9,8 @@ from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.adaptive import ROWS_PER_COLUMN, AdaptiveLasso, first_alpha
 from shrinkpath.methods.concave import Concave, ladder, rung_above
-from shrinkpath.methods.elastic_net import ElasticNet
-from shrinkpath.methods.generalised import FamilyProblem, Generalised, for_family
+from shrinkpath.methods.family_problem import FamilyProblem
+from shrinkpath.methods.generalised import Generalised, for_family
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.penalised import PenalisedMethod
 from shrinkpath.penalties.base import Penalty
@@ -38,9 +38,7 @@ class GeneralisedAdaptive(Generalised):
         problem, ridge = FamilyProblem(design, self.family), ElasticNetPenalty(np.ones(design.p), 0)
         rows = _ROWS_PER_COLUMN_OF_CLASSES if self.family.has_classes else ROWS_PER_COLUMN
         alpha = first_alpha(design, rows) * problem.solver(ridge).curvature
-        first = Generalised(ElasticNet(0.0), problem.family).fold_paths(design, np.array([alpha]))[
-            0
-        ]
+        (first,) = Generalised(_Given(ridge), problem.family).fold_paths(design, np.array([alpha]))
         sizes = np.zeros(design.p)
         sizes[first.columns] = np.linalg.norm(first.coef[0], axis=0)
         lasso = Generalised(_Given(self.method.weighted(design, sizes)), problem.family)

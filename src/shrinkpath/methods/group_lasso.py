@@ -59,6 +59,9 @@ class MultiTaskLasso(GroupLasso):
     def grid(self, design: Design, top: float) -> Vector:
         return super().grid(design.inner if isinstance(design, StackedDesign) else design, top)
 
+    def first_values(self, design: Design, count: int) -> Vector:
+        return super().first_values(StackedDesign(design) if len(design.Y) > 1 else design, count)
+
     def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
         if (r := len(design.Y)) == 1:
             return super()._path(design, values, count_df)

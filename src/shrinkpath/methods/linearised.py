@@ -43,7 +43,7 @@ def working_sample(sample: Sample, eta: Vector, step: Step, structure: Structure
 
 
 def frozen_structure(design: Design) -> Structure:
-    """Under which other weights change neither the reference levels nor the fill values."""
+    """The structure with this design's reference levels and fill values, whatever the weights."""
     structure, references = design.sample.structure, design.standardizer.references
     return replace(structure, missing=structure.missing[:0], references=references)
 

@@ -145,6 +145,11 @@ def require_room(values: Vector, width: int) -> None:
 _GRID_FRACTIONS = np.linspace(0.0, 1.0, 100)
 
 
+def grid_decades(design: Design) -> int:
+    """How far a default grid falls. On wide data, small penalties only fit the noise."""
+    return 2 if design.interpolates else 4
+
+
 def penalty_grid(largest: float, decades: float) -> Vector:
     """100 penalties, evenly spaced in logarithm. Just 0 if no penalty changes the fit."""
     return largest * 10.0 ** (-decades * _GRID_FRACTIONS) if largest > 0 else np.zeros(1)

@@ -6,7 +6,7 @@ from typing import Any
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods.path import DesignPath, Method, penalty_grid, require_room
+from shrinkpath.methods.path import DesignPath, Method, grid_decades, penalty_grid, require_room
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.solvers.newton import newton_path
 from shrinkpath.solvers.problem import Fit, Fits, Solution
@@ -24,7 +24,7 @@ class PenalisedMethod(Method):
 
     def grid(self, design: Design, top: float) -> Vector:
         """The default alphas, given the largest useful one."""
-        return penalty_grid(top, 2 if design.interpolates else 4)
+        return penalty_grid(top, grid_decades(design))
 
     def solve(
         self, design: Design, penalty: Penalty, start: Fit, alphas: Vector, count_df: bool

@@ -17,7 +17,7 @@ from shrinkpath.linalg.shifted import shifted_solve
 from shrinkpath.methods import row_space
 from shrinkpath.methods.path import DesignPath, LeftOut, Method, penalty_grid, require_room
 
-# The grid runs from a fit with this many df to one where no direction shrinks by more.
+# The grid starts at a fit with this many df, and ends where no direction shrinks by this share.
 _GRID_MARGIN = 1e-3
 # Closer than this to leverage 1, a row's left-out residual would be a ratio of rounding errors.
 _SMALLEST_COMPLEMENT = 1e-6

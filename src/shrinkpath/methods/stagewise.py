@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.linalg.simd.lanes import LANES, largest, load, spread, store, where_greater
+from shrinkpath.linalg.simd.lanes import LANES, largest, load, padded, spread, store, where_greater
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.runtime.kernel import kernel
 from shrinkpath.runtime.threads import checkpoint
@@ -65,8 +65,7 @@ class Stagewise(Method):
         # The next step goes to the column whose gradient, times its weight, is largest.
         gradient, weight, current = np.zeros((3, products.rows.shape[1]))
         gradient[:p] = design.correlation[0]
-        unit_free = self.step is None and not design.options.standardize
-        weight[:p] = 1 / design.standardizer.norms if unit_free else 1.0
+        weight[:p] = 1 / design.standardizer.norms if self.step is None else 1.0
         used = np.empty(min(p, marks[-1]), dtype=np.int64)
         records = np.zeros((len(marks), len(used)))
         state, is_used = np.zeros(3, dtype=np.int64), np.zeros(p, dtype=np.int64)
@@ -108,7 +107,7 @@ class _Products:
         self._correlate: Callable[[Matrix], Matrix] = design.correlate
         p = design.p
         capacity = min(p, max(design.Y.shape[1], _CACHED_ENTRIES // max(p, 1), 2))
-        self.rows = np.zeros((capacity, -(-p // LANES) * LANES))
+        self.rows = np.zeros((capacity, padded(p)))
         self.row_of, self.column_of = np.full(p, -1), np.full(capacity, -1)
         if capacity == p:
             self.rows[:, :p], self.row_of = design.gram, np.arange(p)

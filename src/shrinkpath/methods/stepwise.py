@@ -14,7 +14,8 @@ from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods import nested, screened_model
 from shrinkpath.methods.active_model import ActiveModel, Changes
 from shrinkpath.methods.family_model import FamilyModel, joined
-from shrinkpath.methods.generalised import FamilyPath, for_family
+from shrinkpath.methods.family_problem import FamilyPath
+from shrinkpath.methods.generalised import for_family
 from shrinkpath.methods.gram_model import model_to_grow
 from shrinkpath.methods.path import DesignPath, Method, NotApplicable
 from shrinkpath.methods.screened_model import ScreenedModel

@@ -16,7 +16,7 @@ from shrinkpath.design.sufficient_stats import SufficientStats
 from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Matrix, Stack, Vector
 from shrinkpath.methods.expanded import ExpandedPath
-from shrinkpath.methods.generalised import lacks_scale, with_scale
+from shrinkpath.methods.family_problem import lacks_scale, with_scale
 from shrinkpath.methods.path import DesignPath
 from shrinkpath.runtime.lazy import lazy
 from shrinkpath.solvers.streamed_loss import Question, ask, centres, in_shared_columns

@@ -1,1 +1,1 @@
-"""The only code that emits vector instructions."""
+"""Vector instructions, and the helpers that write LLVM code."""

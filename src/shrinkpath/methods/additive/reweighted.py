@@ -18,7 +18,8 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.methods.additive.expansion import Block, CrossProducts, Expansion
 from shrinkpath.methods.additive.method import Additive, AdditivePath, Shared, most_rows
 from shrinkpath.methods.additive.training import Learnt, Training
-from shrinkpath.methods.generalised import for_family, pose_solver, with_scale
+from shrinkpath.methods.family_problem import pose_solver, with_scale
+from shrinkpath.methods.generalised import for_family
 from shrinkpath.methods.path import Method, NotApplicable, Predictor
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.runtime.memory import require_memory

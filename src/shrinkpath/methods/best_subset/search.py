@@ -14,7 +14,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Matrix, Vector
-from shrinkpath.linalg.simd.lanes import LANES, aligned_empty
+from shrinkpath.linalg.simd.lanes import aligned_empty, padded
 from shrinkpath.methods.best_subset import branch, leaders
 from shrinkpath.methods.best_subset.bound import N_ROWS
 from shrinkpath.methods.best_subset.confirm import FACTORED, N_STACK_ROWS
@@ -103,15 +103,15 @@ class Search:
 
     def _run(self, goal: _Goal, budget: float) -> bool:
         n_roots, roots = self._roots(goal.largest)
-        options = self._setup_work(_PART_COLUMNS if self.in_parts else self.design.p, goal.largest)
-        if self.work + n_roots * options > budget:
+        setup = self._setup_work(_PART_COLUMNS if self.in_parts else self.design.p, goal.largest)
+        if self.work + n_roots * setup > budget:
             return False
         waiting: list[_Node] = []
-        allowance = _FIRST_ALLOWANCE + _SETUPS_PER_ALLOWANCE * options
+        allowance = _FIRST_ALLOWANCE + _SETUPS_PER_ALLOWANCE * setup
         while waiting or (waiting := list(itertools.islice(roots, _TASKS_PER_ROUND))):
             if self.work >= budget:
                 return False
-            allowance = min(allowance, _LONGEST_ALLOWANCE + options // 4)
+            allowance = min(allowance, _LONGEST_ALLOWANCE + setup // 4)
             n_tasks = math.ceil(min(_TASKS_PER_ROUND, (budget - self.work) / allowance))
             outcomes = parallel_map(partial(self._explore, goal, allowance), waiting[-n_tasks:])
             del waiting[-n_tasks:]
@@ -159,7 +159,7 @@ class Search:
         norms = self.norms[: largest + 1].copy()
         members = self.members[: norms.size].copy()
 
-        n_levels, width = largest + 3, -(-m // LANES) * LANES
+        n_levels, width = largest + 3, padded(m)
         side = width if self._is_bounded(m, depth) else 0
         unfinished = np.zeros((n_levels + branch.FAN_OUT, m), dtype=np.int64)
         stack = np.zeros((N_STACK_ROWS, n_levels), dtype=np.int64)

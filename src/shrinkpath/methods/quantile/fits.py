@@ -1,7 +1,5 @@
 """The unpenalised fit and the lasso path of a quantile, on a design's rows."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.linalg import block_diag, solve_triangular
 
@@ -10,7 +8,13 @@ from shrinkpath.design.model_matrix import ModelMatrix
 from shrinkpath.design.sample import dense
 from shrinkpath.families.quantile import Quantile
 from shrinkpath.linalg.arrays import Indices, Matrix, Vector
-from shrinkpath.methods.path import DesignPath, NotApplicable, penalty_grid, require_room
+from shrinkpath.methods.path import (
+    DesignPath,
+    NotApplicable,
+    grid_decades,
+    penalty_grid,
+    require_room,
+)
 from shrinkpath.methods.quantile.programme import Programme
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
@@ -58,7 +62,7 @@ def quantile_lasso(
     top = float((sizes / np.where(factors > 0, factors, np.inf)).max(initial=0.0))
     top = top and top * (1 + 1e-9)
     if alphas is None:
-        alphas = penalty_grid(top, 2 if design.rank_bound < design.p else 4)
+        alphas = penalty_grid(top, grid_decades(design))
     require_room(alphas, design.p)
     fits, coef = np.zeros((len(alphas), f + design.p)), np.append(fixed, np.zeros(design.p))
     for row, alpha in zip(fits, alphas, strict=True):
@@ -81,8 +85,7 @@ def quantile_lasso(
         row[:] = coef
     used = np.flatnonzero(fits[:, f:].any(axis=0))
     df = np.count_nonzero(fits[:, f:], axis=1).astype(float)
-    path = problem.path(alphas, used, fits[:, problem.places(used)], df)
-    return replace(path, settings={"l1_ratio": 1.0})
+    return problem.path(alphas, used, fits[:, problem.places(used)], df)
 
 
 class _Problem:
