@@ -1,4 +1,4 @@
-"""Screening columns in single precision changes no move of a stepwise search."""
+"""Screening columns by a rounded copy changes no move of a stepwise search."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ def problem(kind):
     X, options = rng.standard_normal((50, 700)), {}
     if kind == "copies":
         X[:, 600:] = -3 * X[:, :100]
-    if kind == "close":  # pairs that single precision cannot tell apart
+    if kind == "close":  # pairs that the rounded copy cannot tell apart
         X[:, 350:] = X[:, :350] + 1e-8 * X[:, 350:]
     if kind == "smooth":
         X = X[:, :4] @ rng.standard_normal((4, 700)) + 1e-4 * X
@@ -70,18 +70,21 @@ def test_few_columns_are_priced(monkeypatch):
     assert np.median(priced) <= 2
 
 
-def test_the_bounds_hold_and_stay_tight_through_drops():
+@pytest.mark.parametrize(("sharp", "slack"), [(False, 3e-3), (True, 1e-4)])
+def test_the_bounds_hold_and_stay_tight_through_drops(sharp, slack):
     X, y, _, _ = problem("plain")
     design = whole_design(
         Dataset(Sample(X, y[:, None], None, Structure(np.arange(700)))), DesignOptions()
     )
     model = ScreenedModel(design, True, 0.0)
+    if sharp:
+        model._rounded.sharpen()
     for term in [1, 2, 3, 4, 2, 5, 1, 2, 6, 4]:
         (model.drop if model.holds[term] else model.add)(term)
         model.gains()
         basis = np.linalg.qr(design.Z[:, model.holds])[0]
         excess = 1 - ((basis.T @ design.Z) ** 2).sum(axis=0) - model._outside
-        assert 0 <= excess.min() <= excess.max() < 1e-4
+        assert 0 <= excess.min() <= excess.max() < slack
 
 
 @pytest.mark.parametrize("kind", ["plain", "copies", "smooth", "kept"])

@@ -17,7 +17,8 @@ def _has_avx512() -> bool:
         return False
 
 
-_form = tiles if _has_avx512() else blas
+HAS_AVX512 = _has_avx512()
+_form = tiles if HAS_AVX512 else blas
 
 HEIGHT = _form.HEIGHT
 add_gram, add_product = _form.add_gram, _form.add_product

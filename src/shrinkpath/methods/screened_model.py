@@ -1,8 +1,8 @@
 """Stepwise moves among very many columns, of which only the few that could be best are priced.
 
-`ActiveModel` rewrites every column at each move. Here a move reads them once, in single precision,
+`ActiveModel` rewrites every column at each move. Here a move reads a rounded copy of them once,
 to bound each one's gain. The columns whose bounds could beat the rest are then priced in double
-precision, so no choice rests on single precision.
+precision, so no choice rests on that copy.
 """
 
 import math
@@ -10,11 +10,11 @@ import math
 import numpy as np
 
 from shrinkpath.design.base import Design
-from shrinkpath.linalg.arrays import Indices, Matrix, SingleVector, Vector
+from shrinkpath.design.rounded import RoundedColumns
+from shrinkpath.linalg.arrays import Indices, Mask, Matrix, SingleStack, SingleVector, Vector
 from shrinkpath.methods.active_model import ActiveModel, Changes
 from shrinkpath.methods.sparse_fits import SparseFit
-from shrinkpath.penalties.elastic_net import ElasticNetPenalty
-from shrinkpath.solvers.kkt_check import TiledScreen
+from shrinkpath.runtime.kernel import kernel
 
 # A smaller table is rewritten in the time that the bookkeeping here takes.
 _FEWEST_CELLS, _COLUMNS_PER_ROW = 2**21, 8
@@ -25,6 +25,8 @@ _ROUNDING = 2.0**-22
 # Bounds that leave in over this share of the columns are of no more use. That is borne once only
 # this share of the directions is left, as pricing is then cheap and the path is nearly over.
 _MOST_PRICED = _LAST_DIRECTIONS = 1 / 8
+# Sharper bounds cost as much as pricing this share of the columns.
+_PRICE_OF_SHARPENING = 1 / 8
 _PRICED_AT_ONCE = 1024
 
 
@@ -35,7 +37,7 @@ def applies(design: Design) -> bool:
 
 
 class Blunt(Exception):
-    """The model explains so much of many columns that single precision cannot rank them."""
+    """The model explains so much of many columns that the rounded copy cannot rank them."""
 
 
 class ScreenedModel:
@@ -53,16 +55,18 @@ class ScreenedModel:
         np.fill_diagonal(self._rotation, 1.0)
         self._column_in, self._tie = np.full(room, -1), tie
 
-        ones = np.ones(p)
-        screen = TiledScreen(design, ElasticNetPenalty(ones), ones)
-        self._tiles, self._margin = screen.tiles, screen.margin
-        # Rounding could make a product of unit vectors wrong by the margin. These are lower bounds
-        # on the squared length of each unit column's unexplained part.
-        self._outside = np.ones(p, dtype=np.float32)
-        if len(design.kept_directions):
-            design.for_blocks(self._measure)
-        self._turned: list[tuple[bool, Vector]] = []
-        """The directions that the bounds do not know of yet, and whether each was gained."""
+        self._rounded, self._priced = RoundedColumns(design), 0
+        self._outside, self._squares = np.empty((2, p), dtype=np.float32)
+        """Bounds for each unit column: from below on the squared length of its unexplained part,
+        and from above on its squared product with the residual at unit length."""
+        self._start_bounds()
+
+    def _start_bounds(self) -> None:
+        self._outside[:] = 1.0
+        if len(self.design.kept_directions):
+            self.design.for_blocks(self._measure)
+        self._turned = [(1.0, direction.copy()) for direction in self._rotation[: self.k]]
+        """The directions that the bounds do not know of yet: 1 if gained, and -1 if lost."""
 
     @property
     def k(self) -> int:
@@ -75,14 +79,14 @@ class ScreenedModel:
         inner.rank_tol[place] = self.design.rank_tol[term]
         if added := inner.add(place):
             self.holds[term], self._column_in[place] = True, term
-            self._turned.append((True, self._rotation[k].copy()))
+            self._turned.append((1.0, self._rotation[k].copy()))
         return added
 
     def drop(self, term: int) -> None:
         place = int((self._column_in == term).argmax())
         self._inner.drop(place)
         self.holds[term], self._column_in[place] = False, -1
-        self._turned.append((False, self._rotation[self.k].copy()))
+        self._turned.append((-1.0, self._rotation[self.k].copy()))
 
     def fit(self) -> SparseFit:
         fit = self._inner.fit()
@@ -98,40 +102,36 @@ class ScreenedModel:
             return self._spread(np.arange(0), np.empty(0))
         rest, y = self._rotation[k:], self._inner.matrix[k:, len(self._inner.order)].copy()
         length = math.sqrt(y @ y)
-        squares = self._sweep(y @ rest / (length or 1.0))
-        if length <= self._tie:  # all tie, and the earliest that can enter will
+        likely = np.array([self._sweep(y @ rest / (length or 1.0))])
+        if length <= 10 * self._tie:  # nearly all tie, and the earliest that can enter will
             sure = self._outside > (design.rank_tol / design.standardizer.norms) ** 2
             columns = np.flatnonzero(~self.holds[: sure.argmax() + 1 if sure.any() else None])
         else:
-            # The gain of any column is a lower bound on the best. The margin keeps this pick away
-            # from columns of which next to nothing is left.
-            outside = np.maximum(self._outside, 1e-30)
-            likely = (squares / (outside + (1 + k) * self._margin)).argmax(0, keepdims=True)
+            # The gain of any column is a lower bound on the best.
             gain = self._price(likely, rest, y)
             least = (np.fmax(gain[0], 0.0) - self._tie) / length - _NEAR
-            columns = np.flatnonzero(squares >= float(max(least, 0.0)) ** 2 * outside)
+            passes = self._squares >= float(max(least, 0.0)) ** 2 * self._outside
+            columns = np.flatnonzero(passes & ~self.holds)
             if len(columns) == 1 and columns[0] == likely[0]:
                 return self._spread(likely, gain)
-        if len(columns) > _MOST_PRICED * design.p and k < (1 - _LAST_DIRECTIONS) * len(rest.T):
+        is_early = k < (1 - _LAST_DIRECTIONS) * len(rest.T)
+        self._priced += len(columns) * is_early
+        if self._priced > _PRICE_OF_SHARPENING * design.p and not self._rounded.is_sharp:
+            self._rounded.sharpen()
+            self._start_bounds()
+            return self.gains()
+        if is_early and len(columns) > _MOST_PRICED * design.p:
             raise Blunt
         parts = np.split(columns, range(_PRICED_AT_ONCE, len(columns), _PRICED_AT_ONCE))
         return self._spread(columns, np.concatenate([self._price(c, rest, y) for c in parts]))
 
-    def _sweep(self, residual: Vector) -> SingleVector:
-        """Update `_outside`, and bound each unit column's squared product with a unit residual."""
-        vectors = np.array([residual, *(vector for _, vector in self._turned)], dtype=np.float32)
-        sizes = np.empty((len(vectors), len(self._tiles), self._tiles.shape[2]), dtype=np.float32)
-        np.matmul(vectors, self._tiles, out=sizes.swapaxes(0, 1))
-        products, *parts = np.abs(sizes, out=sizes).reshape(len(vectors), -1)[:, : self.design.p]
-        for (gained, _), part in zip(self._turned, parts, strict=True):
-            if gained:
-                self._outside -= np.square(part + self._margin) + _ROUNDING
-            else:
-                self._outside += np.square(np.maximum(part - self._margin, 0)) - _ROUNDING
+    def _sweep(self, residual: Vector) -> int:
+        """Update the bounds, given the residual at unit length. Returns the likeliest column."""
+        signs = np.array([0.0, *(sign for sign, _ in self._turned)])
+        products = self._rounded.correlate(np.array([residual, *(v for _, v in self._turned)]))
         self._turned.clear()
-        squares = np.square(products + 2 * self._margin)
-        squares[self._column_in[self._inner.order[: self.k]]] = -1.0
-        return squares
+        bounds, margin = (self._outside, self._squares), self._rounded.margin + _ROUNDING
+        return _update_bounds(products, signs, margin, (1 + self.k) * margin, self.holds, *bounds)
 
     def _price(self, columns: Indices, rest: Matrix, y: Vector) -> Vector:
         """The `norm` of adding each column, given the directions outside the model and y's part."""
@@ -149,3 +149,29 @@ class ScreenedModel:
         at = slice(first, first + block.shape[1])
         squares = np.einsum("ij,ij->j", block, block) / self.design.standardizer.norms[at] ** 2
         self._outside[at] = squares - _ROUNDING
+
+
+@kernel
+def _update_bounds(
+    products: SingleStack, signs: Vector, margin: float, least: float, holds: Mask,
+    outside: SingleVector, squares: SingleVector,
+) -> int:  # fmt: skip
+    """`least` keeps the pick away from columns of which next to nothing is left."""
+    zero, error, floor = np.float32(0), np.float32(margin), np.float32(least)
+    likeliest, best, width = 0, np.float32(-1), products.shape[2]
+    for tile in range(len(products)):
+        at = slice(tile * width, (tile + 1) * width)
+        left, bound, held = outside[at], squares[at], holds[at]
+        for row in range(1, len(signs)):
+            sign, parts = np.float32(signs[row]), products[tile, row]
+            for j in range(len(left)):
+                part = max(abs(parts[j]) + sign * error, zero)
+                left[j] -= sign * part * part + np.float32(_ROUNDING)
+        along, better = products[tile, 0], False
+        for j in range(len(left)):
+            bound[j] = (abs(along[j]) + error + error) ** 2
+            better |= bound[j] > best * (max(left[j], zero) + floor)
+        for j in range(len(left) if better else 0):
+            if not held[j] and bound[j] > best * (max(left[j], zero) + floor):
+                likeliest, best = tile * width + j, bound[j] / (max(left[j], zero) + floor)
+    return likeliest

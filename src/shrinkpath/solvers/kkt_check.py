@@ -1,24 +1,25 @@
-"""The optimality check: exact inside the working set, and a bound in single precision outside.
+"""The optimality check: exact inside the working set, and a bound from rounded columns outside.
 
 An outsider that comes within rounding of its limit counts as breaking it. It then joins the
-working set, so no answer rests on single precision.
+working set, so no answer rests on the rounded columns.
 """
 
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.rounded import RoundedColumns
 from shrinkpath.design.stacked import StackedDesign
 from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, SingleMatrix, SingleStack, Vector
+from shrinkpath.linalg.simd.quantised import TILE
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.runtime.kernel import kernel, subroutine
-from shrinkpath.runtime.threads import parallel_map
 from shrinkpath.solvers.problem import Fits, WorkingSet
 
-# BLAS multiplies products this small without repacking them, which is two to three times faster.
-_TILE = 64
 _RESIDUALS_PER_PASS = 12
-_CELLS_PER_TASK = 2**20
-_SINGLE_EPSILON = 2.0**-24
+# The comparisons are made in single precision.
+_MARGIN = 2.0**-21
+# A slack beyond this share of the limit would raise many false alarms among similar columns.
+_BLUNT = 0.02
 
 
 @subroutine
@@ -42,9 +43,6 @@ def count_violations(kkt_violation: Vector, norms: Vector, noise: float) -> int:
 class Screen:
     """Takes the gradients from the design."""
 
-    margin = 8 * _SINGLE_EPSILON
-    """The worst that rounding can do to an inner product of unit vectors."""
-
     def __init__(self, design: Design, penalty: Penalty, thresholds: Vector) -> None:
         """The penalty may have several entries for each column in turn, one for each response."""
         self.design, self.penalty, self.p = design, penalty, design.p
@@ -52,7 +50,7 @@ class Screen:
         self._norms = self.norms.repeat(self.r) if self.r > 1 else self.norms
         reach = np.divide(self._norms, thresholds, np.zeros(len(thresholds)), where=thresholds > 0)
         self.unit = reach.max() or 1.0
-        self.reach = np.zeros((self.r, -(-design.p // _TILE) * _TILE), dtype=np.float32)
+        self.reach = np.zeros((self.r, -(-design.p // TILE) * TILE), dtype=np.float32)
         self.reach[:, : design.p] = reach.reshape(-1, self.r).T / self.unit
 
     def check(self, chosen: WorkingSet, fits: Fits) -> tuple[int, Vector]:
@@ -66,15 +64,16 @@ class Screen:
     ) -> tuple[int, Vector]:
         """As `check`, from a row for each response of each fit, and the entries that they used."""
         r, residuals = self.r, residuals / y_norm
-        slack = self.margin * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
         limits = alphas.repeat(r) / (y_norm * self.unit)
+        slack = self._slack(residuals, limits)
         outside = self.reach.copy()
         alone = self.penalty.blocks is None and self.penalty.bounds is None
         outside[inside % r, inside // r] = 0.0
         height = r * -(-len(alphas) // -(-len(residuals) // max(_RESIDUALS_PER_PASS, r)))
         for start in range(0, len(residuals), height):
             at = slice(start, start + height)
-            products, broken = self._sweep(residuals[at], slack[at], limits[at], outside)
+            products = self._products(residuals[at])
+            broken = _first_broken(products, slack[at], limits[at], outside, self.penalty.positive)
             # The thresholds only raise a suspicion: a block or a bound may yet hold the column.
             for row in range(broken - broken % r, products.shape[1], r):
                 fit, most = (start + row) // r, slack[at][row : row + r].max()
@@ -83,45 +82,33 @@ class Screen:
                     return fit, scores
         return len(alphas), self._scores(products[:, -r:], 0.0, y_norm)
 
+    def _slack(self, residuals: Matrix, limits: Vector) -> Vector:
+        """The worst that rounding can do to each residual's product with a unit column."""
+        return _MARGIN * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
+
     def _scores(self, products: SingleStack, slack: float, y_norm: float) -> Vector:
         gradient = products.swapaxes(1, 2).ravel()[: len(self._norms)] * (y_norm * self._norms)
         return self.penalty.screening_score(gradient, self._norms, y_norm * slack)
 
-    def _sweep(
-        self, residuals: Matrix, slack: Vector, limits: Vector, reach: SingleMatrix
-    ) -> tuple[SingleStack, int]:
-        """The products with unit columns, as (tiles, residuals, columns), and `_first_broken`."""
-        products = np.zeros((1, len(residuals), reach.shape[1]), dtype=np.float32)
+    def _products(self, residuals: Matrix) -> SingleStack:
+        """With the columns at unit length, as (tiles, residuals, columns)."""
+        products = np.zeros((1, len(residuals), self.reach.shape[1]), dtype=np.float32)
         products[0, :, : self.p] = self.design.correlate(residuals) / self.norms
-        return products, _first_broken(products, slack, limits, reach, 0, self.penalty.positive)
+        return products
 
 
 class TiledScreen(Screen):
-    """Keeps the columns at unit length in single precision, which halves the cost of a pass."""
+    """Takes the gradients from a rounded copy of the columns, which is far quicker to read."""
 
     def __init__(self, design: Design, penalty: Penalty, thresholds: Vector) -> None:
         super().__init__(design, penalty, thresholds)
-        m, factors = design.Y.shape[1], 1 / self.norms
-        self.margin += m * _SINGLE_EPSILON
-        self.tiles = np.empty((self.reach.shape[1] // _TILE, m, _TILE), dtype=np.float32)
-        self.tiles[-1] = 0.0
-        design.for_blocks(
-            lambda first, block: _tile(block, factors[first:][: block.shape[1]], first, self.tiles)
-        )
+        self.columns = RoundedColumns(design)
 
-    def _sweep(
-        self, residuals: Matrix, slack: Vector, limits: Vector, reach: SingleMatrix
-    ) -> tuple[SingleStack, int]:
-        single = residuals.astype(np.float32)
-        products = np.empty((len(self.tiles), len(residuals), _TILE), dtype=np.float32)
-        size = max(1, _CELLS_PER_TASK // self.tiles[0].size)
+    def _slack(self, residuals: Matrix, limits: Vector) -> Vector:
+        return _rounded_slack(self.columns, residuals, limits)
 
-        def task(first: int) -> int:
-            some = np.matmul(single, self.tiles[first:][:size], out=products[first:][:size])
-            return _first_broken(some, slack, limits, reach, first, self.penalty.positive)
-
-        work = self.tiles.size * (len(residuals) + 4) / 2
-        return products, min(parallel_map(task, range(0, len(self.tiles), size), work))
+    def _products(self, residuals: Matrix) -> SingleStack:
+        return self.columns.correlate(residuals)
 
 
 class StackedScreen:
@@ -129,34 +116,32 @@ class StackedScreen:
 
     def __init__(self, design: Design, penalty: Penalty, thresholds: Vector) -> None:
         assert isinstance(design, StackedDesign)
-        self.r, inner = len(design.inner.Y), design.inner
+        self.r, self.columns = len(design.inner.Y), RoundedColumns(design.inner)
         weights = np.sqrt(self.r) * penalty.factors[:: self.r]
-        self.inner, self.weights = TiledScreen(inner, penalty, weights), weights
+        self.reach = design.inner.standardizer.norms / weights
 
     def check(self, chosen: WorkingSet, fits: Fits) -> tuple[int, Vector]:
         """As `Screen.check`."""
-        screen, y_norm = self.inner, chosen.y_norm or 1.0
-        reach = y_norm * screen.norms / self.weights
-        outside = reach.copy()
-        outside[chosen.columns // self.r] = 0.0
+        r, p, y_norm = self.r, len(self.reach), chosen.y_norm or 1.0
+        outside = y_norm * self.reach
+        outside[chosen.columns // r] = 0.0
         residuals = chosen.residuals(fits.coef) / y_norm
-        slack = screen.margin * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
-        for row, residual in enumerate(residuals.astype(np.float32)):
-            products = residual.reshape(self.r, -1) @ screen.tiles
-            sizes = np.sqrt(np.einsum("trj,trj->tj", products, products)).ravel()[: screen.p]
+        slack = _rounded_slack(self.columns, residuals, fits.alphas / (y_norm * self.reach.max()))
+        for row, residual in enumerate(residuals):
+            products = self.columns.correlate(residual.reshape(r, -1))
+            sizes = np.sqrt(np.einsum("trj,trj->tj", products, products)).ravel()[:p]
             if ((sizes + slack[row]) * outside).max() > fits.alphas[row]:
-                return row, (sizes * reach).repeat(self.r)
-        return len(residuals), (sizes * reach).repeat(self.r)
+                break
+        else:
+            row = len(residuals)
+        return row, (y_norm * sizes * self.reach).repeat(r)
 
 
-@kernel
-def _tile(block: Matrix, factors: Vector, first: int, tiles: SingleStack) -> None:
-    for left in range(0, block.shape[1], _TILE):
-        tile, scales = tiles[(first + left) // _TILE], factors[left : left + _TILE]
-        for i in range(len(block)):
-            source, target = block[i, left:], tile[i]
-            for j in range(len(scales)):
-                target[j] = source[j] * scales[j]
+def _rounded_slack(columns: RoundedColumns, residuals: Matrix, limits: Vector) -> Vector:
+    lengths = np.sqrt(np.vecdot(residuals, residuals))
+    if (columns.margin * lengths > _BLUNT * limits).any():
+        columns.sharpen()
+    return (_MARGIN + columns.margin) * lengths - 50 * NOISE
 
 
 @kernel
@@ -165,14 +150,13 @@ def _first_broken(
     slack: Vector,
     limits: Vector,
     reach: SingleMatrix,
-    first: int,
     positive: bool,
 ) -> int:
     """The first residual for which some column may exceed the limit, or their number."""
     for row in range(len(limits)):
         margin, limit, broken = np.float32(slack[row]), np.float32(limits[row]), False
         for tile in range(len(products)):
-            values, weights = products[tile, row], reach[row % len(reach), (first + tile) * _TILE :]
+            values, weights = products[tile, row], reach[row % len(reach), tile * TILE :]
             for j in range(len(values)):
                 size = values[j] if positive else abs(values[j])
                 broken |= (size + margin) * weights[j] > limit

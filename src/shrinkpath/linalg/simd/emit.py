@@ -51,3 +51,10 @@ def loop(builder: Any, start: Any, stop: Any, step: int = 1) -> Iterator[Any]:
     index.add_incoming(builder.add(index, INDEX(step), flags=["nsw"]), builder.block)
     builder.branch(test)
     builder.position_at_end(after)
+
+
+def prefetch(builder: Any, address: Any, for_writing: bool) -> None:
+    """Into the nearest cache. The address need not be valid."""
+    hints = map(ir.IntType(32), (int(for_writing), 3, 1))
+    address = builder.bitcast(address, BYTE_POINTER)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])

@@ -50,11 +50,7 @@ class _Entries:
         self._masked("store", ir.VoidType(), lanes, *self._vector(row, column))
 
     def prefetch(self, row: Any, column: Any) -> None:
-        builder = self.builder
-        address = builder.bitcast(self._address(row, column), emit.BYTE_POINTER)
-        for_writing, nearest_cache, data = map(ir.IntType(32), (1, 3, 1))
-        hints = for_writing, nearest_cache, data
-        emit.call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])
+        emit.prefetch(self.builder, self._address(row, column), for_writing=True)
 
     def _address(self, row: Any, column: Any) -> Any:
         builder = self.builder
