@@ -11,6 +11,8 @@ from shrinkpath.design.sparse_stats import cross_products
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
 from shrinkpath.linalg.householder import qr_r
 from shrinkpath.linalg.routines import add_gram
+from shrinkpath.linalg.simd.lanes import LANES
+from shrinkpath.linalg.simd.prefetch import CELLS_AHEAD, prefetch, prefetch_entry
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.linalg.vectors import fill
 from shrinkpath.runtime.kernel import kernel, subroutine
@@ -248,7 +250,11 @@ def _absorb_columns(
     """
     for t in range(bounds.shape[1] - 1):
         top = start + t * len(tile)
-        transpose(tile[: max(columns.shape[1] - top, 0)], 0, columns, top)
+        filled = tile[: max(columns.shape[1] - top, 0)]
+        for left in range(0, len(columns), LANES):
+            for later in columns[left + LANES : left + 2 * LANES]:
+                prefetch(later[top : top + min(len(tile), CELLS_AHEAD // 4)])
+            transpose(filled, left, columns[left : left + LANES], top)
         for c in range(len(grams)):
             totals[c] = _absorb_in_kernel(
                 tile, Y[top:], weights[top:], rows[bounds[c, t] : bounds[c, t + 1]], origins[c],
@@ -274,12 +280,15 @@ def _add_rows(
     centred and weighted in `block`, followed by a row that accounts for the move of the mean.
     """
     p, width = X.shape[1], len(origin)
+    ahead = 1 + CELLS_AHEAD // max(width, 32)
     for start in range(0, len(rows), len(block) - 1):
         size = min(len(block) - 1, len(rows) - start)
         added = 0.0
         fill(mean, 0.0)
         for i in range(size):
-            row = rows[start + i]
+            row, later = rows[start + i], rows[min(start + i + ahead, len(rows) - 1)]
+            prefetch(X[later, :CELLS_AHEAD])
+            prefetch_entry(Y, later * (width - p))
             w = weights[row] if len(weights) else 1.0
             added += w
             source, target = X[row], block[i]

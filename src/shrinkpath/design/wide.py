@@ -14,6 +14,7 @@ from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
 from shrinkpath.linalg.routines import add_gram
+from shrinkpath.linalg.simd.prefetch import prefetch, prefetch_entry
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.runtime.kernel import kernel
 from shrinkpath.runtime.threads import checkpoint, parallel_map
@@ -26,6 +27,7 @@ _BLOCK_ROWS = _BLOCK_CELLS // _FEWEST_BLOCK_COLUMNS
 _MOST_STRIPES = 16
 # X of another type or layout is converted once if it is no larger, and otherwise as it is read.
 _MOST_CONVERTED_CELLS = 2**23
+_ROWS_AHEAD = 2
 _ALL = slice(None)
 
 
@@ -179,6 +181,7 @@ def _moments(
         offset[j] = variance[j] = covariance[j] = 0.0
     for i in range(len(rows)):
         values, share = X[rows[i], start:], shares[i]
+        prefetch(X[rows[min(i + _ROWS_AHEAD, len(rows) - 1)], start : start + len(offset)])
         for j in range(len(offset)):
             offset[j] += share * (values[j] - origin[j])
     for i in range(len(rows)):
@@ -206,11 +209,14 @@ def _standardise(
         adjacent &= sources[j] == sources[0] + j
     for i in range(len(rows)):
         values, root, target = X[rows[i]], roots[i], block[i]
+        later = X[rows[min(i + _ROWS_AHEAD, len(rows) - 1)]]
         if adjacent:
+            prefetch(later[sources[0] : sources[0] + width])
             values = values[sources[0] :]
             for j in range(width):
                 target[j] = (values[j] - origin[j] - offset[j]) * (factors[j] * root)
         else:
             for j in range(width):
+                prefetch_entry(later, sources[j])
                 value = values[np.uint64(sources[j])]
                 target[j] = (value - origin[j] - offset[j]) * (factors[j] * root)

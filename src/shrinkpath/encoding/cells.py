@@ -35,8 +35,9 @@ def nameless(column: pl.Series) -> pl.Series:
 
 def without_missing(text: pl.Series, spellings: frozenset[str] = MISSING_MARKS) -> pl.Series:
     """`text` nameless and trimmed, with null for each spelling of a missing value."""
-    text = nameless(text).str.strip_chars()
-    return text.set(text.str.to_lowercase().is_in(list(spellings)).fill_null(False), None)
+    cell = pl.first().str.strip_chars()
+    is_present = ~cell.str.to_lowercase().is_in(list(spellings))
+    return nameless(text).to_frame().select(pl.when(is_present).then(cell)).to_series()
 
 
 def without_na_values(column: pl.Series, na_values: NaValues) -> pl.Series:
@@ -178,9 +179,13 @@ def looks_like_dates(text: pl.Series) -> bool:
     return 2 * text.str.contains(_DATE).sum() > text.count()
 
 
-def code_levels(text: pl.Series) -> Coded:
+def code_levels(text: pl.Series, spellings: frozenset[str] = MISSING_MARKS) -> Coded:
     """The distinct cells in an order that the order of rows does not affect, missing ones last."""
-    found = sorted(text.drop_nulls().unique(), key=lambda level: (level_key(level), level))
-    codes = text.cast(pl.Enum(found)).to_physical().cast(pl.Int64).fill_null(len(found))
-    levels: list[str | None] = [*found, None] if text.has_nulls() else [*found]
-    return Coded(levels, np.asarray(codes.to_numpy(), dtype=np.int64))
+    text = nameless(text).fill_null("")
+    stored = text.unique()
+    cleaned = without_missing(stored, spellings | {""}).to_list()
+    levels = sorted(set(cleaned) - {None}, key=lambda level: (level_key(level), level))
+    levels += [None] * (None in cleaned)
+    places = {level: place for place, level in enumerate(levels)}
+    codes = np.array([places[level] for level in cleaned], dtype=np.int64)
+    return Coded(levels, codes[text.cast(pl.Enum(stored)).to_physical().to_numpy()])

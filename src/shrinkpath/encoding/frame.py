@@ -127,9 +127,7 @@ class Frame:
         text = self.text(position)
         if self.kinds[position] is Kind.NUMBER:
             text = cells.nameless(text).str.strip_suffix(".0")
-        if declared:
-            return cells.code_levels(cells.without_missing(text, frozenset({""})))
-        return cells.code_levels(cells.without_missing(text))
+        return cells.code_levels(text, frozenset()) if declared else cells.code_levels(text)
 
     def numbers(self, positions: Sequence[int]) -> Matrix:
         """These columns as numbers, with NaN for missing values. Text has to spell numbers."""

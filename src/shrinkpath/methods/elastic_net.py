@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.penalty_options import bounds_of, factors_of
 from shrinkpath.linalg.arrays import Matrix, Vector
-from shrinkpath.methods.lar import knots
+from shrinkpath.methods.lar import homotopy_work, knots
 from shrinkpath.methods.penalised import PenalisedMethod
 from shrinkpath.methods.ridge import Ridge
 from shrinkpath.penalties.base import Parameters, Penalty
@@ -40,6 +41,9 @@ class ElasticNet(PenalisedMethod):
     def pose(self, options: DesignOptions) -> DesignOptions:
         """An unpenalised column still has its sign limit, so it cannot then simply be kept."""
         return options if self.positive else super().pose(options)
+
+    def work(self, dataset: Dataset) -> float:
+        return homotopy_work(dataset) if self.l1_ratio == 1 else dataset.fit_work
 
     def alpha_for_bound(self, design: Design, bound: float, relative: bool) -> float:
         """The lasso penalty at which sum factor_j |b_j| is `bound`, or that share of its last."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.dataset import Dataset
 from shrinkpath.linalg.arrays import Vector
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.penalties.base import Penalty
@@ -14,10 +15,15 @@ from shrinkpath.solvers.homotopy import lars_homotopy
 from shrinkpath.solvers.problem import Fit, Solution, WorkingSet
 from shrinkpath.solvers.working_set import solve_path
 
+_FEWEST_THREADED_ROWS, _FEWEST_THREADED_CELLS = 150, 2**20
+
 
 @dataclass(frozen=True)
 class LeastAngle(Method):
     lasso: bool = False
+
+    def work(self, dataset: Dataset) -> float:
+        return homotopy_work(dataset)
 
     def first_values(self, design: Design, count: int) -> Vector:
         return np.arange(count, dtype=float)
@@ -43,6 +49,13 @@ class LeastAngle(Method):
         counts = np.arange(len(error), dtype=float)
         path = DesignPath(counts, columns, fits.coef[:, None], error, df, per_fit, solvers=solvers)
         return path.at_counts(values)
+
+
+def homotopy_work(dataset: Dataset) -> float:
+    """On a small wide table a path is mostly Python, which threads would only slow."""
+    n, p = dataset.sample.X.shape
+    is_small = n < _FEWEST_THREADED_ROWS and n * p < _FEWEST_THREADED_CELLS
+    return 0.0 if is_small and n < p else dataset.fit_work
 
 
 def knots(

@@ -15,7 +15,8 @@ from shrinkpath.penalties.base import Penalty
 from shrinkpath.runtime.kernel import kernel, subroutine
 from shrinkpath.solvers.problem import Fits, WorkingSet
 
-_RESIDUALS_PER_PASS = 12
+# Fits past a broken one are checked in vain, but each pass has so many multiplications at least.
+_RESIDUALS_PER_PASS, _SMALLEST_PASS = 12, 2**24
 # The comparisons are made in single precision.
 _MARGIN = 2.0**-21
 # A slack beyond this share of the limit would raise many false alarms among similar columns.
@@ -69,15 +70,16 @@ class Screen:
         outside = self.reach.copy()
         alone = self.penalty.blocks is None and self.penalty.bounds is None
         outside[inside % r, inside // r] = 0.0
-        height = r * -(-len(alphas) // -(-len(residuals) // max(_RESIDUALS_PER_PASS, r)))
+        most = max(_RESIDUALS_PER_PASS, r, _SMALLEST_PASS // (self.p * residuals.shape[1]))
+        height = r * -(-len(alphas) // -(-len(residuals) // most))
         for start in range(0, len(residuals), height):
             at = slice(start, start + height)
             products = self._products(residuals[at])
             broken = _first_broken(products, slack[at], limits[at], outside, self.penalty.positive)
             # The thresholds only raise a suspicion: a block or a bound may yet hold the column.
             for row in range(broken - broken % r, products.shape[1], r):
-                fit, most = (start + row) // r, slack[at][row : row + r].max()
-                scores = self._scores(products[:, row : row + r], most, y_norm)
+                fit, error = (start + row) // r, slack[at][row : row + r].max()
+                scores = self._scores(products[:, row : row + r], error, y_norm)
                 if alone or outside[:, : self.p].T.ravel()[scores > alphas[fit]].any():
                     return fit, scores
         return len(alphas), self._scores(products[:, -r:], 0.0, y_norm)

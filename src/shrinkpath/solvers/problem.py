@@ -79,6 +79,7 @@ class WorkingSet:
     is_sparse, n_responses = False, 1
     fewest_candidates = 128
     """How many inactive columns a batch of solutions may draw on, at the least."""
+    _last: tuple[Matrix, Matrix] = np.full((1, 1), np.nan), NO_MATRIX
 
     def __init__(
         self, design: Design, columns: Indices | None = None, previous: "WorkingSet | None" = None
@@ -157,6 +158,12 @@ class WorkingSet:
         return vectors @ vectors.T
 
     def residuals(self, coef: Matrix) -> Matrix:
+        """A solver and then the check of its fits ask for the same, so the last are kept."""
+        if not np.array_equal(coef, self._last[0]):
+            self._last = coef.copy(), self._residuals(coef)
+        return self._last[1]
+
+    def _residuals(self, coef: Matrix) -> Matrix:
         if not self.complete:
             return self.y - coef @ self.vectors
         if len(self) <= len(self.y):
@@ -199,7 +206,7 @@ class SparseSet(WorkingSet):
         origin = np.append(np.zeros(fixed), self.y)
         return Columns(SPARSE, loadings, origin, squares, origin[:0], starts, rows, stored.data)
 
-    def residuals(self, coef: Matrix) -> Matrix:
+    def _residuals(self, coef: Matrix) -> Matrix:
         return self.y - (self._stored @ coef.T).T + coef @ self._loadings @ self._directions
 
 
@@ -225,7 +232,7 @@ class StackedSet(WorkingSet):
     def gram_of(self, some: Indices) -> Matrix:
         return self._inner.gram_of(some)
 
-    def residuals(self, coef: Matrix) -> Matrix:
+    def _residuals(self, coef: Matrix) -> Matrix:
         r, vectors = self.n_responses, self._inner.vectors
         by_response = coef.reshape(len(coef), len(vectors), r).mT.reshape(
             len(coef) * r, len(vectors)

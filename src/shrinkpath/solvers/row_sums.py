@@ -18,12 +18,14 @@ from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.blas import multiply
 from shrinkpath.linalg.routines import add_gram
 from shrinkpath.linalg.simd.lanes import aligned_empty, padded
+from shrinkpath.linalg.simd.prefetch import prefetch
 from shrinkpath.linalg.simd.transpose import transpose
 from shrinkpath.linalg.vectors import add_multiple, copy, dot, fill
 from shrinkpath.runtime.kernel import kernel, subroutine
 
 # A block has about this many cells. The products of a Hessian need more rows than the fewest.
 _BLOCK_CELLS, _FEWEST_ROWS, _MOST_ROWS, _FEWEST_SCALED_ROWS = 2**14, 64, 256, 128
+_MOST_CACHED_CELLS = 2**19
 
 
 class Rows(NamedTuple):
@@ -82,6 +84,7 @@ def fill_sums(
             by_column[column * stride + fit * responses + response] = coef[fit, e]
 
     matrix, flat = rows.matrix.reshape(-1), etas.reshape(-1)
+    is_large = len(matrix) > _MOST_CACHED_CELLS
     by_row = products[: height * stride].reshape(height, stride)
     for top in range(first, stop, height):
         count = min(height, stop - top)
@@ -94,7 +97,10 @@ def fill_sums(
             transpose(etas[:stride], 0, by_row[:count], 0)
         for c in range(responses):
             copy(block[RESPONSE, c, :count], rows.Y[c, top:])
+        # The next block arrives from memory while this one's rows go through the family.
+        coming = cells[count * width : (min(stop - top, 2 * height) if is_large else 0) * width]
         for fit in range(len(coef)):
+            prefetch(coming[len(coming) * fit // len(coef) : len(coming) * (fit + 1) // len(coef)])
             eta = etas[fit * responses : (fit + 1) * responses]
             for c in range(responses if len(rows.offset) else 0):
                 add_multiple(eta[c, :count], 1.0, rows.offset[top:])
