@@ -1,6 +1,7 @@
 """Both forms of each matrix routine, at every size of a ragged edge, against NumPy."""
 
 import ctypes
+import itertools
 import os
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from shrinkpath.linalg import blas, systems
 from shrinkpath.linalg.householder import qr_r
-from shrinkpath.linalg.simd import tiles
+from shrinkpath.linalg.simd import thin, tiles
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.runtime.threads import cores
 
@@ -119,3 +120,23 @@ def test_a_processor_with_narrow_registers():
     command = [sys.executable, "-m", "pytest", "-n0", __file__, "-k", "not narrow_registers"]
     run = subprocess.run(command, env=os.environ | plain, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
+
+
+@numba.njit
+def thin_products(combined, correlated, weights, vectors, matrix, width):
+    thin.combine_rows(combined, weights, matrix, width)
+    thin.correlate_rows(correlated, vectors, matrix, width)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_thin_products_of_every_shape(dtype):
+    rng = np.random.default_rng(0)
+    for count, rows, width in itertools.product(range(14), [0, 1, 6, 9], [0, 3, 8, 17, 32, 64, 75]):
+        shapes = (count, rows + 2), (count, width + 1), (rows, width + 3)
+        weights, vectors, matrix = (rng.integers(-9, 9, shape).astype(dtype) for shape in shapes)
+        combined, correlated = np.ones((count, width + 2), dtype), np.ones((count, rows + 1), dtype)
+        thin_products(combined, correlated, weights, vectors, matrix, width)
+        assert np.array_equal(combined[:, :width], weights[:, :rows] @ matrix[:, :width])
+        assert np.array_equal(correlated[:, :rows], vectors[:, :width] @ matrix[:, :width].T)
+        assert (combined[:, width:] == 1).all()
+        assert (correlated[:, rows:] == 1).all()

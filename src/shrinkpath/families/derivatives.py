@@ -1,7 +1,7 @@
 """Each smooth family's deviance and its two derivatives in eta, for kernels.
 
 They work on a *block* of rows: an array of shape (PARTS, responses, rows) for y, the deviance,
-the residual, the curvature, and the part of the deviance that depends on y alone.
+the residual, the curvature, and a spare. That can keep the part of the deviance that y alone gives.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from shrinkpath.linalg.simd.elementary import exp, log, log1p
 from shrinkpath.linalg.vectors import copy, fill
 from shrinkpath.runtime.kernel import formula, kernel, subroutine
 
-RESPONSE, DEVIANCE, RESIDUAL, CURVATURE, _SATURATED, PARTS = range(6)
+RESPONSE, DEVIANCE, RESIDUAL, CURVATURE, _SPARE, PARTS = range(6)
 _BLOCK_ROWS = 256
 BINOMIAL, POISSON, GAMMA, TWEEDIE, HUBER, MULTINOMIAL = range(6)
 # The exponential of this can still be squared and summed.
@@ -38,24 +38,26 @@ def differentiate(form: Form, eta: Matrix, block: Stack, is_new: bool) -> None:
         return
     y, at, shape = block[RESPONSE, 0], eta[0], form.shape
     deviance, residual, curvature = block[DEVIANCE, 0], block[RESIDUAL, 0], block[CURVATURE, 0]
-    saturated = block[_SATURATED, 0]
+    spare = block[_SPARE, 0]
     for i in range(len(y) if is_new and form.kind in (POISSON, GAMMA, TWEEDIE) else 0):
-        saturated[i] = log(y[i] if y[i] > 0 else 1.0)
+        spare[i] = log(y[i] if y[i] > 0 else 1.0)
     for i in range(len(y) if is_new and form.kind == TWEEDIE else 0):
-        saturated[i] = exp((2 - shape) * saturated[i]) if y[i] > 0 else 0.0
+        spare[i] = exp((2 - shape) * spare[i]) if y[i] > 0 else 0.0
     # A loop for each, since only a loop without branches is vectorised.
     if form.kind == BINOMIAL:
+        for i in range(len(y)):  # apart, so that the processor can overlap more rows
+            spare[i] = exp(-abs(at[i]))
         for i in range(len(y)):
-            deviance[i], residual[i], curvature[i] = _binomial(y[i], at[i])
+            deviance[i], residual[i], curvature[i] = _binomial(y[i], at[i], spare[i])
     elif form.kind == POISSON:
         for i in range(len(y)):
-            deviance[i], residual[i], curvature[i] = _poisson(y[i], saturated[i], at[i])
+            deviance[i], residual[i], curvature[i] = _poisson(y[i], spare[i], at[i])
     elif form.kind == GAMMA:
         for i in range(len(y)):
-            deviance[i], residual[i], curvature[i] = _gamma(saturated[i] - at[i])
+            deviance[i], residual[i], curvature[i] = _gamma(spare[i] - at[i])
     elif form.kind == TWEEDIE:
         for i in range(len(y)):
-            deviance[i], residual[i], curvature[i] = _tweedie(y[i], saturated[i], at[i], shape)
+            deviance[i], residual[i], curvature[i] = _tweedie(y[i], spare[i], at[i], shape)
     elif form.kind == HUBER:
         for i in range(len(y)):
             deviance[i], residual[i], curvature[i] = _huber(y[i] - at[i], shape)
@@ -69,10 +71,10 @@ def _capped_exp(x: float) -> float:
 
 
 @formula
-def _binomial(y: float, eta: float) -> tuple[float, float, float]:
-    """In terms of the odds against the row's own class, nothing cancels or overflows."""
+def _binomial(y: float, eta: float, odds: float) -> tuple[float, float, float]:
+    """In terms of the `odds` of the less likely class, nothing cancels or overflows."""
     sign = 2 * y - 1
-    against, odds = -sign * eta, exp(-abs(eta))
+    against = -sign * eta
     likelier = 1 / (1 + odds)
     deviance = 2 * (log1p(odds) + (against if against > 0 else 0.0))
     return deviance, sign * likelier * (1.0 if against > 0 else odds), odds * likelier * likelier

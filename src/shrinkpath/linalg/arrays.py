@@ -1,6 +1,6 @@
 """Array types. In a kernel's annotations they also give its one compiled signature."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,8 @@ Mask = Annotated[NDArray[np.bool_], Layout("boolean", 1)]
 SingleVector = Annotated[NDArray[np.float32], Layout("float32", 1)]
 SingleMatrix = Annotated[NDArray[np.float32], Layout("float32", 2)]
 SingleStack = Annotated[NDArray[np.float32], Layout("float32", 3)]
+Floats = NDArray[np.floating[Any]]
+"""Of either precision. Only a subroutine can take these."""
 # The user's own arrays, which may be read-only.
 InputVector = Annotated[NDArray[np.float64], Layout("float64", 1, readonly=True)]
 Positions = Annotated[NDArray[np.int32], Layout("int32", 1, readonly=True)]

@@ -90,14 +90,6 @@ def add_product(target: Matrix, left: Matrix, right: Matrix, scale: float, top: 
                 target[top, first:], target.shape[1]))
 
 
-@subroutine
-def multiply(target: Vector, left: Vector, stride: int, right: Vector, height: int, depth: int,
-             width: int, kept: float) -> None:
-    """`target = left @ right + kept * target`, for flat matrices. `stride` is that of `left`."""
-    _dgemm((_PLAIN, _PLAIN, width, height, depth, 1.0, right, max(width, 1), left, max(stride, 1),
-            float(kept), target, max(width, 1)))
-
-
 @inlined
 def factor_block(matrix: Matrix, top: int, bottom: int) -> bool:
     """Overwrite the upper triangle of `[top:bottom, top:bottom]` with its Cholesky factor, if any.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shrinkpath.linalg.arrays import Indices, Matrix, Vector
+from shrinkpath.linalg.arrays import Floats, Indices, Matrix, Vector
 from shrinkpath.runtime.kernel import subroutine
 
 
 @subroutine
-def dot(a: Vector, b: Vector) -> float:
+def dot(a: Floats, b: Floats) -> float:
     """The inner product over the length of `a`."""
     total = 0.0
     for i in range(len(a)):
@@ -16,19 +16,19 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @subroutine
-def add_multiple(target: Vector, scale: float, source: Vector) -> None:
+def add_multiple(target: Floats, scale: float, source: Floats) -> None:
     for i in range(len(target)):
         target[i] += scale * source[i]
 
 
 @subroutine
-def fill(target: Vector, value: float) -> None:
+def fill(target: Floats, value: float) -> None:
     for i in range(len(target)):
         target[i] = value
 
 
 @subroutine
-def copy(target: Vector, source: Vector) -> None:
+def copy(target: Floats, source: Floats) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shrinkpath.linalg.arrays import Indices, Matrix, SingleVector, Vector
-from shrinkpath.linalg.single import combine_rows, correlate_rows
-from shrinkpath.linalg.vectors import add_multiple, dot, fill
+from shrinkpath.linalg.simd.thin import combine_rows, correlate_rows
+from shrinkpath.linalg.vectors import add_multiple, copy, dot, fill
 from shrinkpath.penalties.base import Expansion, Parameters
 from shrinkpath.runtime.kernel import subroutine
 from shrinkpath.solvers.columns import GRAM, SPARSE, Columns, gradient_of, subtract
@@ -176,13 +176,13 @@ def _multiply(steps: Steps, columns: Columns, n: int, in_single: bool) -> None:
             j = steps.free[i]
             product[i] = gradient_of(columns, j // r, steps.images[j % r]) * steps.shrink[i]
         return
-    k, source, result = n // r, steps.source, steps.target
-    m = k if columns.form == GRAM else columns.dense.shape[1]
-    for i in range(n):
-        source[i] = direction[i]
-    combine_rows(steps.rows, k, m, r, source, result)
-    if columns.form != GRAM:
-        correlate_rows(steps.rows, k, m, r, result, source)
-        result = source
-    for i in range(n):
-        product[i] = result[i]
+    k, m = n // r, n // r if columns.form == GRAM else columns.dense.shape[1]
+    rows, images = steps.rows[: k * m].reshape(k, m), steps.target[: r * m].reshape(r, m)
+    vectors = steps.source[:n].reshape(r, k)
+    copy(steps.source[:n], direction)
+    if columns.form == GRAM:
+        vectors, images = images, vectors
+    else:
+        combine_rows(images, vectors, rows, m)
+    correlate_rows(vectors, images, rows, m)
+    copy(product[:n], vectors.reshape(-1))

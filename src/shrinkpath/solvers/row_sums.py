@@ -15,17 +15,14 @@ from shrinkpath.families.derivatives import (
     differentiate,
 )
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
-from shrinkpath.linalg.blas import multiply
 from shrinkpath.linalg.routines import add_gram
-from shrinkpath.linalg.simd.lanes import aligned_empty, padded
-from shrinkpath.linalg.simd.prefetch import prefetch
-from shrinkpath.linalg.simd.transpose import transpose
+from shrinkpath.linalg.simd.lanes import aligned_empty
+from shrinkpath.linalg.simd.thin import combine_rows, correlate_rows
 from shrinkpath.linalg.vectors import add_multiple, copy, dot, fill
 from shrinkpath.runtime.kernel import kernel, subroutine
 
 # A block has about this many cells. The products of a Hessian need more rows than the fewest.
 _BLOCK_CELLS, _FEWEST_ROWS, _MOST_ROWS, _FEWEST_SCALED_ROWS = 2**14, 64, 256, 128
-_MOST_CACHED_CELLS = 2**19
 
 
 class Rows(NamedTuple):
@@ -45,20 +42,21 @@ class Space(NamedTuple):
 
     block: Stack
     etas: Matrix
-    """A row for each output."""
-    flat: Matrix
-    """Its rows hold matrices whose shape depends on the number of outputs."""
+    """A row for each output, as in the next two."""
+    coef: Matrix
+    gradients: Stack
+    """Their sums so far, and those of the block."""
     scaled: Stack
 
     @classmethod
     def empty(cls, rows: Rows, fits: int, for_hessians: bool) -> "Space":
         (n, width), responses = rows.matrix.shape, len(rows.Y)
         height = min(max(_BLOCK_CELLS // (width + 1), _FEWEST_ROWS), _MOST_ROWS, n + 31) // 32 * 32
-        outputs, depth = padded(fits * responses), -(-_FEWEST_SCALED_ROWS // (height or 1)) * height
-        flat = aligned_empty(3, outputs * max(width, height))
+        outputs, depth = fits * responses, -(-_FEWEST_SCALED_ROWS // (height or 1)) * height
         scaled = np.empty((min(responses, 2), depth * for_hessians, len(rows.entries)))
-        block, etas = np.empty((PARTS, responses, height)), np.empty((outputs, height))
-        return cls(block, etas, flat, scaled)
+        block, etas = np.empty((PARTS, responses, height)), aligned_empty(outputs, height)
+        by_column, etas[:] = np.empty((3, outputs, width)), 0.0
+        return cls(block, etas, by_column[0], by_column[1:], scaled)
 
 
 @subroutine
@@ -71,36 +69,25 @@ def fill_sums(
     Several responses need `hessian[1]` for work.
     """
     responses, width, entries = len(rows.Y), rows.matrix.shape[1], rows.entries
-    outputs, block, etas = len(coef) * responses, space.block, space.etas
-    by_column, gradients, products = space.flat[0], space.flat[1], space.flat[2]
-    height, stride = etas.shape[1], padded(outputs) if outputs > 1 else 1  # for whole vectors
-    fill(by_column[: width * stride], 0.0)
-    fill(gradients[: width * outputs], 0.0)
+    outputs, block, height = len(coef) * responses, space.block, space.block.shape[2]
+    etas, by_output = space.etas[:outputs], space.coef[:outputs]
+    gradients, more = space.gradients[0, :outputs], space.gradients[1, :outputs]
+    fill(by_output.reshape(-1), 0.0)
+    fill(gradients.reshape(-1), 0.0)
     fill(sums.reshape(-1), 0.0)
     fill(hessian.reshape(-1)[: 0 if len(sums) else hessian.size], 0.0)
-    for fit in range(len(coef)):
-        for e in range(len(entries)):
-            column, response = divmod(entries[e], responses) if responses > 1 else (e, 0)
-            by_column[column * stride + fit * responses + response] = coef[fit, e]
+    for e in range(len(entries)):
+        column, response = divmod(entries[e], responses) if responses > 1 else (e, 0)
+        for fit in range(len(coef)):
+            by_output[fit * responses + response, column] = coef[fit, e]
 
-    matrix, flat = rows.matrix.reshape(-1), etas.reshape(-1)
-    is_large = len(matrix) > _MOST_CACHED_CELLS
-    by_row = products[: height * stride].reshape(height, stride)
     for top in range(first, stop, height):
         count = min(height, stop - top)
         X, shares = rows.matrix[top : top + count], rows.shares[top : top + count]
-        cells = matrix[top * width :]
-        multiply(
-            products if stride > 1 else flat, cells, width, by_column, count, width, stride, 0.0
-        )
-        if stride > 1:
-            transpose(etas[:stride], 0, by_row[:count], 0)
+        correlate_rows(etas, by_output, X, width)
         for c in range(responses):
             copy(block[RESPONSE, c, :count], rows.Y[c, top:])
-        # The next block arrives from memory while this one's rows go through the family.
-        coming = cells[count * width : (min(stop - top, 2 * height) if is_large else 0) * width]
         for fit in range(len(coef)):
-            prefetch(coming[len(coming) * fit // len(coef) : len(coming) * (fit + 1) // len(coef)])
             eta = etas[fit * responses : (fit + 1) * responses]
             for c in range(responses if len(rows.offset) else 0):
                 add_multiple(eta[c, :count], 1.0, rows.offset[top:])
@@ -111,7 +98,8 @@ def fill_sums(
                 for i in range(count):
                     weighted[i] = shares[i] * residual[i]
         if len(sums):
-            multiply(gradients, flat, height, cells, outputs, count, width, 1.0)
+            combine_rows(more, etas, X, width)
+            add_multiple(gradients.reshape(-1), 1.0, more.reshape(-1))
             continue
         filled = (top - first) % space.scaled.shape[1]
         _scale(X, shares, entries, block, space.scaled, filled)
@@ -122,9 +110,9 @@ def fill_sums(
     for e in range(len(entries)):
         column, response = divmod(entries[e], responses) if responses > 1 else (e, 0)
         for fit in range(len(sums)):
-            sums[fit, e] = gradients[(fit * responses + response) * width + column]
+            sums[fit, e] = gradients[fit * responses + response, column]
     if responses > 1 and not len(sums):
-        classes = by_column[: len(entries)]
+        classes = gradients.reshape(-1)[: len(entries)]
         for e in range(len(entries)):
             classes[e] = entries[e] % responses
         for e in range(len(entries)):

@@ -13,7 +13,7 @@ _MANTISSA_BITS, _BIAS = 52, 1023
 # From here the floats are the integers, so an integer added to it appears in the last bits.
 _WHOLE = 2.0**_MANTISSA_BITS
 _WHOLE_BITS, _ROOT_HALF_BITS = np.array([_WHOLE, math.sqrt(0.5)]).view(np.int64).tolist()
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, 1, -1))
 _ATANH_SERIES = tuple(1 / power for power in range(19, 0, -2))
 
 
@@ -21,9 +21,8 @@ _ATANH_SERIES = tuple(1 / power for power in range(19, 0, -2))
 def exp(x: float) -> float:
     """For x up to 709. It is 0 below -708."""
     doublings = np.rint(x * (1 / _LOG_2))
-    rest, total = x - doublings * _LOG_2_HIGH - doublings * _LOG_2_LOW, 0.0
-    for coefficient in _EXP_SERIES:
-        total = total * rest + coefficient
+    rest = x - doublings * _LOG_2_HIGH - doublings * _LOG_2_LOW
+    total = 1 + rest * (1 + rest * _polynomial(_EXP_SERIES, rest))
     bits = np.float64(doublings + (_WHOLE + _BIAS)).view(np.int64) << _MANTISSA_BITS
     return 0.0 if x < -708 else total * np.int64(bits).view(np.float64)
 
@@ -48,7 +47,13 @@ def log1p(x: float) -> float:
 @formula
 def _log_of_ratio(s: float) -> float:
     """log((1 + s) / (1 - s)), for |s| up to 0.172."""
-    total = 0.0
-    for coefficient in _ATANH_SERIES:
-        total = total * (s * s) + coefficient
-    return 2 * s * total
+    return 2 * s * _polynomial(_ATANH_SERIES, s * s)
+
+
+@formula
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """The highest power is odd, and comes first. Two short chains of sums are quicker than one."""
+    odd, even = coefficients[0], coefficients[1]
+    for i in range(2, len(coefficients), 2):
+        odd, even = odd * (x * x) + coefficients[i], even * (x * x) + coefficients[i + 1]
+    return even + x * odd

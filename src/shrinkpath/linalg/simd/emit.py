@@ -58,3 +58,14 @@ def prefetch(builder: Any, address: Any, for_writing: bool) -> None:
     hints = map(ir.IntType(32), (int(for_writing), 3, 1))
     address = builder.bitcast(address, BYTE_POINTER)
     call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, *hints])
+
+
+def positions(numbers: Sequence[int]) -> Any:
+    """A constant vector, such as says which lanes a shuffle takes."""
+    return ir.VectorType(ir.IntType(32), len(numbers))(list(numbers))
+
+
+def spread(builder: Any, value: Any, lanes: int) -> Any:
+    """A vector with `value` in every lane."""
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, INDEX(0))
+    return builder.shuffle_vector(first, first, positions([0] * lanes))

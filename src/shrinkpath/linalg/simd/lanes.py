@@ -15,6 +15,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from shrinkpath.linalg.simd import emit
 from shrinkpath.linalg.simd.emit import array_fields
 from shrinkpath.runtime.kernel import subroutine
 
@@ -60,8 +61,7 @@ def _vector_address(context: Any, builder: Any, signature: Any, values: Any) -> 
 
 
 def broadcast(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, POSITIONS(None))
+    return emit.spread(builder, value, LANES)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

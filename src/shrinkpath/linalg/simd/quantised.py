@@ -83,7 +83,7 @@ def _pair_products(builder: Any, a: Any, b: Any) -> Any:
     """Sums of the products of neighbouring entries. x86 has one instruction for this."""
     wide = ir.VectorType(_SUM, 2 * _LANES)
     products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
-    even, odd = (ir.VectorType(_SUM, _LANES)(list(range(k, 2 * _LANES, 2))) for k in (0, 1))
+    even, odd = (emit.positions(range(k, 2 * _LANES, 2)) for k in (0, 1))
     return builder.add(*(builder.shuffle_vector(products, products, at) for at in (even, odd)))
 
 
@@ -104,10 +104,6 @@ def _tile_product(count: int) -> Any:
             address = builder.gep(array.data, [builder.add(start, INDEX(further))])
             return builder.bitcast(address, kind.as_pointer())
 
-        def spread(value: Any) -> Any:
-            lanes = builder.insert_element(ir.VectorType(value.type, _LANES)(None), value, _SUM(0))
-            return builder.shuffle_vector(lanes, lanes, sums_type(None))
-
         offsets = range(0, breadth, _LANES)
         sums = [[emit.variable(builder, sums_type(None)) for _ in offsets] for _ in range(count)]
         with emit.loop(builder, INDEX(0), INDEX(TILE), breadth) as left:
@@ -118,14 +114,15 @@ def _tile_product(count: int) -> Any:
                     emit.prefetch(builder, at(tile, _SHORT, start, _PREFETCHED_AHEAD + j), False)
                 for row, totals in enumerate(sums):
                     place = builder.mul(builder.add(builder.mul(depth, INDEX(row)), pair), INDEX(2))
-                    both = spread(builder.load(at(vectors, _SUM, place, 0), align=2))
+                    both = builder.load(at(vectors, _SUM, place, 0), align=2)
+                    both = emit.spread(builder, both, _LANES)
                     for part, total in zip(parts, totals, strict=True):
                         more = _pair_products(builder, part, builder.bitcast(both, pairs_type))
                         builder.store(builder.add(builder.load(total), more), total)
             for row, totals in enumerate(sums):
                 length = builder.load(at(lengths, ir.DoubleType(), INDEX(row), 0))
                 scale = builder.fmul(length, length.type(_ONE**-2))
-                scale = spread(builder.fptrunc(scale, floats.element))
+                scale = emit.spread(builder, builder.fptrunc(scale, floats.element), _LANES)
                 for j, total in zip(offsets, totals, strict=True):
                     value = builder.fmul(builder.sitofp(builder.load(total), floats), scale)
                     builder.store(value, at(products, floats, left, row * TILE + j), align=4)
