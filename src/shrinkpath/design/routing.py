@@ -77,7 +77,9 @@ class Designs:
         if not dataset.holds_rows:
             return self._from_stats(subset, options)
         n, p, responses = dataset.count(subset), sample.X.shape[1], sample.Y.shape[1]
-        large = n * p > LARGEST_COPIED_WIDE
+        # A method that reads few of the columns gains sooner by not copying them all.
+        reads_few = needs == "columns" and not sample.is_sparse
+        large = n * p > LARGEST_COPIED_WIDE / (4 if reads_few else 1)
         few_columns = options.single_fit and needs == "columns" and n > p >= _FEWEST_BY_ROWS
         design: Design
         if few_columns and sample.kernel_ready and affordable_columns(n, p) >= _SMALLEST_ROOM:

@@ -11,7 +11,7 @@ from shrinkpath.design.sparse_stats import cross_products
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
 from shrinkpath.linalg.householder import qr_r
 from shrinkpath.linalg.routines import add_gram
-from shrinkpath.linalg.simd.lanes import LANES
+from shrinkpath.linalg.simd.lanes import LANES, aligned_empty, padded
 from shrinkpath.linalg.simd.prefetch import CELLS_AHEAD, prefetch, prefetch_entry
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.linalg.vectors import fill
@@ -107,6 +107,8 @@ def compute_stats(
         and not sample.kernel_ready
     ):
         height = max(2 * _SLAB_CELLS // p, 6 * len(folds) * p)
+        count = 2 ** int(math.log2(max(n / height, 1)))  # which the cores can share evenly
+        height = padded(-(-n // count))
         return _by_slabs(partial(_stats_of_columns, sample), folds, height, _MOST_STRIPES)
     height = len(folds) * max(_SLAB_CELLS // p, 2 * p if n > p else 1)
     if sample.kernel_ready or n <= height:
@@ -151,13 +153,13 @@ def _stats_of_columns(sample: Sample, start: int, folds: list[Indices]) -> list[
     firsts = [start + rows[0] for rows in folds]
     origins = np.ascontiguousarray(np.hstack((X[firsts], Y[firsts])))
     width = origins.shape[1]
-    height = max(_BLOCK_CELLS // width, count * _FEWEST_BLOCK_ROWS // 2)
+    height = padded(max(_BLOCK_CELLS // width, count * _FEWEST_BLOCK_ROWS // 2))
     tops = np.arange(0, max(rows[-1] for rows in folds) + height + 1, height)
     skips = np.cumsum([0, *map(len, folds[:-1])])
     bounds = np.array([rows.searchsorted(tops) for rows in folds]) + skips[:, None]
     weights, offsets = np.zeros(count), np.zeros((count, width))
     grams, rows = np.zeros((count, width, width)), np.concatenate(folds) % height
-    space = np.empty((height, X.shape[1])), np.empty((height + 1, width)), np.empty(width)
+    space = aligned_empty(height, X.shape[1]), np.empty((height + 1, width)), np.empty(width)
     _absorb_columns(
         X.T, Y, sample.kernel_weights, start, rows, bounds, origins, weights, offsets, *space, grams
     )
@@ -250,11 +252,7 @@ def _absorb_columns(
     """
     for t in range(bounds.shape[1] - 1):
         top = start + t * len(tile)
-        filled = tile[: max(columns.shape[1] - top, 0)]
-        for left in range(0, len(columns), LANES):
-            for later in columns[left + LANES : left + 2 * LANES]:
-                prefetch(later[top : top + min(len(tile), CELLS_AHEAD // 4)])
-            transpose(filled, left, columns[left : left + LANES], top)
+        transpose(tile[: max(columns.shape[1] - top, 0)], 0, columns, top)
         for c in range(len(grams)):
             totals[c] = _absorb_in_kernel(
                 tile, Y[top:], weights[top:], rows[bounds[c, t] : bounds[c, t + 1]], origins[c],
@@ -280,14 +278,14 @@ def _add_rows(
     centred and weighted in `block`, followed by a row that accounts for the move of the mean.
     """
     p, width = X.shape[1], len(origin)
-    ahead = 1 + CELLS_AHEAD // max(width, 32)
+    ahead, reach = 1 + CELLS_AHEAD // max(width, 32), CELLS_AHEAD * (X.size > _SLAB_CELLS)
     for start in range(0, len(rows), len(block) - 1):
         size = min(len(block) - 1, len(rows) - start)
         added = 0.0
         fill(mean, 0.0)
         for i in range(size):
             row, later = rows[start + i], rows[min(start + i + ahead, len(rows) - 1)]
-            prefetch(X[later, :CELLS_AHEAD])
+            prefetch(X[later, :reach])
             prefetch_entry(Y, later * (width - p))
             w = weights[row] if len(weights) else 1.0
             added += w

@@ -194,16 +194,16 @@ def ranges(array: Matrix) -> Matrix:
     """(2, p): each column's least and greatest value. NaN if it has none."""
     found = np.full((2, array.shape[1]), np.nan)
     # Both are taken from a piece while it is in the cache.
-    width = max(1, 2**19 // max(len(array), 1)) if array.flags.f_contiguous else array.shape[1]
+    width = max(1, 2**16 // max(len(array), 1)) if array.flags.f_contiguous else array.shape[1]
 
-    def measure(first: int) -> None:
-        at = slice(first, first + width)
-        np.fmin.reduce(array[:, at], out=found[0, at])
-        np.fmax.reduce(array[:, at], out=found[1, at])
+    def measure(firsts: range) -> None:
+        for first in firsts:
+            at = slice(first, first + width)
+            np.fmin.reduce(array[:, at], out=found[0, at])
+            np.fmax.reduce(array[:, at], out=found[1, at])
 
-    parallel_map(
-        measure, range(0, array.shape[1] if len(array) else 0, max(width, 1)), 8 * array.size
-    )
+    pieces = range(0, array.shape[1] if len(array) else 0, max(width, 1))
+    parallel_map(measure, [pieces[k::8] for k in range(8)], 8 * array.size)
     return found
 
 
