@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Needs = Literal["columns", "products", "dense"]
+Needs = Literal["moments", "columns", "products", "dense"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class DesignOptions:
     stretch: tuple[float, ...] = ()
     """If given, what each column's scale is multiplied by."""
     needs: Needs = field(default="dense", compare=False)
-    """What the method reads of large data: a few "columns" at a time, the cross-"products" of its
-    shorter side, or a "dense" copy if it is wide.
+    """What the method reads of large data: only each column's "moments", a few "columns" at a time,
+    the cross-"products" of its shorter side, or a "dense" copy if it is wide.
     """
     single_fit: bool = field(default=False, compare=False)
     """Whether one fit is all that is wanted, so that no work on the design is shared."""

@@ -24,6 +24,8 @@ _Route = Callable[[RowSubset, DesignOptions], Design]
 LARGEST_COPIED_WIDE = 2**17
 # Sparse data with more entries than this is never made dense as a whole.
 LARGEST_DENSIFIED = 2**25
+# With more entries, one factor for each fold is cheaper than reading every training set.
+_LARGEST_READ_FOR_MOMENTS = 2**23
 _WIDEST_SPARSE_GRAM = 4096
 # With fewer columns, or less room for a working set, one sparse fit is quicker by its Gram matrix.
 _FEWEST_BY_ROWS, _SMALLEST_ROOM = 1500, 256
@@ -54,7 +56,7 @@ class Designs:
             size = 32 * (design.p + len(design.Y)) * design.Y.shape[1]
             if isinstance(design, WideDesign):  # some figures of each column, and `outer`
                 size = 8 * (12 * design.p + design.n**2)
-            if size >= self._room:
+            if size >= self._room or options.needs == "moments":
                 return design
             self._room -= size
             self._kept[key] = design
@@ -128,6 +130,9 @@ class Designs:
             design = from_cross_products(self._merged(subset, factored=False), sample, options)
             if not design and subset is self.dataset.whole:
                 self._ill_conditioned.add(options)
+        is_small = sample.count * max(sample.X.shape[1], 16) <= _LARGEST_READ_FOR_MOMENTS
+        if not design and options.needs == "moments" and self.dataset.holds_rows and is_small:
+            return WideDesign(sample, self.dataset.rows(subset), options)
         if not design:
             shared += len(self.dataset.folds) * cells
             Budget(shared, fits).require(5 * cells, what, "Use fewer columns.")

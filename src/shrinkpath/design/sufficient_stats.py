@@ -11,7 +11,7 @@ from shrinkpath.design.sparse_stats import cross_products
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, InputMatrix, Matrix, Stack, Vector
 from shrinkpath.linalg.householder import qr_r
 from shrinkpath.linalg.routines import add_gram
-from shrinkpath.linalg.simd.lanes import LANES, aligned_empty, padded
+from shrinkpath.linalg.simd.lanes import aligned_empty, padded
 from shrinkpath.linalg.simd.prefetch import CELLS_AHEAD, prefetch, prefetch_entry
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.linalg.vectors import fill

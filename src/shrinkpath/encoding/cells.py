@@ -1,5 +1,6 @@
 """What a column of text means: numbers, dates or categories."""
 
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -35,9 +36,13 @@ def nameless(column: pl.Series) -> pl.Series:
 
 def without_missing(text: pl.Series, spellings: frozenset[str] = MISSING_MARKS) -> pl.Series:
     """`text` nameless and trimmed, with null for each spelling of a missing value."""
+    return nameless(text).to_frame().select(_present_cell(spellings)).to_series()
+
+
+@cache
+def _present_cell(spellings: frozenset[str]) -> pl.Expr:
     cell = pl.first().str.strip_chars()
-    is_present = ~cell.str.to_lowercase().is_in(list(spellings))
-    return nameless(text).to_frame().select(pl.when(is_present).then(cell)).to_series()
+    return pl.when(~cell.str.to_lowercase().is_in(list(spellings))).then(cell)
 
 
 def without_na_values(column: pl.Series, na_values: NaValues) -> pl.Series:
@@ -181,7 +186,7 @@ def looks_like_dates(text: pl.Series) -> bool:
 
 def code_levels(text: pl.Series, spellings: frozenset[str] = MISSING_MARKS) -> Coded:
     """The distinct cells in an order that the order of rows does not affect, missing ones last."""
-    text = nameless(text).fill_null("")
+    text = nameless(text).fill_null("") if text.has_nulls() else nameless(text)
     stored = text.unique()
     cleaned = without_missing(stored, spellings | {""}).to_list()
     levels = sorted(set(cleaned) - {None}, key=lambda level: (level_key(level), level))

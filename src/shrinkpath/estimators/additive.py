@@ -88,6 +88,7 @@ class Additive(FamilyEstimator, TunedEstimator):
     title = "Additive model"
     saved_attributes = ("term_df_", "n_pairs_")
     _several_responses = True
+    _needs = "moments"
 
     def spec(self) -> FitSpec:
         methods = [method.Additive(parameters.flag("pairs", self.pairs))]

@@ -150,6 +150,9 @@ class _Tuner:
         self, method: Method, grids: list[Vector | None]
     ) -> list[list[tuple[DesignPath, Scores]]]:
         """For each trial, the method's candidate paths with their scores."""
+        is_given = len(grids) == 1 and method.penalised and self.plan.needs_folds()
+        if is_given and grids[0] is not None and self.source.dataset.holds_rows:
+            return [self._score_given(method, grids[0])]
         paths: dict[int, list[DesignPath]] = {}
         scores: dict[int, list[Scores]] = {}
         pending = dict(enumerate(grids))
@@ -174,6 +177,16 @@ class _Tuner:
             if not pending:
                 break
         return [list(zip(paths[i], scores[i], strict=True)) for i in range(len(grids))]
+
+    def _score_given(self, method: Method, grid: Vector) -> list[tuple[DesignPath, Scores]]:
+        """The folds know their penalties, so they need not wait for the fit on all the rows."""
+        plan, design, splits = self.plan, self.designs[0], self.trials[0].splits
+        paths: list[DesignPath] = []
+        errors = score_splits(
+            *(method, plan.options, plan.metric, self.source, splits, [grid] * len(splits)),
+            beside=[lambda: paths.extend(method.paths(design, grid))],
+        )
+        return list(zip(paths, summarise_folds(errors, self._weights(0), design), strict=True))
 
     def _paths(
         self, method: Method, grids: dict[int, Vector | None], most: int | None = None

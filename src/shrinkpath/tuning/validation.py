@@ -1,6 +1,7 @@
 """Cross-validation: refit on each training set and measure the error on the held-out one."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,14 +27,19 @@ def map_splits(
     splits: Sequence[Split],
     function: Callable[[RowSubset, list[int]], list[Result]],
     fit_work: float | None = None,
+    beside: Sequence[Callable[[], object]] = (),
 ) -> list[Result]:
-    """A result per split. `function` gets each training set with the splits that use it."""
+    """A result per split. `function` gets each training set with the splits that use it.
+
+    The work `beside` shares the cores with them, and starts first.
+    """
     sharing: dict[object, list[int]] = {}
     for position, split in enumerate(splits):
         sharing.setdefault(split.train.key, []).append(position)
     tasks = list(sharing.values())
     work = len(tasks) * (dataset.fit_work if fit_work is None else fit_work)
-    found = tracked_map("Folds", lambda task: function(splits[task[0]].train, task), tasks, work)
+    calls = [*beside, *(partial(function, splits[task[0]].train, task) for task in tasks)]
+    found: list[Any] = tracked_map("Folds", lambda call: call(), calls, work)[len(beside) :]
     results = {
         position: result
         for task, some in zip(tasks, found, strict=True)
@@ -49,6 +55,7 @@ def score_splits(
     designs: Designs,
     splits: list[Split],
     grids: list[Vector],
+    beside: Sequence[Callable[[], object]] = (),
 ) -> list[list[HeldOut]]:
     """For each split, how each candidate path does at the values of its grid that it reached.
 
@@ -70,7 +77,7 @@ def score_splits(
 
         return [[score(path, *pair) for path in paths] for pair in zip(positions, own, strict=True)]
 
-    return map_splits(designs.dataset, splits, fit, method.work(designs.dataset))
+    return map_splits(designs.dataset, splits, fit, method.work(designs.dataset), beside)
 
 
 def summarise_folds(found: list[list[HeldOut]], weights: Vector, design: Design) -> list[Scores]:
