@@ -38,8 +38,9 @@ def map_splits(
         sharing.setdefault(split.train.key, []).append(position)
     tasks = list(sharing.values())
     work = len(tasks) * (dataset.fit_work if fit_work is None else fit_work)
-    calls = [*beside, *(partial(function, splits[task[0]].train, task) for task in tasks)]
-    found: list[Any] = tracked_map("Folds", lambda call: call(), calls, work)[len(beside) :]
+    fits = [partial(function, splits[task[0]].train, task) for task in tasks]
+    calls: list[Callable[[], Any]] = [*beside, *fits]
+    found = tracked_map("Folds", lambda call: call(), calls, work)[len(beside) :]
     results = {
         position: result
         for task, some in zip(tasks, found, strict=True)
