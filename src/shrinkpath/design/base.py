@@ -76,6 +76,13 @@ class Design(ABC):
         """Their total weight."""
         self.kept_directions = np.empty((0, Y.shape[1]))
         """(kept, m): an orthonormal basis of the kept columns."""
+        self._remembered: dict[object, Any] = {}
+
+    def remembered(self, key: object, compute: Callable[[], Matrix]) -> Matrix:
+        """A small result that copies of the design share, so that other methods find it ready."""
+        if key not in self._remembered:
+            self._remembered[key] = compute()
+        return self._remembered[key]
 
     @abstractmethod
     def take(self, columns: Indices) -> Matrix:

@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from shrinkpath.design.sample import Sample
-from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats
+from shrinkpath.design.sufficient_stats import SufficientStats
+from shrinkpath.design.summarising import compute_stats
 from shrinkpath.linalg.arrays import Indices
 
 _NO_ROWS = np.empty(0, dtype=np.int64)

@@ -9,7 +9,8 @@ import numpy as np
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.stream import StreamedSample
 from shrinkpath.design.structure import Structure
-from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge_folds
+from shrinkpath.design.sufficient_stats import SufficientStats, merge_folds
+from shrinkpath.design.summarising import compute_stats
 
 Result = TypeVar("Result")
 

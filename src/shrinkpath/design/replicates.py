@@ -16,7 +16,8 @@ from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import Designs
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.spectrum import Spectrum
-from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats
+from shrinkpath.design.sufficient_stats import SufficientStats
+from shrinkpath.design.summarising import compute_stats
 from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.linalg.conditioning import safe_cholesky
 from shrinkpath.runtime.lazy import lazy

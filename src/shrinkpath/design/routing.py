@@ -13,7 +13,8 @@ from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.dense import from_cross_products, from_factor, from_rows
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sparse import SparseDesign
-from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge
+from shrinkpath.design.sufficient_stats import SufficientStats, merge
+from shrinkpath.design.summarising import compute_stats
 from shrinkpath.design.wide import WideDesign, affordable_columns
 from shrinkpath.runtime.memory import TooLarge, address_space_in_use, gigabytes
 from shrinkpath.runtime.threads import thread_count
@@ -54,8 +55,8 @@ class Designs:
             design = self._build(self._route, subset, options)
             # With its Gram matrix and spectrum, a design is about four times its rows.
             size = 32 * (design.p + len(design.Y)) * design.Y.shape[1]
-            if isinstance(design, WideDesign):  # some figures of each column, and `outer`
-                size = 8 * (12 * design.p + design.n**2)
+            if isinstance(design, WideDesign):  # some figures of each column, and what it remembers
+                size = 8 * (12 * design.p + 3 * design.n**2)
             if size >= self._room or options.needs == "moments":
                 return design
             self._room -= size

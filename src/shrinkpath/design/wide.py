@@ -11,12 +11,14 @@ from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.refill import NO_REFILL, clear_constants, find_refill
 from shrinkpath.design.sample import Sample, dense
+from shrinkpath.design.spectrum import Spectrum
 from shrinkpath.design.standardizer import fit_standardizer
 from shrinkpath.linalg.arrays import Indices, InputMatrix, Matrix, Vector
 from shrinkpath.linalg.routines import add_gram
 from shrinkpath.linalg.simd.prefetch import prefetch, prefetch_entry
 from shrinkpath.linalg.simd.transpose import mirror, transpose
 from shrinkpath.runtime.kernel import kernel
+from shrinkpath.runtime.lazy import lazy
 from shrinkpath.runtime.threads import checkpoint, parallel_map
 
 Result = TypeVar("Result")
@@ -80,7 +82,6 @@ class WideDesign(Design):
         self._origin, self._offset = origin[standardizer.columns], offset[standardizer.columns]
         self._sources, self._factors = standardizer.columns, 1 / standardizer.scale
         self._loadings: Matrix | None = None
-        self._outer: list[Matrix] = []  # once made, which copies of the design then share
         Y = (sample.Y[rows] - origin[p:] - offset[p:]) * (standardizer.response_norms > 0)
         super().__init__(
             sample,
@@ -130,8 +131,17 @@ class WideDesign(Design):
         return products
 
     def outer(self) -> Matrix:
-        if self._outer:
-            return self._outer[0]
+        return self.remembered("outer", self._outer)
+
+    @lazy
+    def spectrum(self) -> Spectrum:
+        key = "spectrum", self.Y.tobytes()  # a copy may have other responses
+        found = self._remembered.get(key) or super().spectrum
+        if found.right is None:  # so it is small
+            self._remembered[key] = found
+        return found
+
+    def _outer(self) -> Matrix:
         blocks = self._blocks(self.p)
         stripes = min(_MOST_STRIPES, max(2, self.p // (16 * self.n)))
         self._require_decomposition((stripes + 2) * self.n**2)
@@ -145,7 +155,6 @@ class WideDesign(Design):
 
         total = reduce(iadd, parallel_map(stripe, range(stripes), self.n**2 * self.p))
         mirror(total)
-        self._outer.append(total)
         return total
 
     def for_blocks(self, task: Callable[[int, Matrix], None]) -> None:

@@ -19,8 +19,9 @@ from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import TunedEstimator
 from shrinkpath.fitting.run import FitResult
 from shrinkpath.fitting.spec import FitSpec
-from shrinkpath.methods.components import ComponentMethod, PrincipalComponents, total_variance
+from shrinkpath.methods.components import ComponentMethod, total_variance
 from shrinkpath.methods.coordinates import Coordinates
+from shrinkpath.methods.pcr import PrincipalComponents
 from shrinkpath.methods.pls import PartialLeastSquares, degrees_of_freedom
 from shrinkpath.runtime.threads import cores
 from shrinkpath.tuning.bands import upper_limit

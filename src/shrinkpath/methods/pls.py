@@ -14,6 +14,7 @@ from shrinkpath.design.base import Design
 from shrinkpath.linalg.arrays import NOISE, Indices, Matrix, Stack, Vector
 from shrinkpath.linalg.blas import eigenvectors
 from shrinkpath.linalg.vectors import add_multiple, add_rows, dot, fill, multiply_rows
+from shrinkpath.methods import row_space
 from shrinkpath.methods.components import (
     ComponentMethod,
     Directions,
@@ -64,6 +65,8 @@ class PartialLeastSquares(ComponentMethod):
         diagonal = design.has_spectrum or (costly and design.p > m) or not design.copyable
         found = _directions(design, count, diagonal)
         counts = counts_reached(len(found.gains), values)
+        if diagonal and row_space.applies(design):
+            return [row_space.path_of(design, counts.astype(float), _coordinates(found, counts))]
         coef = _coefficients(design, found, counts, diagonal)
         unknown = np.full(len(counts), np.nan)
         return [DesignPath(counts.astype(float), np.arange(design.p), coef, unknown, unknown)]
@@ -86,8 +89,12 @@ def _directions(design: Design, count: int, diagonal: bool) -> Directions:
     return _extract(design.Z, design.standardizer.norms, design.rank_tol, design.Y, design, count)
 
 
+def _coordinates(found: Directions, counts: Indices) -> Stack:
+    return _times(accumulate(found.gains, found.mixing)[counts], found.weights)
+
+
 def _coefficients(design: Design, found: Directions, counts: Indices, diagonal: bool) -> Stack:
-    coordinates = _times(accumulate(found.gains, found.mixing)[counts], found.weights)
+    coordinates = _coordinates(found, counts)
     if not diagonal:
         return coordinates
     m, responses, rank = coordinates.shape

@@ -1,13 +1,14 @@
 """Fits of wide data held as combinations of its rows, which are far fewer than its columns."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.sample import Sample, dense
 from shrinkpath.design.standardizer import Models
-from shrinkpath.linalg.arrays import Indices, Stack, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.methods.coordinates import Coordinates
 from shrinkpath.methods.path import DesignPath, Predictor
 
@@ -26,13 +27,18 @@ class RowSpacePath(DesignPath):
 
     def predictor(self, design: Design) -> Predictor:
         """Predicts from the products of new rows with the design's."""
-        coordinates, height = Coordinates.of(design), max(design.n // 8, 1)
+        coordinates, height = Coordinates.of(design), max(design.n // 7, 1)
         fixed = design.standardizer.restore(self.columns[:0], self.coef[:1, :, :0])
 
-        def predict(sample: Sample, rows: Indices) -> Stack:
+        def multiply(sample: Sample, rows: Indices) -> Matrix:
             blocks = (sample.block(rows[top : top + height]) for top in range(0, len(rows), height))
             moves = (coordinates.of_rows(dense(X) if sample.is_sparse else X) for X in blocks)
-            products = np.vstack([design.combine(move[:, : design.p]) for move in moves])
+            return np.vstack([design.combine(move[:, : design.p]) for move in moves])
+
+        def predict(sample: Sample, rows: Indices) -> Stack:
+            compute = partial(multiply, sample, rows)
+            is_own = sample is design.sample
+            products = design.remembered(rows.tobytes(), compute) if is_own else compute()
             return fixed.predict(sample, rows) + self.coef @ products.T
 
         return predict

@@ -147,16 +147,24 @@ class ProximalNewton:
             done, needed = done + good, np.union1d(active, outsiders)
         return Solutions.joined(found, f)
 
-    def ridge_fits(self, alpha: float, factors: Matrix) -> Solutions:
-        """For a ridge penalty: the solution with each row of `factors` in place of its own."""
-        chosen, points = self._on(np.arange(factors.shape[1])), []
-        point = chosen.evaluate(self.start[None])
-        for row in factors:
-            chosen.parameters = chosen.parameters._replace(factors=row.copy())
-            tolerance = np.array([_ON_A_PATH * min(row.min(initial=1.0), 1.0)])
-            points.append(point := chosen.solve(point, np.array([np.nan, alpha]), tolerance))
-        found, k = np.vstack(points), len(self.start)
-        return Solutions(chosen.positions, found[:, :k], 2 * found[:, -1], np.zeros(len(found)))
+    def ridge_fits(self, alpha: float, factors: Matrix, is_rough: bool = False) -> Solutions:
+        """For a ridge penalty: the solution with each row of `factors` in place of its own.
+
+        An infinite factor leaves its column out.
+        """
+        coef, deviance = np.zeros((len(factors), len(self.start))), np.empty(len(factors))
+        chosen, last = None, self.start
+        for i, row in enumerate(factors):
+            columns = np.flatnonzero(np.isfinite(row))
+            if chosen is None or not np.array_equal(columns, chosen.columns):
+                chosen = self._on(columns)
+                point = chosen.evaluate(last[None, chosen.positions])
+            chosen.parameters = chosen.parameters._replace(factors=row[columns])
+            tolerance = (_ON_THE_WAY if is_rough else _ON_A_PATH) * row.min(initial=1.0)
+            point = chosen.solve(point, np.array([np.nan, alpha]), np.array([tolerance]))
+            last, deviance[i] = coef[i], 2 * point[0, -1]
+            last[chosen.positions] = point[0, : len(chosen.positions)]
+        return Solutions(np.arange(len(last)), coef, deviance, np.zeros(len(coef)))
 
     def _is_worth_screening(self, size: int) -> bool:
         """Tall data pays for a copy of its rows with each working set."""

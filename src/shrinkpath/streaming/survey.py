@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.structure import Structure
 from shrinkpath.design.subsample import is_drawn
-from shrinkpath.design.sufficient_stats import SufficientStats, compute_stats, merge_folds
+from shrinkpath.design.sufficient_stats import SufficientStats, merge_folds
+from shrinkpath.design.summarising import compute_stats
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.numeric import Numbers

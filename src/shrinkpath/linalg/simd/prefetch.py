@@ -11,6 +11,8 @@ from shrinkpath.runtime.kernel import subroutine
 
 CELLS_AHEAD = 1024
 """So many doubles arrive in the time that the first of them takes."""
+CACHED_CELLS = 2**19
+"""An array of no more doubles is likely to be in the cache already."""
 _LINE = 8
 
 

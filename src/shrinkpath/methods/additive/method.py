@@ -12,7 +12,7 @@ from shrinkpath.design.dataset import Dataset, RowSubset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample
 from shrinkpath.design.subsample import draw, subsample
-from shrinkpath.linalg.arrays import Indices, Stack, Vector
+from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.methods.additive.basis import Input, curve_width
 from shrinkpath.methods.additive.expansion import Block, CrossProducts, Expansion
 from shrinkpath.methods.additive.training import Learnt, Training
@@ -159,6 +159,8 @@ class Shared:
         lengths = [len(fold) for fold in held.folds]
         self._products = CrossProducts(self.expansion, self.expansion.rows, lengths)
         self.additive: dict[object, Learnt] = {}
+        self.pilots: dict[object, Matrix] = {}
+        """Under a family, the fits whose weights the penalties are learnt with."""
         self.paths: dict[object, AdditivePath] = {}
 
     def stand_in(self, design: Design) -> StandIn | None:

@@ -5,6 +5,7 @@ penalised quasi-likelihood. With those in hand, the penalised deviance is minimi
 """
 
 from dataclasses import dataclass, fields
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -56,14 +57,18 @@ class Reweighted(Additive):
     def _fit(self, shared: Shared, design: Design, alphas: Vector, with_df: bool) -> AdditivePath:
         family, expansion = with_scale(self.family, design), shared.expansion
         rows = _TrainingRows(design, expansion, family)
-        step = rows.step(rows.first_fit())
-        learnt = step.training.additive()
-        step = rows.step(rows.fits(step, learnt, np.ones(1)).eta)
+        key = family, design.subset.key
+        if (pilot := shared.pilots.get(key)) is None:
+            step = rows.step(rows.first_fit())
+            pilot = rows.fits(step, step.training.additive(), np.ones(1), is_rough=True).coef[0]
+            if not len(design.subset.loose):
+                shared.pilots[key] = pilot
+        step = rows.step(pilot)
         learnt = step.training.additive()
         if self.pairs:
             learnt = step.training.with_pairs(learnt, self.barred, len(rows.Y))
         learnt = step.training.pruned(learnt)
-        coef, deviance, _ = rows.fits(step, learnt, alphas)
+        coef, deviance = rows.fits(step, learnt, alphas)
         coef[..., -1] -= expansion.centre[-len(rows.Y) :]  # which predictions add
         df = np.full((len(alphas), len(learnt.prior.kind)), np.nan)
         if with_df:
@@ -85,8 +90,6 @@ class _Step(NamedTuple):
 class _Fits(NamedTuple):
     coef: Stack
     deviance: Vector
-    eta: Matrix
-    """Of the last fit, with the offset."""
 
 
 class _TrainingRows:
@@ -98,16 +101,21 @@ class _TrainingRows:
         self.shares = self.rows.weights / self.rows.weights.sum()
         self.offset = np.zeros(len(used)) if sample.offset is None else sample.offset[used]
         self.is_kept = np.isin(expansion.columns, design.options.keep)
-        self._main: Matrix | None = None
+        self._held: tuple[tuple[Block, ...], Matrix] | None = None
 
     def first_fit(self) -> Matrix:
-        """The linear predictor of a ridge fit with straight lines."""
+        """The coefficients of a rough ridge fit with straight lines."""
         variance = np.where(self.is_kept, _KEPT_VARIANCE, _FIRST_VARIANCE)
-        return self._solve(self.rows.linear[:, : len(variance)], variance[None], None).eta
+        lines = self._solve(self._columns(()), variance[None], None, is_rough=True).coef[0]
+        return np.pad(lines, [(0, 0), (sum(curve.size for curve in self.expansion.curves), 0)])
 
-    def step(self, eta: Matrix) -> _Step:
-        """The least-squares problem of a step from `eta`. All classes share each row's weight."""
+    def step(self, coef: Matrix) -> _Step:
+        """The least-squares problem of a step from a fit without pairs.
+
+        All classes share each row's weight.
+        """
         family, linear = self.family, self.rows.linear.copy()
+        eta = self.expansion.combine(self.rows, (), coef) + self.offset
         if family.name == "huber":  # as in its pseudo-data, with the outliers pulled in
             curvature = np.full(len(linear), family.curvature(self.Y, eta)[0] @ self.shares)
         else:
@@ -119,39 +127,44 @@ class _TrainingRows:
         products = CrossProducts(self.expansion, rows, [len(linear)])
         return _Step(Training(products, [0], self.design.options), float(weights.sum()))
 
-    def fits(self, step: _Step, learnt: Learnt, alphas: Vector) -> _Fits:
-        variances = np.array([step.training.variance(learnt, alpha) for alpha in alphas.tolist()])
+    def fits(self, step: _Step, learnt: Learnt, alphas: Vector, is_rough: bool = False) -> _Fits:
+        variances = step.training.variances(learnt, alphas)
         variances[:, variances.shape[1] - len(self.is_kept) :][:, self.is_kept] = _KEPT_VARIANCE
-        return self._solve(self._columns(learnt.pairs), variances, step.curvature)
+        blocks = *learnt.pairs, *self.expansion.curves
+        return self._solve(self._columns(blocks), variances, step.curvature, is_rough)
 
-    def _columns(self, pairs: tuple[Block, ...]) -> Matrix:
-        if not pairs and self._main is not None:
-            return self._main
-        blocks, n = [*pairs, *self.expansion.curves], len(self.shares)
-        width = sum(block.size for block in blocks) + len(self.is_kept)
-        require_memory(3 * n * width, f"The curves of {n:,} rows")
-        parts = [self.expansion.columns_of(self.rows, block) for block in blocks]
-        columns = np.hstack([*parts, self.rows.linear[:, : len(self.is_kept)]])
-        self._main = self._main if pairs else columns
-        return columns
+    def _columns(self, blocks: tuple[Block, ...]) -> Matrix:
+        """Any intercept's, those of the blocks, and then the linear ones."""
+        if self._held is None or self._held[0] != blocks:
+            self._held, n, f = None, len(self.shares), int(self.design.options.fit_intercept)
+            edges = list(accumulate((block.size for block in blocks), initial=f))
+            require_memory(3 * n * (edges[-1] + len(self.is_kept)), f"The curves of {n:,} rows")
+            matrix = np.empty((n, edges[-1] + len(self.is_kept)))
+            matrix[:, :f], matrix[:, edges[-1] :] = 1.0, self.rows.linear[:, : len(self.is_kept)]
+            for block, edge in zip(blocks, edges, strict=False):
+                matrix[:, edge : edge + block.size] = self.expansion.columns_of(self.rows, block)
+            self._held = blocks, matrix
+        return self._held[1]
 
-    def _solve(self, columns: Matrix, variances: Matrix, curvature: float | None) -> _Fits:
+    def _solve(
+        self, matrix: Matrix, variances: Matrix, curvature: float | None, is_rough: bool
+    ) -> _Fits:
         """A ridge fit for each row of `variances`. The intercept is returned last."""
-        n, f = len(columns), int(self.design.options.fit_intercept)
-        norms = np.sqrt(np.einsum("i,ij,ij->j", self.shares, columns, columns))
-        live = np.flatnonzero(variances.all(axis=0) & (norms > 0))
-        matrix = np.hstack((np.ones((n, f)), columns.take(live, axis=1)))
+        n, f = len(matrix), int(self.design.options.fit_intercept)
+        norms = np.sqrt(np.einsum("i,ij,ij->j", self.shares, matrix, matrix))
         loss = Loss(self.family, matrix, self.Y, self.shares, self.offset, np.arange(0))
-        penalty = ElasticNetPenalty(np.ones(len(live)), 0.0)
-        solver = pose_solver(self.design, loss, np.append(np.ones(f), norms[live]), penalty)
-        factors = (1 / variances[:, live]).repeat(len(self.Y), axis=1)
-        _, found, deviance, _ = solver.ridge_fits((curvature or solver.curvature) / n, factors)
+        penalty = ElasticNetPenalty(np.ones(variances.shape[1]), 0.0)
+        solver = pose_solver(self.design, loss, norms, penalty)
+        with np.errstate(divide="ignore"):
+            factors = (1 / (variances * (norms[f:] > 0))).repeat(len(self.Y), axis=1)
+        alpha = (curvature or solver.curvature) / n
+        _, found, deviance, _ = solver.ridge_fits(alpha, factors, is_rough)
         by_response = solver.loss.by_response(found).reshape(len(found), len(self.Y), -1)
-        coef = np.zeros((len(found), len(self.Y), columns.shape[1] + 1))
-        coef[..., live], coef[..., -1] = by_response[..., f:], by_response[..., :f].sum(axis=2)
+        intercept = by_response[..., :f].sum(axis=2, keepdims=True)
         if len(self.Y) > 1:
-            coef[..., -1] -= coef[..., -1].mean(axis=1, keepdims=True)
-        return _Fits(coef, deviance, solver.loss.predict(found[-1:])[0])
+            intercept -= intercept.mean(axis=1, keepdims=True)
+        coef = np.dstack((by_response[..., f:], intercept))
+        return _Fits(np.ascontiguousarray(coef), deviance)
 
 
 @for_family.register

@@ -143,24 +143,24 @@ class Training:
         found = prune(self._pose(pairs)[0], prior, solution, prior.kind == _CURVE)
         return Learnt(pairs, *found, straight)
 
-    def variance(self, learnt: Learnt, alpha: float | Matrix) -> Vector:
+    def variances(self, learnt: Learnt, alphas: Vector) -> Matrix:
         """Alpha multiplies the penalties of curves and pairs, and its fourth root the others.
 
         The curves may have taken over the work of the lines. So as they fade, the other terms move
-        towards the penalties that they would have alone. A column of alphas gives a row for each.
+        towards the penalties that they would have alone. Each alpha gives a row.
         """
-        prior = learnt.prior
+        prior, alpha = learnt.prior, alphas[:, None]
         first = len(prior.level) - len(learnt.straight)
         level, kept = prior.level - np.log(alpha), np.maximum(alpha, 1.0) ** -_FADING
         own = kept * prior.level[first:] + (1 - kept) * learnt.straight
         level[..., first:] = own - _FADING * np.log(alpha)
-        return prior.shape * np.exp(level).take(prior.term, axis=-1)
+        variances = prior.shape * np.exp(level).take(prior.term, axis=-1)
+        faded = (variances * self._pose(learnt.pairs)[0].sizes < _NEGLIGIBLE_DF) & (alpha != 1)
+        return np.where(faded & (prior.kind <= _CURVE)[prior.term], 0.0, variances)
 
     def fits(self, learnt: Learnt, alphas: Vector, with_df: bool) -> Fits:
         problem, prior = self._pose(learnt.pairs)[0], learnt.prior
-        variances = self.variance(learnt, alphas[:, None])
-        faded = variances * problem.sizes < _NEGLIGIBLE_DF
-        variances[faded & (prior.kind <= _CURVE)[prior.term]] = 0.0
+        variances = self.variances(learnt, alphas)
         solutions = [
             learnt.solution if alpha == 1 else solve(problem, variance, with_df)
             for alpha, variance in zip(alphas.tolist(), variances, strict=True)
