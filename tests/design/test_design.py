@@ -8,7 +8,7 @@ from references import folds_of
 from truth import ROUTES, problem, refit_errors, standardised
 
 import shrinkpath as sp
-from shrinkpath.design import sufficient_stats as stats
+from shrinkpath.design import summarising as stats
 from shrinkpath.design.dataset import Dataset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import whole_design
