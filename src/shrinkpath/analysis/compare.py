@@ -22,7 +22,7 @@ from shrinkpath.analysis.yardstick import Yardstick, measure
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.separation import SeparationWarning
-from shrinkpath.fitting.intervals import stretched_bands
+from shrinkpath.fitting.intervals import bands_of, stretched_bands
 from shrinkpath.fitting.run import FitResult, working_on
 from shrinkpath.fitting.spec import FitSpec
 from shrinkpath.linalg.arrays import Indices
@@ -31,7 +31,7 @@ from shrinkpath.methods.path import NotApplicable
 from shrinkpath.runtime.memory import TooLarge
 from shrinkpath.runtime.progress import stage
 from shrinkpath.streaming.prepare import prepare
-from shrinkpath.tuning.bands import MOST_ROWS, ResidualBands
+from shrinkpath.tuning.bands import MOST_ROWS
 from shrinkpath.tuning.fold_assignment import Folding
 from shrinkpath.tuning.metrics import Deviance, Metric
 
@@ -269,7 +269,7 @@ def _assess(
         choice.bands = stretched_bands(choice, validation.dataset, validation.mean(outcome.errors))
     elif not table.family.has_classes:
         rows, eta = validation.predict(outcome.predictors, MOST_ROWS)
-        choice.bands = ResidualBands.of(table.Y[rows].T, table.family.inverse_link(eta.T))
+        choice.bands = bands_of(validation.dataset.sample, rows, table.family.inverse_link(eta.T))
     return FitResult(table, plan, choice), outcome
 
 

@@ -100,9 +100,13 @@ class Standardizer:
         filled, flags = self.structure.missing.T
         if self.refill.any():  # several columns may share an indicator
             np.add.at(full.T, flags, (full[..., filled] * self.refill).T)
-        for absent, others, shares in self.stand_ins():
-            full[..., absent] = (full[..., others] @ shares)[..., None]
+        self.fill_in(full)
         return np.arange(len(self.frequencies)), full
+
+    def fill_in(self, coef: Stack) -> None:
+        """In coefficients of all the user's columns, give levels without rows the mean effect."""
+        for absent, others, shares in self.stand_ins():
+            coef[..., absent] = (coef[..., others] @ shares)[..., None]
 
     def stand_ins(self) -> Iterator[tuple[Indices, Indices, Vector]]:
         """The columns of levels without rows, and the columns and shares whose mean replaces them.

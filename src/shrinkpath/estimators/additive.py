@@ -193,6 +193,7 @@ def _as_linear(
     added = added[len(path.pairs) :] + added[: len(path.pairs)]
     coef = np.zeros((*slopes.shape[:2], p))
     coef[..., expansion.columns] = slopes / expansion.scale
+    own.fill_in(coef)
     coef = np.concatenate([coef, *(term.coef for term in added)], axis=2)
     columns = np.arange(coef.shape[2])
     means = np.concatenate([expansion.means[:p], *(t.means for t in added), expansion.means[p:]])

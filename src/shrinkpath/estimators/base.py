@@ -168,22 +168,26 @@ class Estimator(RegressorMixin, BaseEstimator):
                 "Intervals come from the errors on held-out rows, and this model has none. Let it "
                 "tune itself by cross-validation, or take it from compare."
             )
-        bands, coef, shape = self.bands_, np.atleast_2d(self.coef_), (*self.coef_.shape[:-1], 2)
+        shape = (*self.coef_.shape[:-1], 2)
 
         def limits(rows: Any) -> NDArray[np.float64]:
-            found = bands.limits(self.predict(rows).reshape(-1, len(coef)), level)
-            if self.encoding_.factors or self.encoding_.fills is not None:
-                with unreported():
-                    new = NewRows.read(self.encoding_, None, rows, "prediction", 1.0)
-                found = new.widened(found, level, coef, np.zeros(1), self.deviations_)
-            return found.reshape(-1, *shape)
+            predictions = self.predict(rows).reshape(-1, len(self.response_names_))
+            found = self.bands_.limits(predictions, level)
+            return self._widened(found, rows, level).reshape(-1, *shape)
 
         return map_rows(limits, X, shape)
 
+    def _widened(self, limits: Any, X: Any, level: float) -> NDArray[np.float64]:
+        """Limits on the linear predictor, (rows, responses, 2), with what these rows lack."""
+        if not self.encoding_.factors and self.encoding_.fills is None:
+            return limits
+        with unreported():
+            new = NewRows.read(self.encoding_, None, X, "prediction", None)
+        return new.widened(limits, level, np.atleast_2d(self.coef_), np.zeros(1), self.deviations_)
+
     def _has_bands_for(self, kind: str, sample_weight: Any) -> bool:
         """Held-out errors assume less than a model of the noise does, so they go first."""
-        plain = kind == "prediction" and np.ndim(sample_weight) == 0 and sample_weight == 1
-        return plain and hasattr(self, "bands_")
+        return kind == "prediction" and sample_weight is None and hasattr(self, "bands_")
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R-squared on these rows, which are given as to `fit`."""

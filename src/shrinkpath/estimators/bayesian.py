@@ -151,7 +151,7 @@ class BayesianEstimator(Estimator):
         return limits + np.append(0.0, self._blanks)[:, None]
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = 1.0
+        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
     ) -> Array:
         """Lower and upper limits for each row: (n, 2). They allow for what a row lacks.
 
@@ -159,8 +159,9 @@ class BayesianEstimator(Estimator):
         ----------
         kind : {"prediction", "confidence"}
             For a new observation, or for its expected value.
-        sample_weight : float or array-like of shape (n,)
-            The precision of the new observations, on the scale of the training weights.
+        sample_weight : float or array-like of shape (n,), optional
+            The precision of the new observations, on the scale of the training weights. The
+            default is 1.
         """
         check_is_fitted(self)
         if self._has_bands_for(kind, sample_weight):

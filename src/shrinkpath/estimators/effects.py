@@ -107,7 +107,7 @@ class Effects:
         for name, terms in self._terms.items():
             j, first = self._positions[name], encoding.terms[terms[0]]
             found[j] = by_term[terms].sum(axis=0)
-            if len(terms) > 1 or first.width > 1 or len(first.parts) > 1:
+            if len(terms) > 1 or first.width > 1 or max(len(first.parts), len(first.inputs)) > 1:
                 try:
                     found[j] = self._variance(name)
                 except RowError:  # such as log(a - b), when a and b vary apart

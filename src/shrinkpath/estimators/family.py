@@ -20,7 +20,9 @@ from shrinkpath.encoding.offsets import offset_of_new_rows
 from shrinkpath.encoding.table import read_judged
 from shrinkpath.estimators import parameters
 from shrinkpath.estimators.base import Estimator
+from shrinkpath.estimators.log_link_limits import extended, widened_in_logarithm
 from shrinkpath.estimators.path import Path, with_offset
+from shrinkpath.estimators.separation import report_separation_in_kept
 from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
 from shrinkpath.families.lookup import FAMILIES, as_family
@@ -182,9 +184,14 @@ class FamilyEstimator(Estimator):
         plain = self.offset_ is None and offset is None and exposure is None
         if (plain and self.family_.link_name == "identity") or not hasattr(self, "bands_"):
             return super().predict_interval(X, level)
-        means = np.asarray(self.predict(X, offset=offset, exposure=exposure))
-        limits = self.bands_.limits(means[:, None], parameters.level(level))[:, 0]
-        return limits if self.family_.link_name == "identity" else np.maximum(limits, 0.0)
+        level, (X,), family = parameters.level(level), collected(X), self.family_
+        means = np.asarray(self.predict(X, offset=offset, exposure=exposure))[:, None]
+        limits = self.bands_.limits(means, level)
+        if family.link_name == "identity":
+            return self._widened(limits, X, level)[:, 0]
+        limits = extended(limits[:, 0], means, self.bands_.centres[0], family)
+        unknown = self._widened(np.zeros((len(means), 1, 2)), X, level)[:, 0, 1:]
+        return widened_in_logarithm(limits, means, unknown)
 
     def score(
         self,
@@ -235,6 +242,8 @@ class FamilyEstimator(Estimator):
         self.null_deviance_ = _null_deviance(choice.design, self.family_)
         if table.classes is not None:
             self.classes_ = table.classes
+        if result.plan.methods[0].penalised and self.family_.link_name != "identity":
+            report_separation_in_kept(self, choice)
 
     def __sklearn_tags__(self) -> Any:
         tags, family = super().__sklearn_tags__(), _declared(self)

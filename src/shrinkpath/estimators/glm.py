@@ -172,7 +172,7 @@ class GLM(FamilyEstimator, _SquaredErrorTests):
         X: Any,
         level: float = 0.95,
         kind: str = "prediction",
-        sample_weight: Any = 1.0,
+        sample_weight: Any = None,
         *,
         offset: Any = None,
         exposure: Any = None,

@@ -307,7 +307,7 @@ class LeastSquares(UnpenalisedEstimator):
         return map_rows(predict_rows, X, coef.shape[1:])
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = 1.0
+        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
     ) -> Array:
         """Lower and upper limits for each row: (n, 2), or (n, responses, 2).
 
@@ -319,8 +319,9 @@ class LeastSquares(UnpenalisedEstimator):
         ----------
         kind : {"prediction", "confidence"}
             For a new observation, or for its expected value.
-        sample_weight : float or array-like of shape (n,)
-            The precision of the new observations, on the scale of the training weights.
+        sample_weight : float or array-like of shape (n,), optional
+            The precision of the new observations, on the scale of the training weights. The
+            default is 1.
         """
         check_is_fitted(self)
         if self._has_bands_for(kind, sample_weight):

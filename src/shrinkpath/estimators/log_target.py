@@ -1,5 +1,6 @@
 """Models of the logarithm of a response that predict in its own units."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 
 from shrinkpath.estimators.base import Estimator, r_squared
 from shrinkpath.estimators.effects import Effects
-from shrinkpath.streaming.blocks import map_rows
+from shrinkpath.streaming.blocks import collected, map_rows
 
 if TYPE_CHECKING:
     from shrinkpath.report.summary import Summary
@@ -46,19 +47,23 @@ class LogTarget(RegressorMixin, BaseEstimator):
         self.model = model.fit_table(table, spec)
         return self
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """The median of y for each row: it is as likely to be too high as too low."""
-        return np.exp(self.model.predict(X))
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """The median of y for each row: it is as likely to be too high as too low.
 
-    def predict_mean(self, X: Any) -> NDArray[np.float64]:
+        A model from `compare` with an array of offsets needs those of the new rows.
+        """
+        known = {} if offset is None else {"offset": offset}
+        return np.exp(self.model.predict(X, **known))
+
+    def predict_mean(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """The mean of y for each row, which is above its median. Use this to add rows up."""
-        model, shape = self.model, self.model.coef_.shape[:-1]
+        known, shape = {} if offset is None else {"offset": offset}, self.model.coef_.shape[:-1]
 
         def means(rows: Any) -> NDArray[np.float64]:
-            logarithms = model.predict(rows).reshape(-1, len(model.response_names_))
+            logarithms = self.model.predict(rows, **known).reshape(-1, math.prod(shape))
             return (np.exp(logarithms) * self._smearing(logarithms)).reshape(-1, *shape)
 
-        return map_rows(means, X, shape)
+        return means(*collected(X)) if known else map_rows(means, X, shape)
 
     def predict_interval(self, X: Any, *args: Any, **kwargs: Any) -> NDArray[np.float64]:
         """The model's own intervals, in the units of y."""

@@ -86,7 +86,7 @@ def penalties(name: str, values: Any) -> Vector | None:
 
 def precisions(values: Any, n: int) -> Vector:
     """The weights of n new rows."""
-    given = np.asarray(values, dtype=np.float64)
+    given = np.asarray(1.0 if values is None else values, dtype=np.float64)
     if given.shape not in ((), (n,)) or not (given > 0).all():
         raise ValueError("sample_weight must be above 0: one number, or one for each row.")
     return np.broadcast_to(given, n)

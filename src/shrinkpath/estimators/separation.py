@@ -11,6 +11,7 @@ from shrinkpath.estimators.base import Estimator
 from shrinkpath.methods.family_inference import estimates_of
 from shrinkpath.methods.family_problem import FamilyPath
 from shrinkpath.methods.separation import Separation, find_separation
+from shrinkpath.methods.unpenalised import unpenalised_fit
 from shrinkpath.tuning.choice import Choice
 
 
@@ -47,3 +48,11 @@ def report_separation_in_subset(model: Estimator, choice: Choice) -> None:
     others = np.setdiff1d(np.arange(len(standardizer.deviations)), used)
     subset = whole_design(design.dataset, replace(design.options, keep=(), exclude=tuple(others)))
     report_separation(model, find_separation(subset, fit.family, estimates_of(design, fit)))
+
+
+def report_separation_in_kept(model: Estimator, choice: Choice) -> None:
+    """For a penalised fit, whose kept columns have no penalty to hold them."""
+    design, fit, kept = choice.design, choice.fit, choice.design.standardizer.kept
+    if len(kept) and isinstance(fit, FamilyPath) and design.dataset.holds_rows:
+        null = unpenalised_fit(design, fit.family, np.arange(0))
+        report_separation_in_subset(model, Choice(design, null))

@@ -3,6 +3,8 @@
 import numpy as np
 
 from shrinkpath.design.dataset import Dataset
+from shrinkpath.design.sample import Sample
+from shrinkpath.linalg.arrays import Indices, Matrix
 from shrinkpath.tuning.bands import MOST_ROWS, ResidualBands, evenly
 from shrinkpath.tuning.choice import HELD_OUT, Choice, Plan
 from shrinkpath.tuning.folds import Split
@@ -22,7 +24,7 @@ def residual_bands(
     if scores.predicted:
         rows = np.concatenate([dataset.rows(split.test) for split in splits])
         held_out = np.hstack([fold[choice.row] for fold in scores.predicted])
-        return ResidualBands.of(dataset.sample.Y[rows].T, family.inverse_link(held_out))
+        return bands_of(dataset.sample, rows, family.inverse_link(held_out))
 
     if plan.criterion in HELD_OUT:
         return stretched_bands(choice, dataset, scores.mean[choice.row])
@@ -32,6 +34,11 @@ def residual_bands(
     if spent > design.n / 2:
         return None
     return stretched_bands(choice, dataset, fit.error[0] / (1 - spent / design.n) ** 2)
+
+
+def bands_of(sample: Sample, rows: Indices, predicted: Matrix) -> ResidualBands:
+    weights = None if sample.weights is None else sample.weights[rows]
+    return ResidualBands.of(sample.Y[rows].T, predicted, weights)
 
 
 def stretched_bands(choice: Choice, dataset: Dataset, error: float) -> ResidualBands | None:
@@ -47,4 +54,4 @@ def stretched_bands(choice: Choice, dataset: Dataset, error: float) -> ResidualB
         fit.predictor(design)(sample, rows)[0]
     )
     stretch = np.sqrt(error / fit.error[0]) if fit.error[0] > 0 else 1.0
-    return ResidualBands.of(observed, observed - stretch * residuals)
+    return bands_of(sample, rows, observed - stretch * residuals)

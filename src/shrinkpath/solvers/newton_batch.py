@@ -275,8 +275,12 @@ def _condition(task: Task, batch: Batch) -> None:
         largest = max(largest, hessian[j, j] / norms[j] ** 2)
     # It sets the rounding that is allowed, which a wild extrapolation must not loosen.
     scales[CURVATURE] = largest if counts[_EXACT] else min(largest, 2 * scales[CURVATURE])
+    # Fixed coefficients may separate some rows. With this much more curvature, they stay put in a
+    # direction whose gradient is already within the limit, instead of drifting off along the path.
+    allowed = task.limits[counts[FIRST]] / max(task.residual_size, 1e-300)
     for j in range(len(norms)):
-        hessian[j, j] += task.ridge * hessian[j, j] + FLATTEST * largest * norms[j] ** 2
+        least = FLATTEST + allowed * (j < len(norms) - len(batch.squares))
+        hessian[j, j] += task.ridge * hessian[j, j] + least * largest * norms[j] ** 2
         if scales[DAMPING] > 1:
             add_multiple(hessian[j, j:], scales[DAMPING] - 1, hessian[j, j:])
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from shrinkpath.linalg.arrays import Indices, Matrix, Stack, Vector
 from shrinkpath.runtime.records import record
@@ -28,9 +29,11 @@ class ResidualBands:
     """(responses, bands): the median prediction in each band, ascending."""
     residuals: Stack
     """(responses, bands, size), ascending in each band."""
+    smearing: Matrix | None = None
+    """(responses, bands), for weighted rows: the log of the weighted mean of exp(residual)."""
 
     @classmethod
-    def of(cls, observed: Matrix, predicted: Matrix) -> Self:
+    def of(cls, observed: Matrix, predicted: Matrix, weights: Vector | None = None) -> Self:
         """From (responses, rows) of predictions that did not see their rows."""
         n = observed.shape[1]
         count = min(max(n // _ROWS_PER_BAND, 1), _MOST_BANDS)
@@ -38,8 +41,12 @@ class ResidualBands:
         order = predicted.argsort(axis=1, kind="stable")[:, evenly(n, count * size)]
         at, shape = (np.arange(len(order))[:, None], order), (len(order), count, size)
         residuals = (observed - predicted)[at].reshape(shape)
+        smearing = None
+        if weights is not None:
+            shares = weights[order].reshape(shape)
+            smearing = logsumexp(residuals, 2, shares / shares.sum(axis=2, keepdims=True))
         residuals.sort(axis=2)
-        return cls(predicted[at].reshape(shape)[:, :, size // 2].copy(), residuals)
+        return cls(predicted[at].reshape(shape)[:, :, size // 2].copy(), residuals, smearing)
 
     def limits(self, predictions: Matrix, level: float) -> Stack:
         """(rows, responses, 2), for predictions of shape (rows, responses)."""
@@ -53,6 +60,8 @@ class ResidualBands:
 
     def mean_of_exponential(self, predictions: Matrix) -> Matrix:
         """The mean of exp(residual) at each prediction: Duan's smearing factor."""
+        if self.smearing is not None:
+            return self._at(predictions, np.exp(self.smearing))
         return self._at(predictions, np.exp(self.residuals).mean(axis=2))
 
     def _at(self, predictions: Matrix, by_band: Matrix) -> Matrix:

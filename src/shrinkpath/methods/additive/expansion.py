@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.sample import Sample, dense
-from shrinkpath.design.standardizer import fit_standardizer
+from shrinkpath.design.standardizer import Standardizer, fit_standardizer
 from shrinkpath.linalg.arrays import IndexMatrix, Indices, Layout, Matrix, Stack, Vector
 from shrinkpath.linalg.simd.lanes import LANES, aligned_empty, padded
 from shrinkpath.methods.additive.basis import MOST_KNOTS, Input, learn_bases
@@ -104,6 +104,16 @@ class Expansion:
         linear[:, :p] /= self.scale
         linear[:, p + 1 :] = Y - self.centre[-self.n_responses :]
         return linear
+
+    def fill_in(self, coef: Stack, standardizer: Standardizer) -> None:
+        """`Standardizer.fill_in`, for coefficients of these columns as far as the ones."""
+        linear = coef[..., -1 - len(self.columns) : -1]
+        slopes = np.zeros((*coef.shape[:2], len(standardizer.frequencies)))
+        slopes[..., self.columns] = before = linear / self.scale
+        standardizer.fill_in(slopes)
+        change = slopes[..., self.columns] - before
+        linear += change * self.scale
+        coef[..., -1] += change @ self.centre[self.columns]
 
     def read(self, sample: Sample, rows: Indices) -> Rows:
         X = dense(sample.block(rows))

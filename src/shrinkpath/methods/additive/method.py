@@ -85,6 +85,7 @@ class Additive(Method):
         if key in shared.paths:
             return shared.paths[key]
         path = self._fit(shared, design, alphas, with_df)
+        shared.expansion.fill_in(path.coef, design.standardizer)
         if with_df:  # nested cross-validation asks for these training sets twice
             shared.paths[key] = path
         return path
