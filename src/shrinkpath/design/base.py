@@ -151,7 +151,7 @@ class Design(ABC):
 
     @property
     def has_spectrum(self) -> bool:
-        """Whether `spectrum` costs nothing more."""
+        """Whether `spectrum` has been asked of this design."""
         return "spectrum" in vars(self)
 
     @lazy

@@ -25,14 +25,13 @@ class RoundedColumns:
         self.margin = _SINGLE_ROUNDING + 2 * self._shift + self._shift**2
         """The most that a product with a vector of unit length can be wrong by."""
 
-    @property
-    def is_sharp(self) -> bool:
-        return self._remainders is not None
-
-    def sharpen(self) -> None:
-        if not self.is_sharp:
-            self._remainders = self._tiled(1 / self._shift)
-            self.margin = _SINGLE_ROUNDING + 6 * self._shift**2
+    def sharpen(self) -> bool:
+        """False if that was done before."""
+        if self._remainders is not None:
+            return False
+        self._remainders = self._tiled(1 / self._shift)
+        self.margin = _SINGLE_ROUNDING + 6 * self._shift**2
+        return True
 
     def correlate(self, vectors: Matrix) -> SingleStack:
         """(tiles, vectors, TILE): the products with the columns at unit length."""

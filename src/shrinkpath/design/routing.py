@@ -21,7 +21,7 @@ from shrinkpath.runtime.threads import thread_count
 
 _Route = Callable[[RowSubset, DesignOptions], Design]
 
-# Wide data with no more entries than this is simply copied.
+# Wide data with no more entries than this is simply copied, for a method that reads all of it.
 LARGEST_COPIED_WIDE = 2**17
 # Sparse data with more entries than this is never made dense as a whole.
 LARGEST_DENSIFIED = 2**25
@@ -117,7 +117,7 @@ class Designs:
 
     def _fits_at_once(self) -> int:
         folds = len(self.dataset.folds)
-        return min(folds, thread_count()) if folds > 1 else 1
+        return min(folds + 1, thread_count()) if folds > 1 else 1
 
     def _from_stats(self, subset: RowSubset, options: DesignOptions) -> Design:
         """From cross-products or, where those lose digits, from a QR factor."""

@@ -116,8 +116,7 @@ class ScreenedModel:
                 return self._spread(likely, gain)
         is_early = k < (1 - _LAST_DIRECTIONS) * len(rest.T)
         self._priced += len(columns) * is_early
-        if self._priced > _PRICE_OF_SHARPENING * design.p and not self._rounded.is_sharp:
-            self._rounded.sharpen()
+        if self._priced > _PRICE_OF_SHARPENING * design.p and self._rounded.sharpen():
             self._start_bounds()
             return self.gains()
         if is_early and len(columns) > _MOST_PRICED * design.p:

@@ -19,8 +19,8 @@ from shrinkpath.solvers.problem import Fits, WorkingSet
 _RESIDUALS_PER_PASS, _SMALLEST_PASS = 12, 2**24
 # The comparisons are made in single precision.
 _MARGIN = 2.0**-21
-# A slack beyond this share of the limit would raise many false alarms among similar columns.
-_BLUNT = 0.02
+# The slack is narrowed if it is over this share of the limit, or raises more false alarms.
+_BLUNT, _FEW_ALARMS = 0.02, 64
 
 
 @subroutine
@@ -80,13 +80,22 @@ class Screen:
             for row in range(broken - broken % r, products.shape[1], r):
                 fit, error = (start + row) // r, slack[at][row : row + r].max()
                 scores = self._scores(products[:, row : row + r], error, y_norm)
-                if alone or outside[:, : self.p].T.ravel()[scores > alphas[fit]].any():
+                suspects = (scores > alphas[fit]) & (outside[:, : self.p].T.ravel() > 0)
+                if np.count_nonzero(suspects) > max(len(inside), _FEW_ALARMS):
+                    least = self._scores(products[:, row : row + r], -error, y_norm)[suspects]
+                    if _mostly_unsure(least, alphas[fit]) and self._sharpen():
+                        return self.check_residuals(inside, residuals * y_norm, alphas, y_norm)
+                if alone or suspects.any():
                     return fit, scores
         return len(alphas), self._scores(products[:, -r:], 0.0, y_norm)
 
     def _slack(self, residuals: Matrix, limits: Vector) -> Vector:
         """The worst that rounding can do to each residual's product with a unit column."""
         return _MARGIN * np.sqrt(np.vecdot(residuals, residuals)) - 50 * NOISE
+
+    def _sharpen(self) -> bool:
+        """Narrow the slack, if that can still be done."""
+        return False
 
     def _scores(self, products: SingleStack, slack: float, y_norm: float) -> Vector:
         gradient = products.swapaxes(1, 2).ravel()[: len(self._norms)] * (y_norm * self._norms)
@@ -108,6 +117,9 @@ class TiledScreen(Screen):
 
     def _slack(self, residuals: Matrix, limits: Vector) -> Vector:
         return _rounded_slack(self.columns, residuals, limits)
+
+    def _sharpen(self) -> bool:
+        return self.columns.sharpen()
 
     def _products(self, residuals: Matrix) -> SingleStack:
         return self.columns.correlate(residuals)
@@ -132,11 +144,20 @@ class StackedScreen:
         for row, residual in enumerate(residuals):
             products = self.columns.correlate(residual.reshape(r, -1))
             sizes = np.sqrt(np.einsum("trj,trj->tj", products, products)).ravel()[:p]
-            if ((sizes + slack[row]) * outside).max() > fits.alphas[row]:
+            if len(suspects := np.flatnonzero((sizes + slack[row]) * outside > fits.alphas[row])):
+                least = (sizes[suspects] - slack[row]) * outside[suspects]
+                many = len(suspects) > max(len(chosen) // r, _FEW_ALARMS)
+                if many and _mostly_unsure(least, fits.alphas[row]) and self.columns.sharpen():
+                    return self.check(chosen, fits)
                 break
         else:
             row = len(residuals)
         return row, (y_norm * sizes * self.reach).repeat(r)
+
+
+def _mostly_unsure(least_scores: Vector, alpha: float) -> bool:
+    """Whether the slack alone accounts for most suspects, as it may among similar columns."""
+    return bool(2 * np.count_nonzero(least_scores <= alpha) > len(least_scores))
 
 
 def _rounded_slack(columns: RoundedColumns, residuals: Matrix, limits: Vector) -> Vector:

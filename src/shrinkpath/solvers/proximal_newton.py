@@ -102,7 +102,8 @@ class ProximalNewton:
         alphas = with_stepping_stones(top, wanted, 0.7 * (thresholds is not None and top > 0))
         is_wanted = np.isin(alphas, wanted) if len(alphas) > len(wanted) else alphas >= 0
         tolerances = np.where(is_wanted, _ON_A_PATH if len(wanted) > 1 else _ALONE, _ON_THE_WAY)
-        screen = None
+        # A fit may break the conditions as much outside the working set as inside.
+        limits, screen = alphas * (1 + tolerances), None
         if thresholds is not None and isinstance(self.loss, WideLoss):
             screen = (TiledScreen if self.design.copyable else Screen)(
                 self.design, penalty, thresholds
@@ -130,7 +131,7 @@ class ProximalNewton:
                 continue
             good, outsiders = len(points), columns[:0]
             if len(columns) < p:
-                good, outsiders, scores = self._check(chosen, points, alphas[at][:good], screen)
+                good, outsiders, scores = self._check(chosen, points, limits[at][:good], screen)
             aim = good + good // 4 + 1 if good < len(points) else 2 * good
             stride = min(max(aim, _FEWEST_FITS_PER_CHECK), _MOST_FITS_PER_CHECK)
             if good:
@@ -186,8 +187,11 @@ class ProximalNewton:
             weighted = (residuals * np.sqrt(loss.shares)).reshape(-1, len(loss.shares))
             size = self.residual_size or 1.0
             good, scores = screen.check_residuals(chosen.columns, weighted, alphas, size)
-        else:
-            for point, gradient in zip(points, self._gradients(chosen, points), strict=True):
+        # No screen can rule out copies of an active column.
+        suspects = (scores > alphas[good]).sum() if screen and good < len(points) else 0
+        if not screen or suspects > 2 * len(chosen.columns):
+            rest = points[good:]
+            for point, gradient in zip(rest, self._gradients(chosen, rest), strict=True):
                 scores = self.penalty.screening_score(gradient, norms, -chosen.noise(point))
                 scores[chosen.columns] = np.minimum(scores[chosen.columns], alphas[good])
                 if scores.max() > alphas[good]:
