@@ -1,5 +1,6 @@
 import _thread
 import itertools
+import signal
 import tracemalloc
 from contextlib import nullcontext
 
@@ -178,7 +179,10 @@ def test_a_given_size_ignores_the_budget(monkeypatch):
     assert sp.BestSubset(k=6).fit(X, y).rss_ == pytest.approx(every_rss(X, y, 6).min())
 
 
-def test_endless_search_reports_progress_and_can_be_interrupted():
+def test_endless_search_reports_progress_and_can_be_interrupted(request):
+    # A shell starts background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     tasks = itertools.count()
 
     def press_ctrl_c(work):
