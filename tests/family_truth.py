@@ -78,5 +78,6 @@ def failed_checks(model):
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     if model.family == "binomial" and sklearn.__version__.startswith("1.6."):
         # That version shuffles y before making it binary, so its two fits get different classes.
-        failed.pop("check_sample_weight_equivalence_on_dense_data", None)
+        for kind in ("dense", "sparse"):
+            failed.pop(f"check_sample_weight_equivalence_on_{kind}_data", None)
     return failed
