@@ -105,7 +105,7 @@ BAYESIAN = ours("BayesianRidge", "fit"), {"BayesianRidge": bayesian_ridge}
 JOBS = [
     *(
         Job("PLS, 10-fold", data, goal, PLS, pls_peers(data), residual_on_scores, "correlation")
-        for data, goal in {"tall": 4, "wide": 20, "gasoline": 2}.items()
+        for data, goal in {"tall": 4, "wide": 6, "gasoline": 2}.items()
     ),
     *(
         Job("PCR, 10-fold", data, goal, *PCR, residual_on_scores, "correlation")

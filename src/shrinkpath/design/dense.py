@@ -80,7 +80,8 @@ def from_cross_products(
     p, width = len(standardizer.columns), len(stats.origin)
     if 0 in standardizer.response_norms.tolist():
         return None
-    order = np.concatenate((standardizer.columns, np.arange(sample.X.shape[1], width)))
+    order = np.arange(sample.X.shape[1] - p, width)
+    order[:p] = standardizer.columns
     sizes = np.concatenate((standardizer.norms * standardizer.scale, standardizer.response_norms))
     factors = 1 / (sizes * math.sqrt(stats.weight))
 

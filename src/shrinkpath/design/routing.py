@@ -131,8 +131,8 @@ class Designs:
             design = from_cross_products(self._merged(subset, factored=False), sample, options)
             if not design and subset is self.dataset.whole:
                 self._ill_conditioned.add(options)
-        is_small = sample.count * max(sample.X.shape[1], 16) <= _LARGEST_READ_FOR_MOMENTS
-        if not design and options.needs == "moments" and self.dataset.holds_rows and is_small:
+        spared = not design and options.needs == "moments" and self.dataset.holds_rows
+        if spared and sample.count * max(sample.X.shape[1], 16) <= _LARGEST_READ_FOR_MOMENTS:
             return WideDesign(sample, self.dataset.rows(subset), options)
         if not design:
             shared += len(self.dataset.folds) * cells

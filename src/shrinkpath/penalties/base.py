@@ -76,7 +76,8 @@ class Penalty(ABC):
 
     def _first_entry(self, design: Design, gradient: Vector) -> float:
         scores = self.screening_score(gradient, design.standardizer.norms)
-        return float(np.maximum.reduce(scores, where=is_real(design, gradient), initial=0.0))
+        scores = scores[is_real(design, gradient)]
+        return max(scores.item(scores.argmax()), 0.0) if len(scores) else 0.0
 
     def whole_blocks(self, columns: Indices) -> Indices:
         """These columns, and the rest of their blocks."""

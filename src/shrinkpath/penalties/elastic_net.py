@@ -9,6 +9,7 @@ from shrinkpath.linalg.arrays import Matrix, Vector
 from shrinkpath.linalg.bounded import bounded_lstsq
 from shrinkpath.penalties.base import Expansion, Parameters, Penalty
 from shrinkpath.runtime.kernel import subroutine
+from shrinkpath.runtime.lazy import lazy
 
 KIND = 0
 # No alpha empties a ridge fit, so it starts where it would with this l1_ratio.
@@ -28,9 +29,13 @@ class ElasticNetPenalty(Penalty):
             low, high = self.bounds
             rises, falls = high > np.maximum(low, 0), low < np.minimum(high, 0)
             size = np.maximum(*np.where((rises, falls), (gradient, -gradient), -_BARRED))
+        return (size + slack * norms if slack else size) / self._lasso_factors
+
+    @lazy
+    def _lasso_factors(self) -> Vector:
         limited = self.positive or self.bounds is not None
         factors = np.where(self.factors, self.factors, np.inf) if limited else self.factors
-        return (size + slack * norms if slack else size) / (factors * (self.shape or _NEARLY_RIDGE))
+        return factors * (self.shape or _NEARLY_RIDGE)
 
     @property
     def thresholds(self) -> Vector | None:
@@ -44,7 +49,7 @@ class ElasticNetPenalty(Penalty):
         return np.repeat([[0.0], [np.inf]], len(self.factors), 1) if self.positive else self.bounds
 
     def null_fit(self, design: Design) -> tuple[float, Vector]:
-        if (self.bounds is None and self.factors.all()) or (bounds := self.limits()) is None:
+        if (bounds := self.limits()) is None or (self.bounds is None and self.factors.all()):
             return super().null_fit(design)
         free = np.flatnonzero(self.factors == 0)
         coef = np.where(self.factors == 0, 0.0, np.clip(0.0, *bounds))

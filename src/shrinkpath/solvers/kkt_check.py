@@ -69,7 +69,7 @@ class Screen:
         slack = self._slack(residuals, limits)
         outside = self.reach.copy()
         alone = self.penalty.blocks is None and self.penalty.bounds is None
-        outside[inside % r, inside // r] = 0.0
+        outside.T.flat[inside] = 0.0
         most = max(_RESIDUALS_PER_PASS, r, _SMALLEST_PASS // (self.p * residuals.shape[1]))
         height = r * -(-len(alphas) // -(-len(residuals) // most))
         for start in range(0, len(residuals), height):
@@ -80,12 +80,13 @@ class Screen:
             for row in range(broken - broken % r, products.shape[1], r):
                 fit, error = (start + row) // r, slack[at][row : row + r].max()
                 scores = self._scores(products[:, row : row + r], error, y_norm)
-                suspects = (scores > alphas[fit]) & (outside[:, : self.p].T.ravel() > 0)
-                if np.count_nonzero(suspects) > max(len(inside), _FEW_ALARMS):
+                suspects = scores > alphas[fit]
+                suspects[inside] = False
+                if (count := np.count_nonzero(suspects)) > max(len(inside), _FEW_ALARMS):
                     least = self._scores(products[:, row : row + r], -error, y_norm)[suspects]
                     if _mostly_unsure(least, alphas[fit]) and self._sharpen():
                         return self.check_residuals(inside, residuals * y_norm, alphas, y_norm)
-                if alone or suspects.any():
+                if alone or count:
                     return fit, scores
         return len(alphas), self._scores(products[:, -r:], 0.0, y_norm)
 

@@ -159,6 +159,8 @@ class WorkingSet:
 
     def residuals(self, coef: Matrix) -> Matrix:
         """A solver and then the check of its fits ask for the same, so the last are kept."""
+        if self.complete:  # there is no check
+            return self._residuals(coef)
         if not np.array_equal(coef, self._last[0]):
             self._last = coef.copy(), self._residuals(coef)
         return self._last[1]

@@ -41,7 +41,8 @@ def solve_path(
     screen = (tiled if design.copyable else Screen)(design, penalty, thresholds)
     scores = penalty.screening_score(design.correlation[0], design.standardizer.norms)
     last, done, stride, accepted = start, 0, _MOST_FITS_PER_BATCH, list[Solution]()
-    active = np.flatnonzero((start.signs != 0) | (thresholds == 0))
+    free = thresholds == 0
+    active = np.logical_or(start.signs, free).nonzero()[0]
     chosen = working_set(design, penalty.whole_blocks(active))
     while done < count and not (done and last.alpha == 0):
         candidates = max(chosen.fewest_candidates, _candidates_beside(len(active)))
@@ -68,7 +69,7 @@ def solve_path(
         done += good
         last = Fit(part.alphas[-1], np.zeros(design.p), np.zeros(design.p))
         last.coef[chosen.columns], last.signs[chosen.columns] = part.coef[-1], part.signs[-1]
-        active = np.flatnonzero((last.signs != 0) | (thresholds == 0))
+        active = np.logical_or(last.signs, free).nonzero()[0]
     return concatenate(accepted)
 
 
@@ -112,7 +113,7 @@ def concatenate(parts: list[Solution]) -> Solution:
     for part, some in zip(parts, used, strict=True):
         places, rows = columns.searchsorted(part.columns[some]), len(part.error)
         for target, source in zip(arrays, part.fits[1:], strict=True):
-            target[row : row + rows, places] = source[:, some]
+            target[row : row + rows, places] = source.take(some, axis=1)
         row += rows
     error, df = np.hstack([(part.error, part.df) for part in parts])
     solvers = tuple(dict.fromkeys(name for part in parts for name in part.solvers))

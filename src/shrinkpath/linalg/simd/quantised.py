@@ -47,7 +47,7 @@ def quantise(vectors: Matrix) -> tuple[Quantised, Vector]:
     """Each row at unit length, and that length."""
     (count, m), lengths = vectors.shape, np.sqrt(np.vecdot(vectors, vectors))
     rounded = np.zeros((count, m + m % 2), dtype=np.int16)
-    rounded[:, :m] = np.rint(vectors * (_ONE / np.where(lengths > 0, lengths, 1.0))[:, None])
+    rounded[:, :m] = np.rint(vectors * (_ONE / (lengths + 1e-300))[:, None])
     return rounded, lengths
 
 
