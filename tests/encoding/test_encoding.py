@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import shrinkpath as sp
+from shrinkpath.encoding.arguments import columns_of, per_column
 from shrinkpath.encoding.messages import UnseenLevelWarning
 from shrinkpath.streaming.prepare import prepare
 
@@ -228,27 +229,27 @@ def test_one_column_never_stands_in_for_two(frame):
 
 
 def test_keep_and_penalty_factor_by_name(encoding):
-    assert encoding.columns_of(["pool", "street"]).tolist() == [2, 3, 4, 5]
-    assert encoding.columns_of(0).tolist() == [0, 1]
-    assert encoding.per_column({"street[Pave]": 0, "street": 2}).tolist() == [1, 1, 2, 0, 2, 1]
-    assert encoding.per_column(pd.Series({"pool": 3})).tolist() == [1, 1, 1, 1, 1, 3]
-    assert encoding.per_column([0, 2, np.inf]).tolist() == [0, 0, 2, 2, 2, np.inf]
+    assert columns_of(encoding, ["pool", "street"]).tolist() == [2, 3, 4, 5]
+    assert columns_of(encoding, 0).tolist() == [0, 1]
+    assert per_column(encoding, {"street[Pave]": 0, "street": 2}).tolist() == [1, 1, 2, 0, 2, 1]
+    assert per_column(encoding, pd.Series({"pool": 3})).tolist() == [1, 1, 1, 1, 1, 3]
+    assert per_column(encoding, [0, 2, np.inf]).tolist() == [0, 0, 2, 2, 2, np.inf]
 
 
 @pytest.mark.parametrize(
-    ("method", "value", "message"),
+    ("resolve", "value", "message"),
     [
-        ("columns_of", ["stret"], "keep: .* Did you mean 'street'"),
-        ("columns_of", [3], "no position 3"),
-        ("columns_of", [True, False, True], "names or positions"),
-        ("per_column", [1, 2], "each of 3 inputs"),
-        ("per_column", {"pool": -1}, "-1.0 for 'pool'"),
-        ("per_column", [1, np.nan, 1], "nan for 'street"),
+        (columns_of, ["stret"], "keep: .* Did you mean 'street'"),
+        (columns_of, [3], "no position 3"),
+        (columns_of, [True, False, True], "names or positions"),
+        (per_column, [1, 2], "each of 3 inputs"),
+        (per_column, {"pool": -1}, "-1.0 for 'pool'"),
+        (per_column, [1, np.nan, 1], "nan for 'street"),
     ],
 )
-def test_bad_column_arguments(encoding, method, value, message):
+def test_bad_column_arguments(encoding, resolve, value, message):
     with pytest.raises(ValueError, match=message):
-        getattr(encoding, method)(value)
+        resolve(encoding, value)
 
 
 @pytest.mark.parametrize("rows", [{"x": [1e3]}, {"x": 1e3}, [{"x": 1e3}], pd.Series({"x": 1e3})])

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
 import shrinkpath as sp
+from shrinkpath.encoding.arguments import columns_of, per_column
 from shrinkpath.encoding.formula.expansion import parse_formula
 from shrinkpath.encoding.formula.syntax import FormulaError
 from shrinkpath.encoding.messages import UnseenLevelWarning
@@ -236,14 +237,15 @@ def test_keep_takes_terms_and_inputs(data):
 
     def kept(name):
         return [
-            encoding.term_names[k] for k in set(encoding.structure.terms[encoding.columns_of(name)])
+            encoding.term_names[k]
+            for k in set(encoding.structure.terms[columns_of(encoding, name)])
         ]
 
     assert kept("z") == ["z"]
     assert kept("x") == ["spline(x, 2)", "log(x)"]
     assert kept("C(g) : z") == kept("z:g") == kept("g") == ["z:g"]
     assert kept("spline(x,df=2)") == ["spline(x, 2)"]
-    assert encoding.per_column({"x": 2, "log(x)": 3}).tolist() == [1, 2, 2, 3, 1]
+    assert per_column(encoding, {"x": 2, "log(x)": 3}).tolist() == [1, 2, 2, 3, 1]
     with pytest.raises(ValueError, match="Did you mean 'log"):
         kept("lg(x)")
 

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shrinkpath as sp
+from shrinkpath.encoding.arguments import columns_of, per_column
 from shrinkpath.encoding.table import read_outcomes
 from shrinkpath.streaming.prepare import prepare
 
@@ -81,11 +82,13 @@ def test_whole_numbers_name_columns(data):
     assert (table.encoding.inputs, list(table.encoding.factors)) == (["2019", "2020"], [1])
     assert (table.Y[:, 0] == data.y).all() and (table.weights == data.w).all()
     assert (table.groups == data.town).all()
-    assert table.encoding.columns_of(2019).tolist() == table.encoding.columns_of(0).tolist() == [0]
-    assert table.encoding.per_column(pd.Series({2020: 3, 2019: 2}))[:2].tolist() == [2, 3]
+    assert (
+        columns_of(table.encoding, 2019).tolist() == columns_of(table.encoding, 0).tolist() == [0]
+    )
+    assert per_column(table.encoding, pd.Series({2020: 3, 2019: 2}))[:2].tolist() == [2, 3]
     assert prepare(numbered, [9, 7], several_responses=True).response_names == ["9", "7"]
     with pytest.raises(ValueError, match="label of one column and the position of another"):
-        prepare(data.set_axis(range(5), axis=1), 0).encoding.columns_of(1)
+        columns_of(prepare(data.set_axis(range(5), axis=1), 0).encoding, 1)
 
 
 class Labelled:

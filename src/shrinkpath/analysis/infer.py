@@ -11,6 +11,7 @@ from shrinkpath.analysis.refit import Refit, Refitter, average
 from shrinkpath.analysis.selection import Selector, Units, generators, read_for
 from shrinkpath.analysis.stability import MOST_RESAMPLES
 from shrinkpath.design.sample import Sample, dense
+from shrinkpath.encoding.arguments import columns_of
 from shrinkpath.encoding.messages import counted, listed
 from shrinkpath.encoding.numeric import require_one_response
 from shrinkpath.encoding.table import Table
@@ -108,7 +109,7 @@ def infer_on_table(
     require_one_response(table.Y.shape[1])
     level = parameters.level(level)
     n_splits = parameters.count("n_splits", n_splits, 1, MOST_RESAMPLES)
-    kept = table.encoding.columns_of(estimator.keep)
+    kept = columns_of(table.encoding, estimator.keep)
     if method is None:
         method = "double-selection" if len(kept) else "split"
     if parameters.option("method", method, METHODS) == "double-selection" and not len(kept):

@@ -11,9 +11,8 @@ from shrinkpath.design.sample import dense
 from shrinkpath.design.structure import Structure
 from shrinkpath.encoding import numeric
 from shrinkpath.encoding.categorical import Categorical, Coded
-from shrinkpath.encoding.formula.expansion import part_names
 from shrinkpath.encoding.layout import Layout
-from shrinkpath.encoding.messages import counted, listed
+from shrinkpath.encoding.messages import listed
 from shrinkpath.encoding.na_values import NaValues
 from shrinkpath.encoding.names import locate
 from shrinkpath.encoding.numeric import Numbers
@@ -303,107 +302,6 @@ class Encoding:
                 unseen = {levels[k] or "missing": counts[k] for k in np.flatnonzero(found < 0)}
                 surprises.unseen.setdefault(self.inputs[position], Counter()).update(unseen)
         return codes
-
-    def columns_of(self, keep: Any, argument: str = "keep") -> Indices:
-        """The encoded columns, ascending, of the terms with these names or positions.
-
-        The name or position of an input that is no term itself stands for all terms that use it.
-        """
-        if keep is None:
-            return np.empty(0, dtype=np.int64)
-        items = [keep] if isinstance(keep, str) or not isinstance(keep, Iterable) else keep
-        terms = [k for item in items for k in self._terms_meant(item, argument)]
-        return np.flatnonzero(np.isin(self.structure.terms, terms))
-
-    def _terms_meant(self, item: Any, argument: str) -> list[int]:
-        if self.given_terms is None:
-            return [self._position(item, argument)]
-        known = list(dict.fromkeys([*self.term_names, *self.inputs]))
-        if isinstance(item, str) and item not in known and (parts := part_names(item)):
-            # As a formula would spell it, such as "C(b):a" for the term "a:b".
-            for k, term in enumerate(self.given_terms):
-                if parts == {part.name for part in term.parts}:
-                    return [k]
-        if isinstance(item, str) and item not in self.left_out:
-            name = known[locate([item], known, argument)[0]]
-        else:
-            name = self.inputs[self._position(item, argument)]
-        exact = [k for k, term_name in enumerate(self.term_names) if term_name == name]
-        return exact or [k for k, term in enumerate(self.given_terms) if name in term.inputs]
-
-    def _position(self, item: Any, argument: str) -> int:
-        if isinstance(item, str):
-            if item in self.left_out:
-                raise ValueError(f"{argument}: {item!r} is no input, as it {self.left_out[item]}.")
-            return locate([item], self.inputs, argument)[0]
-        if isinstance(item, bool) or not isinstance(item, int | np.integer):
-            raise ValueError(f"{argument} takes column names or positions, not {item!r}.")
-        if self.named and str(item) in self.inputs:  # a pandas label
-            position = self.inputs.index(str(item))
-            if (
-                item != position
-                and 0 <= item < self.n_inputs
-                and not (self.left_out or self.formula)
-            ):
-                raise ValueError(
-                    f"{argument}: {item} is the label of one column and the position of another. "
-                    f"Give the label as text, such as '{item}'."
-                )
-            return position
-        if self.formula is not None and self.named:
-            raise ValueError(f"{argument}: with a formula, give terms by name, not {item!r}.")
-        if self.left_out:
-            raise ValueError(
-                f"{argument}: leaving out {listed(self.left_out)} moved the positions. Use names."
-            )
-        if not -self.n_inputs <= item < self.n_inputs:
-            inputs = counted(self.n_inputs, "input")
-            raise ValueError(f"{argument}: there is no position {item} among {inputs}.")
-        return int(item) % self.n_inputs
-
-    def by_name(self, values: Any, argument: str) -> list[tuple[Indices, Any]]:
-        """Each value of a mapping, with the encoded columns that its key stands for.
-
-        Inputs come first, then terms, then single columns, so that the narrower prevails.
-        """
-        rank = dict.fromkeys(self.names, 2) | dict.fromkeys(self.term_names, 1)
-        return [
-            (np.array([self.names.index(key)]), value)
-            if rank.get(key) == 2
-            else (self.columns_of([key], argument), value)
-            for key, value in sorted(values.items(), key=lambda item: rank.get(item[0], 0))
-        ]
-
-    def per_column(self, values: Any, argument: str = "penalty_factor") -> Vector:
-        """A non-negative number for each encoded column.
-
-        `values` has one number per term or per encoded column, or maps some of their names to
-        numbers and leaves the rest at 1.
-        """
-        terms = self.structure.terms
-        result = np.ones(len(terms))
-        keys = [*values.keys()] if hasattr(values, "keys") else []
-        if keys and not isinstance(values, Mapping) and {*self.term_names} >= {*map(str, keys)}:
-            values = {str(key): value for key, value in values.items()}
-        if isinstance(values, Mapping) or any(isinstance(key, str) for key in keys):
-            for columns, value in self.by_name(values, argument):
-                result[columns] = numeric.as_numbers([value], argument)[0]
-        elif values is not None:
-            given = numeric.as_numbers(values, argument)
-            n_terms = len(self.given_terms or ()) or self.n_inputs
-            noun = "term" if self.given_terms else "input"
-            if given.shape not in ((n_terms,), terms.shape):
-                raise ValueError(
-                    f"{argument} needs one number for each of {counted(n_terms, noun)}, "
-                    f"but its shape is {given.shape}."
-                )
-            result[:] = given[terms] if len(given) == n_terms else given
-        if not (result >= 0).all():
-            column = int(np.argmin(result >= 0))
-            raise ValueError(
-                f"{argument} must be 0 or more, but is {result[column]} for {self.names[column]!r}."
-            )
-        return result
 
 
 def _densified(numbers: Numbers) -> Numbers:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from shrinkpath.design.base import Design
 from shrinkpath.design.routing import Designs
 from shrinkpath.design.stream import unsplit
+from shrinkpath.encoding.arguments import columns_of
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.numeric import dense_blocks
 from shrinkpath.encoding.surprises import unreported
@@ -260,7 +261,7 @@ class LeastSquares(UnpenalisedEstimator):
         self._require_tests()
         if isinstance(reduced, LeastSquares):
             return self._shaped_test(self._test_against(reduced))
-        test = self.tested_.test_without(self.encoding_.columns_of(reduced, "f_test"))
+        test = self.tested_.test_without(columns_of(self.encoding_, reduced, "f_test"))
         if not test.df[0]:
             message = (
                 f"f_test: leaving out {reduced!r} changes nothing, as it is constant or the other "

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from shrinkpath.design.penalty_options import PenaltyOptions
+from shrinkpath.encoding.arguments import by_name
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.messages import counted
 from shrinkpath.encoding.table import Table
@@ -80,7 +81,7 @@ def _with_bounds(
 ) -> PenaltyOptions:
     limits = np.full((len(encoding.structure.terms), 2), (-np.inf, np.inf))
     if isinstance(bounds, dict):
-        for columns, pair in encoding.by_name(bounds, "bounds"):
+        for columns, pair in by_name(encoding, bounds, "bounds"):
             limits[columns] = pair
     else:
         limits[:] = bounds
@@ -109,7 +110,7 @@ def _groups(labels: list[Any] | dict[Any, Any], encoding: Encoding) -> tuple[int
     codes: dict[Any, int] = {}
     if isinstance(labels, dict):
         groups = terms.copy()
-        for columns, label in encoding.by_name(labels, "feature_groups"):
+        for columns, label in by_name(encoding, labels, "feature_groups"):
             groups[columns] = n_terms + codes.setdefault(label, len(codes))
         return tuple(groups.tolist())
     if len(labels) not in (n_terms, len(terms)):

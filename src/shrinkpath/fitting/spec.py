@@ -8,6 +8,7 @@ import numpy as np
 
 from shrinkpath.design.base import Design
 from shrinkpath.design.options import DesignOptions
+from shrinkpath.encoding.arguments import columns_of, per_column
 from shrinkpath.encoding.encoding import Encoding
 from shrinkpath.encoding.numeric import require_one_response
 from shrinkpath.encoding.table import Table
@@ -128,10 +129,10 @@ class FitSpec:
         """A penalty factor of infinity excludes a column, unless it is kept."""
         options = self.options if encoding.intercept else replace(self.options, fit_intercept=False)
         if self.keep is not None:
-            options = replace(options, keep=tuple(encoding.columns_of(self.keep).tolist()))
+            options = replace(options, keep=tuple(columns_of(encoding, self.keep).tolist()))
         if self.penalty_factor is None:
             return options
-        factors = encoding.per_column(self.penalty_factor)
+        factors = per_column(encoding, self.penalty_factor)
         barred = set(np.flatnonzero(factors == np.inf).tolist())
         exclude = tuple(sorted((barred | set(options.exclude)) - set(options.keep)))
         return replace(options, penalty_factors=tuple(factors.tolist()), exclude=exclude)

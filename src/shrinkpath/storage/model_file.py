@@ -138,7 +138,7 @@ def _plain_parameter(value: Any) -> Any:
     try:
         return to_plain(value)
     except TypeError:
-        # A pandas Series is a mapping only if its labels are names, as in `Encoding.per_column`.
+        # A pandas Series is a mapping only if its labels are names, as in `per_column`.
         if hasattr(value, "keys") and any(isinstance(key, str) for key in [*value.keys()]):
             return _plain_parameter(dict(value.items()))
         if isinstance(value, Iterable) and hasattr(value, "__len__"):

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from shrinkpath.encoding.arguments import columns_of, per_column
+
 # Those that glmnet knows by name.
 _FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
 
@@ -19,9 +21,9 @@ def describe_in_glmnet(model: Any, alpha: float, l1_ratio: float) -> list[str]:
         deviations = np.sqrt([model.null_deviance_ / model.total_weight_])
     if len(deviations) > 1 or not deviations[0] or not np.isfinite(alpha):
         return []
-    factors = encoding.per_column(model.penalty_factor)
+    factors = per_column(encoding, model.penalty_factor)
     factors[np.isinf(factors)] = 1.0
-    factors[encoding.columns_of(model.keep)] = 0.0
+    factors[columns_of(encoding, model.keep)] = 0.0
     stretch = l1_ratio + (1 - l1_ratio) * deviations[0]
     line = f"In glmnet: lambda = {alpha * stretch * factors.mean():.6g}, "
     line += f"alpha = {l1_ratio / stretch:.6g}"
