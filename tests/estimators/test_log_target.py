@@ -1,6 +1,7 @@
 """Means in the response's own units, where no rows were held out."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -41,3 +42,12 @@ def test_a_model_without_the_errors_of_each_response_gives_no_mean():
     X, Y = unequally_noisy()
     with pytest.raises(ValueError, match="errors of each response"):
         sp.LogTarget(sp.Additive(alpha=1.0)).fit(X, Y).predict_mean(X)
+
+
+def test_errors_are_clustered_on_a_lazy_frame_too():
+    X, Y = unequally_noisy()
+    frame = pl.DataFrame({"x": X[:, 0], "y": Y[:, 0], "site": np.arange(len(X)) // 10})
+    found = sp.LogTarget(sp.LeastSquares()).fit(frame.lazy(), "y", groups="site").model
+    expected = sp.LeastSquares().fit(X[:, :1], np.log(Y[:, 0]), groups=frame["site"].to_numpy())
+    assert found.covariance_type_ == "clustered"
+    assert_allclose(found.se_, expected.se_, rtol=1e-9)

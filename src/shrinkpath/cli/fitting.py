@@ -20,7 +20,6 @@ from shrinkpath.cli.warming import compiling_ahead
 from shrinkpath.encoding.table import Table
 from shrinkpath.estimators.base import Estimator
 from shrinkpath.estimators.family import FamilyEstimator
-from shrinkpath.estimators.least_squares import LeastSquares
 from shrinkpath.estimators.log_target import LogTarget
 from shrinkpath.families.base import Family
 from shrinkpath.families.gaussian import GAUSSIAN
@@ -118,8 +117,8 @@ def fit(
     model = _estimator(method, columns, parameters, tuning)
     with connected(scheduler):
         on_cluster, wants_rows = scheduler is not None, bool(output.report)
-        clustered = isinstance(model, LeastSquares) and columns.groups is not None
-        folding, rereads = None if clustered else model.spec().folding, partial(_rereads, model)
+        folding = model.folding(model.spec(), columns.groups is not None)
+        rereads = partial(_rereads, model)
         streaming = Streaming(folding, model.n_jobs, on_cluster, wants_rows, rereads)
         table = _table_for(model, source, columns, streaming)
         with busy("Fitting"), compiling_ahead([method], tuning.n_jobs):

@@ -121,7 +121,12 @@ class Estimator(RegressorMixin, BaseEstimator):
             Rows with one label are not independent, so they stay in one fold.
         """
         spec = self.spec()
-        return self.fit_table(spec.read(X, y, sample_weight, groups, spec.folding), spec)
+        folding = self.folding(spec, groups is not None)
+        return self.fit_table(spec.read(X, y, sample_weight, groups, folding), spec)
+
+    def folding(self, spec: FitSpec, has_groups: bool) -> Folding | None:
+        """The folds in which `fit` reads a stream, or None if it needs the rows in memory."""
+        return spec.folding
 
     def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
         """`fit`, for data that is already encoded."""

@@ -122,7 +122,7 @@ class FamilyEstimator(Estimator):
             What the mean is proportional to, such as years insured. Its logarithm is the offset.
         """
         spec = self.spec()
-        folding = spec.folding
+        folding = self.folding(spec, groups is not None)
         table = spec.read(X, y, sample_weight, groups, folding, offset=offset, exposure=exposure)
         return self.fit_table(table, spec)
 

@@ -1,7 +1,7 @@
 """The unpenalised fit of any family."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,24 +80,6 @@ class GLM(FamilyEstimator, _SquaredErrorTests):
     title = "Generalised linear model"
     saved_attributes: ClassVar[Any] = ("likelihood_",)
     _squared_error_only = ("bounds",)  # type: ignore[assignment]
-
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        groups: Any = None,
-        *,
-        offset: Any = None,
-        exposure: Any = None,
-    ) -> Self:
-        """As `FamilyEstimator.fit`. With `groups`, the errors are clustered."""
-        spec = self.spec()
-        if groups is not None:
-            self._require_clustering()
-        folding = spec.folding if groups is None else None
-        table = spec.read(X, y, sample_weight, groups, folding, offset=offset, exposure=exposure)
-        return self.fit_table(table, spec)
 
     def adopt(self, result: FitResult) -> None:
         super().adopt(result)

@@ -33,6 +33,7 @@ from shrinkpath.methods.regression import Regression
 from shrinkpath.methods.wald import FTest, Wald
 from shrinkpath.streaming.blocks import map_rows
 from shrinkpath.tuning.criteria import information, profile_deviance
+from shrinkpath.tuning.fold_assignment import Folding
 
 Array = NDArray[np.float64]
 
@@ -125,13 +126,12 @@ class LeastSquares(UnpenalisedEstimator):
             raise ValueError("A fit with bounds has no standard errors, so it takes no covariance.")
         return with_bounds(self._spec([BoundedRidge()]), self.bounds)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        """As `Estimator.fit`. With `groups`, the rows are held in memory to cluster the errors."""
-        if groups is None:
-            return super().fit(X, y, sample_weight)
-        spec = self.spec()
+    def folding(self, spec: FitSpec, has_groups: bool) -> Folding | None:
+        """Errors are clustered by the groups, which takes the rows themselves."""
+        if not has_groups:
+            return spec.folding
         self._require_clustering()
-        return self.fit_table(spec.read(X, y, sample_weight, groups, None), spec)
+        return None
 
     def fit_table(self, table: Table, spec: FitSpec | None = None) -> Self:
         super().fit_table(table, spec)

@@ -43,7 +43,8 @@ class LogTarget(RegressorMixin, BaseEstimator):
         """Fit the logarithm of y, which must be above 0. The arguments are `Estimator.fit`'s."""
         model = clone(self.model)
         spec = model.spec()
-        table = spec.read(X, y, sample_weight, groups, spec.folding, log_target=True)
+        folding = model.folding(spec, groups is not None)
+        table = spec.read(X, y, sample_weight, groups, folding, log_target=True)
         self.model = model.fit_table(table, spec)
         return self
 
