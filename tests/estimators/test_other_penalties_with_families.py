@@ -1,6 +1,7 @@
 """The group and adaptive lasso, MCP and SCAD under the binomial and Poisson losses."""
 
 import numpy as np
+import pandas as pd
 import penalty_truth as truth
 import pytest
 from numpy.testing import assert_allclose
@@ -96,3 +97,30 @@ def test_the_group_lasso_gets_no_mix_from_a_quantile_loss():
     X = np.random.default_rng(0).standard_normal((30, 3))
     model = sp.GroupLasso(0.01, family=sp.Quantile(0.5)).fit(X, X[:, 0] ** 3)
     assert getattr(model, "l1_ratio_", model.l1_ratio) == 0
+
+
+@families
+def test_adaptive_weights_come_from_ridge_if_the_first_fit_would_be_infinite(family):
+    X, y = simulate(family, 300, 12)
+    X[:, -1] = 0.0
+    X[np.flatnonzero(y == 0)[:4], -1] = 1.5
+    curvature = y.var() if family == "binomial" else y.mean()
+    first = sp.Ridge(len(y) / 4 * curvature, family=family).fit(X, y)
+    path = sp.AdaptiveLasso(family=family).path(X, y)
+    weights = 1 / np.abs(first.coef_ * X.std(axis=0))
+    assert worst(path, family, X, y, truth.weighted_lasso, weights) < 1e-6
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_fold_that_is_separated_alone_is_fitted_as_if_it_were_all_the_rows(n_classes):
+    X, _ = simulate("binomial", 300, 4)
+    y = np.random.default_rng(1).integers(n_classes, size=300)
+    level = np.where((y == 0) & (np.arange(300) < 20), "rare", "usual")
+    level[-20:] = "rare"
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(level=level)
+    options = {"family": "binomial" if n_classes == 2 else "multinomial"}
+    train, test = np.arange(250), np.arange(250, 300)
+    cv = sp.AdaptiveLasso(cv=[(train, test)] * 2, **options).fit(frame, y).cv_
+    alone = sp.AdaptiveLasso(cv.values[30], **options).fit(frame.iloc[train], y[train])
+    chances = alone.predict_proba(frame.iloc[test])[np.arange(50), y[test]]
+    assert_allclose(cv.mean[30], -2 * np.log(chances).mean(), rtol=1e-5)

@@ -78,6 +78,10 @@ class Dataset:
         rows.sort()
         return rows
 
+    def alone(self, subset: RowSubset) -> "Dataset":
+        """These rows, as if there were no others."""
+        return self if subset is self.whole else Dataset(self.sample.restricted(self.rows(subset)))
+
     def count(self, subset: RowSubset) -> int:
         return len(subset.loose) + sum([len(self.folds[fold]) for fold in subset.folds])
 

@@ -45,4 +45,9 @@ def first_alpha(design: Design, rows_per_column: int = ROWS_PER_COLUMN) -> float
     rows, columns = design.dataset.count(design.dataset.whole), len(design.sample.structure.terms)
     if rows >= rows_per_column * (columns + 1) or not design.p:
         return 0.0
+    return ridge_alpha(design)
+
+
+def ridge_alpha(design: Design) -> float:
+    """That of a first fit that needs a penalty."""
     return _RIDGE * float(np.mean(design.standardizer.norms**2))

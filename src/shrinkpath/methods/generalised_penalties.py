@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shrinkpath.design.base import Design
+from shrinkpath.design.routing import whole_design
 from shrinkpath.families.base import Family
 from shrinkpath.linalg.arrays import Vector
-from shrinkpath.methods.adaptive import ROWS_PER_COLUMN, AdaptiveLasso, first_alpha
+from shrinkpath.methods.adaptive import ROWS_PER_COLUMN, AdaptiveLasso, first_alpha, ridge_alpha
 from shrinkpath.methods.concave import Concave, ladder, rung_above
-from shrinkpath.methods.family_problem import FamilyProblem
+from shrinkpath.methods.family_inference import estimates_of
+from shrinkpath.methods.family_problem import FamilyPath, FamilyProblem
 from shrinkpath.methods.generalised import Generalised, for_family
+from shrinkpath.methods.least_squares import LeastSquares
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.penalised import PenalisedMethod
+from shrinkpath.methods.separation import find_separation
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.solvers.proximal_newton import ProximalNewton, Solutions
@@ -36,13 +40,26 @@ class GeneralisedAdaptive(Generalised):
 
     def _path(self, design: Design, values: Vector | None, count_df: bool) -> DesignPath:
         problem, ridge = FamilyProblem(design, self.family), ElasticNetPenalty(np.ones(design.p), 0)
+        method, unit = Generalised(_Given(ridge), problem.family), problem.solver(ridge).curvature
         rows = _ROWS_PER_COLUMN_OF_CLASSES if self.family.has_classes else ROWS_PER_COLUMN
-        alpha = first_alpha(design, rows) * problem.solver(ridge).curvature
-        (first,) = Generalised(_Given(ridge), problem.family).fold_paths(design, np.array([alpha]))
+        alpha = first_alpha(design, rows)
+        (first,) = method.fold_paths(design, np.array([alpha * unit]))
+        if not alpha and design.p and _is_separated(design, first):
+            (first,) = method.fold_paths(design, np.array([ridge_alpha(design) * unit]))
         sizes = np.zeros(design.p)
         sizes[first.columns] = np.linalg.norm(first.coef[0], axis=0)
         lasso = Generalised(_Given(self.method.weighted(design, sizes)), problem.family)
         return lasso._path(design, values, count_df)
+
+
+def _is_separated(design: Design, fit: DesignPath) -> bool:
+    """Whether an unpenalised fit is on its way to infinity, so that its sizes mean nothing."""
+    assert isinstance(fit, FamilyPath)
+    if fit.family.link_name == "identity":
+        return False
+    options = LeastSquares().pose(replace(design.options, keep=()))
+    alone = whole_design(design.dataset.alone(design.subset), options)
+    return find_separation(alone, fit.family, estimates_of(design, fit)) is not None
 
 
 class _DownTheLadder(ProximalNewton):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shrinkpath.design.base import Design
-from shrinkpath.design.dataset import Dataset, RowSubset
+from shrinkpath.design.dataset import RowSubset
 from shrinkpath.design.options import DesignOptions
 from shrinkpath.design.routing import Designs, whole_design
 from shrinkpath.linalg.arrays import Vector
@@ -274,8 +274,7 @@ class _Tuner:
         rows, dataset = self.trials[trial].rows, self.source.dataset
         if rows is dataset.whole:
             return self.designs[trial]
-        alone = Dataset(dataset.sample.restricted(dataset.rows(rows)))
-        return whole_design(alone, self.plan.options)
+        return whole_design(dataset.alone(rows), self.plan.options)
 
 
 def _still_falling(alphas: Vector, candidates: list[Scores]) -> bool:
