@@ -66,7 +66,6 @@ class ModelMatrix:
     def _dense(self, X: Any, refill: Any, means: Vector) -> Matrix:
         columns, factors = self.standardizer.columns, 1 / self.standardizer.scale
         matrix, first = np.empty((len(self.rows), len(self.norms))), int(self.has_intercept)
-        matrix[:, :first] = 1.0
         every = np.array_equal(columns, np.arange(X.shape[1]))
         height = max(1, _BLOCK_CELLS // X.shape[1])
 
@@ -76,6 +75,7 @@ class ModelMatrix:
             block = block if refill is None else block + block @ refill
             centred = (block if every else block[:, columns]) - means
             np.multiply(centred, factors, out=matrix[at, first:])
+            matrix[at, :first] = 1.0
 
         parallel_map(fill, range(0, len(self.rows), height), 16 * matrix.size)
         return matrix
