@@ -16,7 +16,7 @@ from shrinkpath.methods.generalised import Generalised, for_family
 from shrinkpath.methods.least_squares import LeastSquares
 from shrinkpath.methods.path import DesignPath, Method
 from shrinkpath.methods.penalised import PenalisedMethod
-from shrinkpath.methods.separation import find_separation
+from shrinkpath.methods.separation import find_separation, may_be_separated
 from shrinkpath.penalties.base import Penalty
 from shrinkpath.penalties.elastic_net import ElasticNetPenalty
 from shrinkpath.solvers.proximal_newton import ProximalNewton, Solutions
@@ -55,11 +55,12 @@ class GeneralisedAdaptive(Generalised):
 def _is_separated(design: Design, fit: DesignPath) -> bool:
     """Whether an unpenalised fit is on its way to infinity, so that its sizes mean nothing."""
     assert isinstance(fit, FamilyPath)
-    if fit.family.link_name == "identity":
+    estimates = estimates_of(design, fit)
+    if not may_be_separated(design, fit.family, estimates):
         return False
     options = LeastSquares().pose(replace(design.options, keep=()))
     alone = whole_design(design.dataset.alone(design.subset), options)
-    return find_separation(alone, fit.family, estimates_of(design, fit)) is not None
+    return find_separation(alone, fit.family, estimates) is not None
 
 
 class _DownTheLadder(ProximalNewton):

@@ -43,6 +43,16 @@ class Separation(NamedTuple):
     """(responses, 1 + p): the coefficients that the other rows do not determine."""
 
 
+def may_be_separated(
+    design: Design, family: Family, estimates: Matrix, eta: Matrix | None = None
+) -> bool:
+    """A quick test that most fits fail: whether this one is sure of any row of the sample."""
+    if not family.has_classes and not isinstance(family, LogLinear):
+        return False
+    eta = linear_predictor(design.sample, estimates) if eta is None else eta
+    return bool(_ruled_out(design.sample.Y.T, eta, family, typical_response(design)).any())
+
+
 def find_separation(
     design: Design, family: Family, estimates: Matrix, eta: Matrix | None = None
 ) -> Separation | None:
@@ -50,12 +60,9 @@ def find_separation(
 
     `eta` is its linear predictor, if that is at hand.
     """
-    if not family.has_classes and not isinstance(family, LogLinear):
+    if not may_be_separated(design, family, estimates, eta):
         return None
     sample, typical = design.sample, typical_response(design)
-    eta = linear_predictor(sample, estimates) if eta is None else eta
-    if not _ruled_out(sample.Y.T, eta, family, typical).any():
-        return None
     if design.rank_bound < design.p:  # any response can be fitted exactly
         used = estimates[:, 1:].any(axis=0)
         n_rows = sample.reduce(lambda part: _count_sure(part, family, estimates, typical), add)
